@@ -1,0 +1,138 @@
+//! Builds the body of a function.
+
+use crate::{
+    Block, BlockId, Function, Guard, IdVec, Inst, InstId, Op, Operand, OriginId, Reg, Register,
+    Span, Terminator, Type, Uop, Width,
+};
+
+/// Appends micro-ops to a function, in the order of its source.
+///
+/// A block can be named as a target before it is started. [`finish`](Self::finish) renumbers the
+/// blocks into the order in which they were started.
+#[derive(Debug)]
+pub struct Builder {
+    /// The function so far. Its `blocks` are the finished ones, with their targets not yet final.
+    pub function: Function,
+    /// For each block handed out, its final number once it has been started.
+    positions: IdVec<BlockId, Option<BlockId>>,
+    open: Option<OpenBlock>,
+    inst: InstId,
+    implicit: InstId,
+    guard: Option<Guard>,
+}
+
+#[derive(Debug, Default)]
+struct OpenBlock {
+    label: Option<Box<str>>,
+    uops: Vec<Uop>,
+}
+
+impl Builder {
+    /// Starts the entry block of a function that has no body yet.
+    pub fn new(mut function: Function) -> Self {
+        let inst = function.insts.push(Inst { span: function.span, origin: None, implicit: true });
+        Self {
+            function,
+            positions: IdVec::default(),
+            open: Some(OpenBlock::default()),
+            inst,
+            implicit: inst,
+            guard: None,
+        }
+    }
+
+    /// A register that the source names.
+    pub fn register(&mut self, width: Width, name: impl Into<Box<str>>) -> Reg {
+        self.function.registers.push(Register { width, name: Some(name.into()) })
+    }
+
+    /// A register for a decoder's own use.
+    pub fn temporary(&mut self, width: Width) -> Reg {
+        self.function.registers.push(Register { width, name: None })
+    }
+
+    pub fn width(&self, reg: Reg) -> Width {
+        self.function.registers[reg].width
+    }
+
+    /// Makes what follows a part of a new, unguarded source instruction.
+    pub fn begin(&mut self, span: Span, origin: Option<OriginId>) -> InstId {
+        self.inst = self.function.insts.push(Inst { span, origin, implicit: false });
+        self.guard = None;
+        self.inst
+    }
+
+    /// Makes what follows a part of no source instruction.
+    pub fn begin_implicit(&mut self) {
+        self.inst = self.implicit;
+        self.guard = None;
+    }
+
+    /// Guards what [`emit`](Self::emit) appends, until the next instruction begins.
+    pub fn set_guard(&mut self, guard: Option<Guard>) {
+        self.guard = guard;
+    }
+
+    /// Appends a micro-op under the current guard, and lends it for setting flags and rounding.
+    pub fn emit(&mut self, op: Op, ty: Type, dst: &[Reg], src: &[Operand]) -> &mut Uop {
+        let uops = &mut self.open.get_or_insert_default().uops;
+        uops.push(Uop { guard: self.guard, ..Uop::new(self.inst, op, ty, dst, src) });
+        let last = uops.len() - 1;
+        &mut uops[last]
+    }
+
+    /// Computes an operation that has no effect into a new temporary, whatever the guard.
+    pub fn value(&mut self, op: Op, ty: Type, src: &[Operand]) -> Reg {
+        let result = self.temporary(op.result_width(ty));
+        self.emit(op, ty, &[result], src).guard = None;
+        result
+    }
+
+    /// A block to [`start`](Self::start) later.
+    pub fn new_block(&mut self) -> BlockId {
+        self.positions.push(None)
+    }
+
+    /// Goes on in `block`. An open block falls into it, or becomes it if it is still blank.
+    pub fn start(&mut self, block: BlockId, label: Option<&str>) {
+        if self.open.as_ref().is_some_and(|open| !open.uops.is_empty() || open.label.is_some()) {
+            self.close(Terminator::Jump(block), self.implicit);
+        }
+        self.positions[block] = Some(BlockId(self.function.blocks.len() as u32));
+        self.open = Some(OpenBlock { label: label.map(Into::into), uops: Vec::new() });
+    }
+
+    /// Ends the open block. What follows without a `start` is unreachable.
+    pub fn terminate(&mut self, terminator: Terminator) {
+        self.close(terminator, self.inst);
+    }
+
+    /// Goes to `taken` where `condition` holds, and otherwise on with what follows.
+    pub fn branch(&mut self, condition: Guard, taken: BlockId) {
+        let fallthrough = self.new_block();
+        self.terminate(Terminator::Branch { condition, taken, fallthrough });
+        self.start(fallthrough, None);
+    }
+
+    /// Ends the function, returning from an open block.
+    ///
+    /// # Errors
+    /// Gives a block that is a target but was never started.
+    pub fn finish(mut self) -> Result<Function, BlockId> {
+        if self.open.is_some() {
+            self.close(Terminator::Return, self.implicit);
+        }
+        let mut missing = None;
+        for block in self.function.blocks.values_mut() {
+            block.terminator.retarget(|target| {
+                self.positions[target].unwrap_or_else(|| *missing.get_or_insert(target))
+            });
+        }
+        missing.map_or(Ok(self.function), Err)
+    }
+
+    fn close(&mut self, terminator: Terminator, terminator_inst: InstId) {
+        let OpenBlock { label, uops } = self.open.take().unwrap_or_default();
+        self.function.blocks.push(Block { label, uops, terminator, terminator_inst });
+    }
+}

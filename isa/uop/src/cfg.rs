@@ -1,0 +1,235 @@
+//! The control-flow graph of a function, with its dominators, post-dominators and loops.
+
+use petgraph::Direction;
+use petgraph::algo::dominators::simple_fast;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::Reversed;
+
+use crate::{BlockId, Function, Id, IdVec, Terminator};
+
+/// For each block, its immediate dominator or post-dominator.
+pub type Tree = IdVec<BlockId, Option<BlockId>>;
+
+/// A node for each block, and one more that every return and exit leads to.
+#[derive(Debug)]
+pub struct Cfg {
+    graph: DiGraph<(), ()>,
+    exit: NodeIndex,
+}
+
+/// A cycle of blocks, with all the cycles through its header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loop {
+    /// The first of its blocks that a depth-first walk from the entry reaches.
+    pub header: BlockId,
+    /// Its blocks in order, the header included, without those of the loops inside it.
+    pub blocks: Vec<BlockId>,
+    /// The index of the loop around it.
+    pub parent: Option<usize>,
+    /// Whether it can be entered other than by its header.
+    pub irreducible: bool,
+}
+
+impl Cfg {
+    pub fn new(function: &Function) -> Self {
+        let count = function.blocks.len();
+        let mut graph = DiGraph::with_capacity(count + 1, 2 * count);
+        for _ in 0..count {
+            graph.add_node(());
+        }
+        let exit = graph.add_node(());
+        for (id, block) in function.blocks.iter() {
+            let mut targets = block.terminator.successors();
+            targets.sort_unstable();
+            targets.dedup();
+            for target in targets {
+                graph.add_edge(node(id), node(target), ());
+            }
+            // A trap ends the whole run, so its path must not keep other lanes from rejoining.
+            if matches!(block.terminator, Terminator::Return | Terminator::Exit) {
+                graph.add_edge(node(id), exit, ());
+            }
+        }
+        Self { graph, exit }
+    }
+
+    pub fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.neighbours(block, Direction::Outgoing)
+    }
+
+    pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.neighbours(block, Direction::Incoming)
+    }
+
+    /// `None` for the entry and for unreachable blocks.
+    pub fn dominators(&self) -> Tree {
+        let tree = simple_fast(&self.graph, node(BlockId::ENTRY));
+        self.tree(|node| tree.immediate_dominator(node))
+    }
+
+    /// Where lanes that part at each block rejoin. `None` if only leaving the function does that.
+    pub fn post_dominators(&self) -> Tree {
+        let tree = simple_fast(Reversed(&self.graph), self.exit);
+        self.tree(|node| tree.immediate_dominator(node))
+    }
+
+    /// The reachable loops, each before the loop around it, by Havlak's algorithm.
+    pub fn loops(&self) -> Vec<Loop> {
+        let walk = self.walk();
+        let mut loops: Vec<Loop> = Vec::new();
+        // Once found, a loop is collapsed into its header, which then stands for all its blocks.
+        let mut collapsed: IdVec<BlockId, BlockId> = walk.visits.ids().collect();
+        let mut headed = walk.visits.side_table(None::<usize>);
+        let mut entries: IdVec<BlockId, Vec<BlockId>> =
+            walk.visits.ids().map(|block| self.predecessors(block).collect()).collect();
+        for &header in walk.order.iter().rev() {
+            let (mut pending, mut outside): (Vec<_>, Vec<_>) =
+                entries[header].iter().partition(|&&from| walk.is_ancestor(header, from));
+            if pending.is_empty() {
+                continue;
+            }
+            let mut found = Loop { header, blocks: vec![header], parent: None, irreducible: false };
+            while let Some(block) = pending.pop() {
+                let block = representative(&mut collapsed, block);
+                if block == header {
+                    continue;
+                }
+                collapsed[block] = header;
+                match headed[block] {
+                    Some(inner) => loops[inner].parent = Some(loops.len()),
+                    None => found.blocks.push(block),
+                }
+                for from in std::mem::take(&mut entries[block]) {
+                    if walk.is_ancestor(header, from) {
+                        pending.push(from);
+                    } else if walk.visits[from].is_some() {
+                        found.irreducible = true;
+                        outside.push(from);
+                    }
+                }
+            }
+            found.blocks.sort_unstable();
+            entries[header] = outside;
+            headed[header] = Some(loops.len());
+            loops.push(found);
+        }
+        loops
+    }
+
+    fn walk(&self) -> Walk {
+        let mut visits: IdVec<BlockId, _> = vec![None; self.exit.index()].into();
+        let mut order = Vec::new();
+        let mut stack = Vec::new();
+        let mut next = self.block(node(BlockId::ENTRY));
+        loop {
+            if let Some(block) = next.take().filter(|&block| visits[block].is_none()) {
+                visits[block] = Some(order.len()..usize::MAX);
+                order.push(block);
+                stack.push((block, self.successors(block)));
+            }
+            let Some((block, successors)) = stack.last_mut() else { break };
+            next = successors.next();
+            if next.is_none() {
+                visits[*block] = visits[*block].take().map(|range| range.start..order.len());
+                stack.pop();
+            }
+        }
+        Walk { order, visits }
+    }
+
+    fn tree(&self, parent: impl Fn(NodeIndex) -> Option<NodeIndex>) -> Tree {
+        let nodes = (0..self.exit.index()).map(NodeIndex::new);
+        nodes.map(|node| self.block(parent(node)?)).collect()
+    }
+
+    fn neighbours(&self, block: BlockId, direction: Direction) -> impl Iterator<Item = BlockId> {
+        self.graph.neighbors_directed(node(block), direction).filter_map(|node| self.block(node))
+    }
+
+    fn block(&self, node: NodeIndex) -> Option<BlockId> {
+        (node != self.exit).then(|| BlockId::from_index(node.index()))
+    }
+}
+
+/// A depth-first walk from the entry.
+struct Walk {
+    /// The reachable blocks, as first visited.
+    order: Vec<BlockId>,
+    /// The part of `order` that each block and its descendants take.
+    visits: IdVec<BlockId, Option<std::ops::Range<usize>>>,
+}
+
+impl Walk {
+    fn is_ancestor(&self, ancestor: BlockId, block: BlockId) -> bool {
+        match (&self.visits[ancestor], &self.visits[block]) {
+            (Some(outer), Some(inner)) => outer.contains(&inner.start),
+            _ => false,
+        }
+    }
+}
+
+fn node(block: BlockId) -> NodeIndex {
+    NodeIndex::new(block.index())
+}
+
+fn representative(parents: &mut IdVec<BlockId, BlockId>, mut block: BlockId) -> BlockId {
+    while parents[block] != block {
+        parents[block] = parents[parents[block]];
+        block = parents[block];
+    }
+    block
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Block, FunctionKind, InstId, Reg, Span};
+
+    /// A graph from each block's successors. A block with none returns.
+    fn cfg(successors: &[&[u32]]) -> Cfg {
+        let mut function = Function::new("f", Span::default(), FunctionKind::Kernel);
+        for targets in successors {
+            let terminator = targets.split_last().map_or(Terminator::Return, |(last, rest)| {
+                let cases = rest.iter().map(|&target| (0, BlockId(target))).collect();
+                Terminator::Switch { value: Reg(0), cases, default: BlockId(*last) }
+            });
+            let block = Block { label: None, uops: vec![], terminator, terminator_inst: InstId(0) };
+            function.blocks.push(block);
+        }
+        Cfg::new(&function)
+    }
+
+    fn numbers(tree: &Tree) -> Vec<Option<u32>> {
+        tree.values().map(|block| block.map(|block| block.0)).collect()
+    }
+
+    #[test]
+    fn a_diamond_rejoins_at_its_foot() {
+        let cfg = cfg(&[&[1, 2], &[3], &[3], &[]]);
+        assert_eq!(numbers(&cfg.dominators()), [None, Some(0), Some(0), Some(0)]);
+        assert_eq!(numbers(&cfg.post_dominators()), [Some(3), Some(3), Some(3), None]);
+        assert_eq!(cfg.loops(), []);
+    }
+
+    #[test]
+    fn two_returns_and_an_endless_loop_have_no_rejoin_point() {
+        assert_eq!(numbers(&cfg(&[&[1, 2], &[], &[]]).post_dominators()), [None; 3]);
+        assert_eq!(numbers(&cfg(&[&[1], &[1]]).post_dominators()), [None; 2]);
+    }
+
+    #[test]
+    fn loops_nest() {
+        let loops = cfg(&[&[1], &[2], &[2, 3], &[1, 4], &[]]).loops();
+        let found: Vec<_> =
+            loops.iter().map(|l| (l.header.0, l.blocks.len(), l.parent, l.irreducible)).collect();
+        assert_eq!(found, [(2, 1, Some(1), false), (1, 2, None, false)]);
+    }
+
+    #[test]
+    fn a_cycle_with_two_entries_is_irreducible() {
+        let loops = cfg(&[&[1, 2], &[2], &[1, 3], &[]]).loops();
+        assert_eq!(loops.len(), 1);
+        assert!(loops[0].irreducible);
+        assert_eq!(loops[0].blocks, [BlockId(1), BlockId(2)]);
+    }
+}

@@ -1,0 +1,130 @@
+//! Messages about a place in a file, drawn as rustc draws them.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::{Source, Span};
+
+/// Something to tell the user about a [`Source`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    /// `None` when it is about the file as a whole.
+    pub span: Option<Span>,
+    /// Facts to add below the snippet.
+    pub notes: Vec<String>,
+    /// What to do about it.
+    pub help: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Diagnostic {
+    pub fn error(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Error,
+            message: message.into(),
+            span: span.into(),
+            notes: Vec::new(),
+            help: None,
+        }
+    }
+
+    pub fn warning(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(span, message) }
+    }
+
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    /// Takes an `Option` too, so that the result of [`did_you_mean`] fits.
+    #[must_use]
+    pub fn with_help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    /// The message, `file:line:column`, and the line with carets under the span's part of it.
+    pub fn render(&self, source: &Source, colour: bool) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut group = Group::with_title(level.primary_title(&self.message));
+        group = match self.span {
+            Some(span) => {
+                let number = source.line(span);
+                let line = source.line_span(number);
+                let in_line = |at: u32| (at.clamp(line.start, line.end) - line.start) as usize;
+                let carets = AnnotationKind::Primary.span(in_line(span.start)..in_line(span.end));
+                let snippet = Snippet::source(source.slice(line)).line_start(number as usize);
+                group.element(snippet.path(source.name()).annotation(carets))
+            }
+            None => group.element(Origin::path(source.name())),
+        };
+        // Unlike titles and snippets, these are passed to the terminal as they are.
+        let notes = self.notes.iter().map(|note| Level::NOTE.message(printable(note)));
+        let help = self.help.iter().map(|help| Level::HELP.message(printable(help)));
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group.elements(notes.chain(help))])
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// "did you mean `x`?" for the candidate nearest to a misspelt name, if one is near enough.
+pub fn did_you_mean<S: AsRef<str>>(
+    name: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Option<String> {
+    // Comparing takes quadratic time, and nobody types a name that is longer than this.
+    const LONGEST: usize = 256;
+    let allowed = name.len().div_ceil(3);
+    let lowercase = name.to_lowercase();
+    let scored = candidates.into_iter().filter_map(|candidate| {
+        let text = candidate.as_ref();
+        if text == name || name.len() > LONGEST || text.len().abs_diff(name.len()) > allowed {
+            return None;
+        }
+        let distance = strsim::osa_distance(&lowercase, &text.to_lowercase());
+        (distance <= allowed).then_some((distance, candidate))
+    });
+    // Ties go by name, so that the order of a hash table never shows.
+    let (_, nearest) = scored.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref())))?;
+    Some(format!("did you mean `{}`?", nearest.as_ref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn draws_the_line_with_carets() {
+        let source = Source::new("k.ptx", "ret;\n  adf.u32 a,\n b;\n");
+        let error = Diagnostic::error(Span::from(7..10), "unknown instruction `adf`")
+            .with_help(did_you_mean("adf", ["mul", "add", "and"]));
+        let expected = "\
+error: unknown instruction `adf`
+ --> k.ptx:2:3
+  |
+2 |   adf.u32 a,
+  |   ^^^
+  |
+  = help: did you mean `add`?";
+        assert_eq!(error.render(&source, false), expected);
+    }
+
+    #[test]
+    fn suggests_only_near_names() {
+        assert_eq!(did_you_mean("gird", ["block", "grid"]).unwrap(), "did you mean `grid`?");
+        assert_eq!(did_you_mean("colour", ["block", "grid"]), None);
+    }
+}

@@ -1,0 +1,46 @@
+//! The micro-op form: where every decoder ends and the engine begins.
+//!
+//! A [`Module`] holds [`Function`]s, a function holds [`Block`]s, and a block holds [`Uop`]s and
+//! one [`Terminator`]. The form describes a single thread; the engine runs it a warp at a time.
+//!
+//! # Rules of evaluation
+//!
+//! - Registers have a [`Width`] and no type. They may be written any number of times, belong to
+//!   one call of their function, and read as zero until written.
+//! - A micro-op reads all its sources before it writes a destination. [`Op`] gives each one's
+//!   operands and meaning. Every operation is total: nothing is undefined, and only memory
+//!   accesses and control flow can fault.
+//! - A thread whose [`Guard`] is false does nothing for that micro-op.
+//! - Neighbouring micro-ops (and a terminator) with the same [`InstId`] are one execution of one
+//!   source instruction. That is the unit in which runs are counted, observed and explained.
+//!
+//! Decoders build functions with a [`Builder`], and [`verify`] holds the result to these rules.
+
+mod builder;
+pub mod cfg;
+mod diagnostic;
+mod ids;
+pub mod limits;
+mod module;
+mod op;
+mod signature;
+mod source;
+pub mod text;
+mod types;
+mod verify;
+
+pub use builder::Builder;
+pub use diagnostic::{Diagnostic, Severity, did_you_mean};
+pub use ids::{BlockId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
+pub use module::{
+    Block, Function, FunctionKind, Inst, Module, Origin, Param, Passing, Register, Relocation,
+    Target, Terminator, Unsupported, Variable,
+};
+pub use op::{
+    Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, Relation, Rounding, Scope,
+    Space, Special, Symbol, Uop, WarpOp,
+};
+pub use signature::Signature;
+pub use source::{Position, Source, Span};
+pub use types::{Type, Width};
+pub use verify::verify;

@@ -1,0 +1,66 @@
+//! Every limit on programs and launches. `docs/limits.md` lists them for users.
+
+use std::fmt;
+
+/// The most that is allowed of something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    /// What is counted, as in "threads in a block".
+    pub name: &'static str,
+    pub max: u64,
+}
+
+/// A request beyond a [`Limit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exceeded {
+    pub limit: Limit,
+    pub value: u64,
+}
+
+impl Limit {
+    /// # Errors
+    /// When `value` is beyond the limit.
+    pub fn check(self, value: u64) -> Result<(), Exceeded> {
+        if value <= self.max { Ok(()) } else { Err(Exceeded { limit: self, value }) }
+    }
+}
+
+impl fmt::Display for Exceeded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Limit { name, max } = self.limit;
+        write!(f, "the limit on {name} is {max}, and this needs {}", self.value)
+    }
+}
+
+impl std::error::Error for Exceeded {}
+
+macro_rules! limits {
+    ($($constant:ident = $max:expr, $name:literal;)*) => {
+        $(
+            #[doc = concat!("The limit on ", $name, ".")]
+            pub const $constant: Limit = Limit { name: $name, max: $max };
+        )*
+        pub const ALL: &[Limit] = &[$($constant),*];
+    };
+}
+
+limits! {
+    PROGRAM_BYTES = 1 << 30, "bytes in a text file";
+    NESTING = 256, "levels of nesting";
+    REGISTERS = 1 << 24, "registers in a function";
+    PARAM_BYTES = 1 << 16, "bytes in a parameter";
+    ALIGNMENT = 1 << 16, "bytes of alignment";
+    CONST_BYTES = 1 << 24, "bytes of constant memory";
+    SHARED_BYTES = 1 << 18, "bytes of shared memory in a block";
+    LOCAL_BYTES = 1 << 19, "bytes of local memory in a thread";
+    GLOBAL_BYTES = 1 << 36, "bytes of global memory";
+    CALL_DEPTH = 1 << 12, "nested calls";
+    BLOCK_THREADS = 1024, "threads in a block";
+    GRID_SIDE = (1 << 31) - 1, "blocks along one side of a grid";
+    GRID_BLOCKS = 1 << 48, "blocks in a grid";
+    BARRIERS = 16, "barriers in a block";
+    HOST_THREADS = 1024, "host threads";
+    RESIDENT_BLOCKS = 1024, "resident blocks";
+    RESIDENT_THREADS = 1 << 18, "resident threads";
+    RESIDENT_SHARED_BYTES = 1 << 25, "bytes of shared memory in resident blocks";
+}

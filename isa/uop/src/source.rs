@@ -1,0 +1,108 @@
+//! The text of an input file, and places in it.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+/// A file's name and text.
+#[derive(Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+    /// Only errors and views need lines, so they are found on first use.
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+/// A range of bytes in a [`Source`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// A line and a column in characters, both counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Source {
+    /// `text` must be within [`limits::PROGRAM_BYTES`](crate::limits::PROGRAM_BYTES).
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The text of a span, or nothing if it is not one of this source's.
+    pub fn slice(&self, span: Span) -> &str {
+        self.text.get(span.range()).unwrap_or_default()
+    }
+
+    /// The line that a span starts on.
+    pub fn line(&self, span: Span) -> u32 {
+        self.line_starts().partition_point(|&start| start <= span.start) as u32
+    }
+
+    /// Where a span starts.
+    pub fn position(&self, span: Span) -> Position {
+        let line = self.line(span);
+        let before = self.slice(Span { start: self.line_span(line).start, end: span.start });
+        Position { line, column: before.chars().count() as u32 + 1 }
+    }
+
+    /// A line without its ending. Empty if there is no such line.
+    pub fn line_span(&self, line: u32) -> Span {
+        let start_of = |index: usize| {
+            self.line_starts().get(index).map_or(self.text.len(), |&start| start as usize)
+        };
+        let start = start_of((line as usize).wrapping_sub(1));
+        let text = self.text.get(start..start_of(line as usize)).unwrap_or_default();
+        Span::from(start..start + text.trim_end_matches(['\n', '\r']).len())
+    }
+
+    fn line_starts(&self) -> &[u32] {
+        self.line_starts.get_or_init(|| {
+            let after_newlines = self.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+            std::iter::once(0).chain(after_newlines).collect()
+        })
+    }
+}
+
+impl Span {
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// From the start of this span to the end of `last`.
+    pub fn to(self, last: Self) -> Self {
+        Self { start: self.start, end: last.end }
+    }
+}
+
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn positions_count_characters_from_one() {
+        let source = Source::new("f", "ab\r\né x\nlast");
+        for (offset, line, column) in [(0, 1, 1), (4, 2, 1), (7, 2, 3), (13, 3, 5)] {
+            assert_eq!(source.position(Span::from(offset..offset)), Position { line, column });
+        }
+        let lines = [0, 1, 2, 3, 4].map(|line| source.slice(source.line_span(line)));
+        assert_eq!(lines, ["", "ab", "é x", "last", ""]);
+    }
+}

@@ -1,0 +1,113 @@
+//! The sizes of registers and the types of operations.
+
+/// The size of a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Width {
+    B1,
+    B8,
+    B16,
+    B32,
+    B64,
+}
+
+impl Width {
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::B1 => 1,
+            Self::B8 => 8,
+            Self::B16 => 16,
+            Self::B32 => 32,
+            Self::B64 => 64,
+        }
+    }
+
+    /// The size in memory, where a predicate takes a byte.
+    pub const fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    /// The value with every bit set.
+    pub const fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    pub const fn from_bits(bits: u32) -> Option<Self> {
+        match bits {
+            1 => Some(Self::B1),
+            8 => Some(Self::B8),
+            16 => Some(Self::B16),
+            32 => Some(Self::B32),
+            64 => Some(Self::B64),
+            _ => None,
+        }
+    }
+
+    /// The type that treats this many bits as just bits.
+    pub const fn unsigned(self) -> Type {
+        match self {
+            Self::B1 => Type::Pred,
+            Self::B8 => Type::U8,
+            Self::B16 => Type::U16,
+            Self::B32 => Type::U32,
+            Self::B64 => Type::U64,
+        }
+    }
+}
+
+/// How an operation reads the bits of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Pred,
+    U8,
+    U16,
+    U32,
+    U64,
+    S8,
+    S16,
+    S32,
+    S64,
+    F32,
+    F64,
+}
+
+impl Type {
+    pub const ALL: [Self; 11] = {
+        use Type::*;
+        [Pred, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64]
+    };
+
+    pub const fn width(self) -> Width {
+        match self {
+            Self::Pred => Width::B1,
+            Self::U8 | Self::S8 => Width::B8,
+            Self::U16 | Self::S16 => Width::B16,
+            Self::U32 | Self::S32 | Self::F32 => Width::B32,
+            Self::U64 | Self::S64 | Self::F64 => Width::B64,
+        }
+    }
+
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub const fn is_integer(self) -> bool {
+        !self.is_float() && !matches!(self, Self::Pred)
+    }
+
+    pub const fn is_signed(self) -> bool {
+        matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
+    }
+
+    /// The integer type of twice the width and the same signedness.
+    pub const fn doubled(self) -> Option<Self> {
+        match self {
+            Self::U8 => Some(Self::U16),
+            Self::U16 => Some(Self::U32),
+            Self::U32 => Some(Self::U64),
+            Self::S8 => Some(Self::S16),
+            Self::S16 => Some(Self::S32),
+            Self::S32 => Some(Self::S64),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! How a run ended.
+
+use std::fmt;
+
+use warpstep_uop::{FuncId, InstId};
+
+/// The result of a launch that started.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub counts: Counts,
+    /// `None` when every thread finished.
+    pub stop: Option<Stop>,
+}
+
+/// Executed instructions of the source program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub warp_instructions: u64,
+    /// A thread counts when it is active, whatever its guard.
+    pub thread_instructions: u64,
+}
+
+/// Why and where a run ended early.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stop {
+    pub kind: StopKind,
+    /// The cause, as in "a 4-byte store to global memory, 4 bytes past the end of `y` (64 bytes)".
+    pub message: String,
+    /// The thread that it happened to. For a hang, the first that waits.
+    pub thread: Thread,
+    /// That thread's instruction, then each call that led there. Never empty.
+    pub backtrace: Vec<Location>,
+    /// For a hang or a run that was cut short, where each unfinished part of each warp stands.
+    pub warps: Vec<WarpState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopKind {
+    Fault(FaultKind),
+    /// A thread reached an instruction that is not simulated, or called an undefined function.
+    Unsupported,
+    InstructionLimit,
+    Timeout,
+}
+
+/// A mistake of the kernel's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    OutOfBounds,
+    Misaligned,
+    /// A trap instruction, or one that the hardware refuses, such as a call to no function.
+    Trap,
+    Deadlock,
+    /// A hang in which a warp's lanes are split between a block barrier and another wait.
+    BarrierDivergence,
+}
+
+/// A thread of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thread {
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+}
+
+/// An instruction of the module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub function: FuncId,
+    pub inst: InstId,
+}
+
+/// Lanes of one warp that stand at one place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WarpState {
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lanes: LaneMask,
+    pub location: Location,
+    /// What they do there, as in "running" or "waiting at barrier 0".
+    pub activity: String,
+}
+
+/// A set of lanes, with lane 0 in the lowest bit. It prints as ranges: `0-15, 20`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LaneMask(pub u64);
+
+impl LaneMask {
+    /// The lanes in order.
+    #[inline]
+    pub fn lanes(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let lane = (rest != 0).then(|| rest.trailing_zeros() as usize)?;
+            rest &= rest - 1;
+            Some(lane)
+        })
+    }
+}
+
+impl fmt::Display for LaneMask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let firsts = Self(self.0 & !(self.0 << 1)).lanes();
+        let lasts = Self(self.0 & !(self.0 >> 1)).lanes();
+        for (index, (first, last)) in firsts.zip(lasts).enumerate() {
+            write!(f, "{}{first}", if index == 0 { "" } else { ", " })?;
+            if last > first {
+                write!(f, "-{last}")?;
+            }
+        }
+        Ok(())
+    }
+}

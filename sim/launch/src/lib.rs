@@ -1,0 +1,1 @@
+//! Launch files, data files and expectations.

@@ -1,1 +1,28 @@
 //! Launch files, data files and expectations.
+//!
+//! A [`Spec`] says what to run, and comes from a launch file or a command line. [`Job::prepare`]
+//! loads its program and fills its buffers, [`Job::run`] hands it to the engine, and
+//! [`Job::judge`] holds the outcome to its expectations.
+
+mod data;
+mod error;
+pub mod files;
+mod job;
+pub mod program;
+mod spec;
+mod stop;
+mod template;
+mod usage;
+
+pub use data::{Array, ElementType, Layout, Number, SaveFormat};
+pub use error::Error;
+pub use job::{Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Verdict};
+pub use spec::{LaunchFlags, Spec};
+pub use stop::{explain_stop, stop_name};
+pub use template::template;
+
+/// "1 byte" or "2 bytes".
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

@@ -1,0 +1,95 @@
+//! Typed arrays: where their contents come from, and how they are saved.
+
+mod element;
+mod generate;
+mod npy;
+mod picture;
+mod reader;
+mod save;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use element::{ElementType, Number};
+pub(crate) use reader::Reader;
+pub use save::SaveFormat;
+
+/// A buffer's first contents, or an expected value.
+#[derive(Clone, Debug)]
+pub(crate) enum Data {
+    File(PathBuf),
+    /// Listed elements, as little-endian bytes.
+    Values(ElementType, Vec<u8>),
+    Generated(Layout, Pattern),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pattern {
+    Zeros,
+    Uninit,
+    Iota,
+    Random { seed: u64 },
+}
+
+/// The type and shape of an array. The last dimension varies fastest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub ty: ElementType,
+    pub shape: Vec<u64>,
+    /// The bytes of a raw file, which take the type of whatever they meet.
+    pub raw: bool,
+}
+
+/// A view of an array's little-endian bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Array<'a> {
+    pub layout: &'a Layout,
+    pub bytes: &'a [u8],
+}
+
+impl Layout {
+    pub(crate) fn new(ty: ElementType, shape: Vec<u64>) -> Self {
+        Self { ty, shape, raw: false }
+    }
+
+    /// The size. It saturates, so that a limit can be checked against it.
+    pub fn bytes(&self) -> u64 {
+        self.size_of(&self.shape)
+    }
+
+    /// The size of everything after the first dimension.
+    pub(crate) fn row_bytes(&self) -> u64 {
+        self.size_of(self.shape.get(1..).unwrap_or_default())
+    }
+
+    fn size_of(&self, sides: &[u64]) -> u64 {
+        sides.iter().fold(self.ty.size() as u64, |size, &side| size.saturating_mul(side))
+    }
+
+    /// The coordinates of the element with this index.
+    pub fn coordinates(&self, mut index: u64) -> Vec<u64> {
+        let mut coordinates = self.shape.clone();
+        for side in coordinates.iter_mut().rev() {
+            (index, *side) = (index / *side, index % *side);
+        }
+        coordinates
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.ty, self.shape)
+    }
+}
+
+impl Array<'_> {
+    /// The bits of each element.
+    pub fn elements(&self) -> impl ExactSizeIterator<Item = u64> {
+        let ty = self.layout.ty;
+        self.bytes.chunks_exact(ty.size()).map(move |element| ty.load(element, 0))
+    }
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}

@@ -1,0 +1,193 @@
+//! Holds a launch's arguments and result to the function's signature.
+
+use warpstep_engine::{Argument, Launch, Memory, Rows};
+use warpstep_uop::{Diagnostic, Function, FunctionKind, Module, Param, Span, Type};
+
+use super::{Buffer, Buffers};
+use crate::data::{ElementType, Number};
+use crate::spec::{Arg, Name, Parts, Spanned};
+use crate::usage::{self, Usage};
+use crate::{counted, program};
+
+/// Sets the arguments and the result of `launch`.
+pub(super) fn pass(
+    module: &Module,
+    parts: &Parts,
+    buffers: &Buffers,
+    memory: &mut Memory,
+    launch: &mut Launch,
+) -> Result<(), Diagnostic> {
+    let function = &module.functions[launch.function];
+    let sides = launch.grid.iter().chain(&launch.block);
+    let threads = sides.fold(1u64, |threads, &side| threads.saturating_mul(side.into()));
+    let mut call = Call { module, function, buffers, memory, threads };
+    let (wanted, given) = (function.params.len(), parts.args.len());
+    if given != wanted {
+        let span = parts.args.get(wanted).or(parts.args.last()).map(|arg| arg.span);
+        let (name, wanted) = (program::short_name(&function.name), counted(wanted, "argument"));
+        return Err(
+            call.wrong(span, format!("`{name}` takes {wanted}, and the launch gives {given}"))
+        );
+    }
+    for (index, arg) in parts.args.iter().enumerate() {
+        launch.args.push(call.argument(index, arg)?);
+    }
+    launch.result = parts.result.as_ref().map(|name| call.result(name)).transpose()?;
+    Ok(())
+}
+
+struct Call<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    buffers: &'a Buffers,
+    memory: &'a mut Memory,
+    threads: u64,
+}
+
+impl Call<'_> {
+    fn argument(&mut self, index: usize, arg: &Spanned<Arg>) -> Result<Argument, Diagnostic> {
+        let param = &self.function.params[index];
+        let bytes = |bytes: Result<_, String>| bytes.map(Argument::Bytes);
+        let argument = match &arg.value {
+            Arg::Scalar(ty, bits) => bytes(self.scalar(param, *ty, *bits)),
+            Arg::Number(literal) => bytes(self.number(index, literal)),
+            Arg::Bytes(given) if given.len() == param.size as usize => bytes(Ok(given.clone())),
+            Arg::Bytes(given) => Err(format!("this is {}", counted(given.len(), "byte"))),
+            Arg::Buffer { name, offset } => {
+                let buffer = self.buffers.named(name)?;
+                if *offset > buffer.layout.bytes() {
+                    let size = counted(buffer.layout.bytes(), "byte");
+                    let message = format!("{offset} is past the end of `{}` ({size})", buffer.name);
+                    return Err(Diagnostic::error(arg.span, message));
+                }
+                bytes(self.address(param, self.memory.address(buffer.id) + offset))
+            }
+            Arg::Each(_) if self.function.kind == FunctionKind::Kernel => {
+                let message = "`Each` is for functions; a kernel's threads share their arguments";
+                return Err(self.wrong(Some(arg.span), message.into()));
+            }
+            Arg::Each(name) => self.each(param, self.buffers.named(name)?).map(Argument::Each),
+        };
+        argument.map_err(|cause| {
+            let (number, ty, size) = (index + 1, &param.type_name, counted(param.size, "byte"));
+            self.wrong(Some(arg.span), format!("parameter {number} is {ty} ({size}), but {cause}"))
+        })
+    }
+
+    fn scalar(&self, param: &Param, ty: ElementType, bits: u64) -> Result<Vec<u8>, String> {
+        self.check_type(param, ty, ty.size() as u64).map_err(|what| format!("this is {what}"))?;
+        Ok(extended(ty, bits)[..param.size as usize].to_vec())
+    }
+
+    /// A literal in its parameter's type.
+    fn number(&self, index: usize, literal: &str) -> Result<Vec<u8>, String> {
+        let param = &self.function.params[index];
+        let is_float = match param.scalar.filter(|_| !param.untyped) {
+            Some(ty) => ty.is_float(),
+            None => {
+                matches!(Number::parse(literal), Some(Number::Float(_)))
+                    || !literal.contains(['x', 'X'])
+                        && usage::guess(self.module, self.function)[index] == Usage::Float
+            }
+        };
+        let size = param.size as usize;
+        // Compilers declare an `int` as unsigned too, so the sign of the literal decides.
+        let ty = match (is_float, literal.starts_with('-')) {
+            (true, _) => ElementType::float(size),
+            (false, true) => ElementType::signed(size),
+            (false, false) => ElementType::unsigned(size),
+        };
+        let ty = ty.ok_or("no number has that size; give `Bytes([…])`")?;
+        Ok(ty.bytes(ty.parse(literal)?).collect())
+    }
+
+    fn address(&self, param: &Param, address: u64) -> Result<Vec<u8>, String> {
+        let needed = self.module.target.address_width.bytes();
+        if param.scalar.is_some_and(Type::is_float) || ![needed, 8].contains(&param.size) {
+            return Err(format!("this is an address of {needed} bytes"));
+        }
+        Ok(address.to_le_bytes()[..param.size as usize].to_vec())
+    }
+
+    fn each(&mut self, param: &Param, buffer: &Buffer) -> Result<Rows, String> {
+        let rows = self.rows(param, buffer)?;
+        let ty = buffer.layout.ty;
+        if rows.row_bytes == param.size.into() || !ty.is_signed() {
+            return Ok(rows);
+        }
+        // The engine pads with zeros, so narrow signed values go through a widened copy.
+        let size = param.size as usize;
+        let wide = self.memory.allocate(&buffer.name, self.threads * size as u64);
+        let wide = wide.map_err(|error| error.to_string())?;
+        for thread in 0..self.threads as usize {
+            let bytes = extended(ty, ty.load(self.memory.bytes(buffer.id), thread));
+            self.memory.bytes_mut(wide)[thread * size..][..size].copy_from_slice(&bytes[..size]);
+        }
+        Ok(Rows { buffer: wide, row_bytes: size as u64 })
+    }
+
+    fn result(&self, name: &Name) -> Result<Rows, Diagnostic> {
+        let buffer = self.buffers.named(name)?;
+        let wrong = |message| self.wrong(Some(name.span), message);
+        let result = match &self.function.results[..] {
+            [] => return Err(wrong("the function returns nothing".into())),
+            [result] => result.clone(),
+            several @ [first, ..] => Param {
+                type_name: format!("{} values", several.len()),
+                scalar: None,
+                size: several.iter().map(|result| result.size).sum(),
+                ..first.clone()
+            },
+        };
+        self.rows(&result, buffer).map_err(|cause| {
+            let size = counted(result.size, "byte");
+            wrong(format!("the result is {} ({size}), but {cause}", result.type_name))
+        })
+    }
+
+    /// A buffer as one value of `param` for each thread.
+    fn rows(&self, param: &Param, buffer: &Buffer) -> Result<Rows, String> {
+        let Buffer { name, layout, id } = buffer;
+        let row_bytes = if layout.raw { param.size.into() } else { layout.row_bytes() };
+        if !layout.raw {
+            self.check_type(param, layout.ty, row_bytes)
+                .map_err(|what| format!("a row of `{name}` is {what}"))?;
+        }
+        match layout.bytes().checked_div(row_bytes) {
+            Some(rows) if rows < self.threads => {
+                let (rows, threads) = (counted(rows, "row"), counted(self.threads, "thread"));
+                Err(format!("`{name}` has {rows} for {threads}"))
+            }
+            _ => Ok(Rows { buffer: *id, row_bytes }),
+        }
+    }
+
+    /// Whether `size` bytes of `ty` can be the value of `param`. If not, what they are.
+    fn check_type(&self, param: &Param, ty: ElementType, size: u64) -> Result<(), String> {
+        let is_one = size == ty.size() as u64;
+        let declared = param.scalar.filter(|_| !param.untyped && is_one);
+        // Compilers pass a function's `char` or `short` in 32 bits.
+        let is_widened = self.function.kind == FunctionKind::Device
+            && (is_one && !ty.is_float() && size < 4)
+            && (param.scalar.is_some() && param.size == 4);
+        let same_kind = declared.is_none_or(|declared| declared.is_float() == ty.is_float());
+        if same_kind && (size == param.size.into() || is_widened) {
+            Ok(())
+        } else {
+            Err(format!("{ty} ({})", counted(size, "byte")))
+        }
+    }
+
+    fn wrong(&self, span: Option<Span>, message: String) -> Diagnostic {
+        let signature = program::signature(self.function);
+        Diagnostic::error(span, message).with_note(format!("the signature is\n{signature}"))
+    }
+}
+
+/// An element in eight bytes, extended by its type.
+fn extended(ty: ElementType, bits: u64) -> [u8; 8] {
+    match ty.value(bits) {
+        Number::Integer(value) => (value as u64).to_le_bytes(),
+        Number::Float(_) => bits.to_le_bytes(),
+    }
+}

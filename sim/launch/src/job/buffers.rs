@@ -1,0 +1,91 @@
+//! The named buffers of a launch.
+
+use std::collections::HashMap;
+use std::io;
+
+use warpstep_engine::{BufferId, Memory};
+use warpstep_uop::{Diagnostic, Span};
+
+use crate::data::{Data, Layout, Reader};
+use crate::error::choices;
+use crate::files;
+use crate::spec::{Name, Spanned};
+
+/// A named, typed array in the engine's memory.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    pub layout: Layout,
+    pub id: BufferId,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Buffers {
+    all: Vec<Buffer>,
+    by_name: HashMap<String, usize>,
+}
+
+impl Buffers {
+    /// Makes room for them all, so that a launch beyond the limits fails before any is filled.
+    pub fn allocate(
+        declared: &[(Name, Spanned<Data>)],
+        memory: &mut Memory,
+    ) -> Result<Self, Diagnostic> {
+        let mut buffers = Self::default();
+        for (name, data) in declared {
+            if buffers.by_name.insert(name.value.clone(), buffers.all.len()).is_some() {
+                let message = format!("there are two buffers named `{}`", name.value);
+                return Err(Diagnostic::error(name.span, message));
+            }
+            let layout = Reader::open(data).map_err(|error| unreadable(data, &error))?.layout;
+            let id = memory
+                .allocate(name, layout.bytes())
+                .map_err(|error| Diagnostic::error(data.span, error.to_string()))?;
+            buffers.all.push(Buffer { name: name.value.clone(), layout, id });
+        }
+        Ok(buffers)
+    }
+
+    pub fn fill(
+        &self,
+        declared: &[(Name, Spanned<Data>)],
+        memory: &mut Memory,
+    ) -> Result<(), Diagnostic> {
+        for (buffer, (_, data)) in self.all.iter().zip(declared) {
+            let filled = Reader::open(data).and_then(|reader| {
+                if reader.layout != buffer.layout {
+                    return Err(io::Error::other("it changed while it was being read"));
+                }
+                reader.fill(memory.bytes_mut(buffer.id))
+            });
+            filled.map_err(|error| unreadable(data, &error))?;
+        }
+        Ok(())
+    }
+
+    pub fn all(&self) -> &[Buffer] {
+        &self.all
+    }
+
+    pub fn named(&self, name: &Name) -> Result<&Buffer, Diagnostic> {
+        self.find(name, Some(name.span))
+    }
+
+    pub fn find(&self, name: &str, span: Option<Span>) -> Result<&Buffer, Diagnostic> {
+        self.by_name.get(name).map(|&index| &self.all[index]).ok_or_else(|| {
+            let known: Vec<_> = self.all.iter().map(|buffer| &buffer.name).collect();
+            Diagnostic::error(span, format!("the launch has no buffer named `{name}`"))
+                .with_help(choices(name, &known))
+        })
+    }
+}
+
+pub(super) fn unreadable(data: &Spanned<Data>, error: &io::Error) -> Diagnostic {
+    let reason = files::reason(error);
+    match &data.value {
+        Data::File(path) => {
+            Diagnostic::error(data.span, format!("cannot read `{}`: {reason}", path.display()))
+        }
+        _ => Diagnostic::error(data.span, reason),
+    }
+}

@@ -1,0 +1,156 @@
+//! A launch that is ready for the engine.
+
+mod arguments;
+mod bless;
+mod buffers;
+mod compare;
+mod verdict;
+
+use std::time::{Duration, Instant};
+
+pub use bless::Recorder;
+pub use buffers::Buffer;
+use buffers::Buffers;
+pub use compare::{Difference, Mismatch};
+pub use verdict::{Check, Verdict};
+use warpstep_engine::{BufferId, Launch, LaunchError, Memory, Options, Outcome};
+use warpstep_uop::{Diagnostic, Module, Space, VarId, limits};
+
+use crate::error::choices;
+use crate::spec::{Expectation, Parts, Program};
+use crate::{Array, Error, Spec, files, program};
+
+/// A decoded program, its launch, and its buffers with their first contents.
+#[derive(Debug)]
+pub struct Job {
+    pub module: Module,
+    pub launch: Launch,
+    pub memory: Memory,
+    buffers: Buffers,
+    spec: Spec,
+}
+
+/// What a run did, and how long the engine took.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub outcome: Outcome,
+    pub time: Duration,
+}
+
+impl Job {
+    /// Loads the program, checks the launch against it, and fills the buffers.
+    pub fn prepare(spec: Spec) -> Result<Self, Error> {
+        let module = program::decode(match &spec.program {
+            Program::Read(source) => source.clone(),
+            Program::Named(path) => files::read_source(path).map_err(|error| {
+                let message =
+                    format!("cannot read `{}`: {}", path.display(), files::reason(&error));
+                spec.error(Diagnostic::error(path.span, message))
+            })?,
+        })?;
+        let mut memory = Memory::new(module.target.address_width);
+        let (launch, buffers) =
+            lay_out(&module, &spec.parts, &mut memory).map_err(|error| spec.error(error))?;
+        Ok(Self { module, launch, memory, buffers, spec })
+    }
+
+    /// Runs the launch at full speed.
+    pub fn run(&mut self, options: &Options) -> Result<Run, Error> {
+        let start = Instant::now();
+        let outcome = warpstep_engine::run(&self.module, &self.launch, &mut self.memory, options);
+        let time = start.elapsed();
+        Ok(Run { outcome: outcome.map_err(|error| self.refusal(&error))?, time })
+    }
+
+    /// The engine's reason not to start, at the part of the launch that it is about.
+    pub fn refusal(&self, error: &LaunchError) -> Error {
+        let parts = &self.spec.parts;
+        let span = match error {
+            LaunchError::Limit(exceeded) => match exceeded.limit {
+                limits::BLOCK_THREADS => parts.block.as_ref().map(|block| block.span),
+                limits::GRID_SIDE | limits::GRID_BLOCKS => {
+                    parts.grid.as_ref().map(|grid| grid.span)
+                }
+                limits::SHARED_BYTES => parts.shared_bytes.as_ref().map(|bytes| bytes.span),
+                _ => None,
+            },
+            _ => None,
+        };
+        self.spec.error(Diagnostic::error(span, error.to_string()))
+    }
+
+    /// The named buffers, in the order of the launch.
+    pub fn buffers(&self) -> &[Buffer] {
+        self.buffers.all()
+    }
+
+    pub fn buffer(&self, name: &str) -> Result<&Buffer, Error> {
+        self.buffers.find(name, None).map_err(|error| self.spec.error(error))
+    }
+
+    /// What a buffer holds now.
+    pub fn array<'a>(&'a self, buffer: &'a Buffer) -> Array<'a> {
+        Array { layout: &buffer.layout, bytes: self.memory.bytes(buffer.id) }
+    }
+}
+
+fn lay_out(
+    module: &Module,
+    parts: &Parts,
+    memory: &mut Memory,
+) -> Result<(Launch, Buffers), Diagnostic> {
+    let kernel = parts.kernel.as_ref();
+    let function = program::pick_function(
+        module,
+        kernel.map(|name| name.as_str()),
+        kernel.map(|name| name.span),
+    )?;
+    let buffers = Buffers::allocate(&parts.buffers, memory)?;
+    for expectation in &parts.expect {
+        if let Expectation::Contents(contents) = &expectation.value {
+            buffers.named(&contents.buffer)?;
+        }
+    }
+    let declared_block = module.functions[function].block_size;
+    let mut launch = Launch {
+        function,
+        grid: parts.grid.as_deref().copied().unwrap_or([1; 3]),
+        block: parts.block.as_deref().copied().or(declared_block).unwrap_or([1; 3]),
+        shared_bytes: parts.shared_bytes.as_deref().copied().unwrap_or(0),
+        args: Vec::new(),
+        result: None,
+        bindings: bindings(module, parts, &buffers)?,
+    };
+    buffers.fill(&parts.buffers, memory)?;
+    arguments::pass(module, parts, &buffers, memory, &mut launch)?;
+    Ok((launch, buffers))
+}
+
+fn bindings(
+    module: &Module,
+    parts: &Parts,
+    buffers: &Buffers,
+) -> Result<Vec<(VarId, BufferId)>, Diagnostic> {
+    let bindable = || {
+        let variables = module.variables.iter();
+        variables.filter(|(_, variable)| matches!(variable.space, Space::Global | Space::Const))
+    };
+    let mut bindings = Vec::new();
+    for (slot, buffer) in &parts.bind {
+        let name = slot.as_str();
+        let exact = bindable().filter(|(_, variable)| variable.name == name);
+        let found = exact.min_by_key(|(_, variable)| variable.owner.is_some()).or_else(|| {
+            bindable().find(|(_, variable)| program::short_name(&variable.name) == name)
+        });
+        let Some((id, _)) = found else {
+            let known: Vec<_> = bindable().map(|(_, v)| program::short_name(&v.name)).collect();
+            let message = format!("the program has no global or constant variable named `{name}`");
+            return Err(Diagnostic::error(slot.span, message).with_help(choices(name, &known)));
+        };
+        if bindings.iter().any(|&(bound, _)| bound == id) {
+            return Err(Diagnostic::error(slot.span, format!("`{name}` is bound twice")));
+        }
+        bindings.push((id, buffers.named(buffer)?.id));
+    }
+    Ok(bindings)
+}

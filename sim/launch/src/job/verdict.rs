@@ -1,0 +1,153 @@
+//! Holds the end of a run to the launch's expectations.
+
+use std::fmt::Write;
+
+use warpstep_engine::{FaultKind, Outcome, StopKind};
+use warpstep_uop::{Diagnostic, Span};
+
+use super::Job;
+use super::buffers::unreadable;
+use super::compare::{Difference, Mismatch, compare};
+use crate::data::Reader;
+use crate::spec::{Contents, Expectation};
+use crate::{Error, counted, explain_stop};
+
+/// Whether a run did what its launch expects.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    /// A stop that the launch does not expect. Buffers are not compared after one.
+    pub unexpected_stop: Option<StopKind>,
+    /// One for each expectation, in order.
+    pub checks: Vec<Check>,
+    /// Everything that went wrong, for people.
+    pub problems: Vec<Error>,
+}
+
+/// What became of an expectation.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Check {
+    Contents {
+        buffer: String,
+        mismatch: Option<Mismatch>,
+    },
+    /// Not compared, because the run stopped unexpectedly.
+    Skipped {
+        buffer: String,
+    },
+    Finding {
+        kind: FaultKind,
+        found: bool,
+    },
+}
+
+impl Verdict {
+    pub fn passed(&self) -> bool {
+        self.problems.is_empty()
+    }
+}
+
+impl Check {
+    pub fn holds(&self) -> bool {
+        matches!(self, Self::Contents { mismatch: None, .. } | Self::Finding { found: true, .. })
+    }
+}
+
+impl Job {
+    /// Fails if [`judge`](Self::judge) could not read the expected data, before a run is spent.
+    pub fn check_expected_data(&self) -> Result<(), Error> {
+        for contents in self.expected_contents() {
+            Reader::open(&contents.to)
+                .map_err(|e| self.spec.error(unreadable(&contents.to, &e)))?;
+        }
+        Ok(())
+    }
+
+    /// Checks each expectation against the buffers as they are now.
+    pub fn judge(&self, outcome: &Outcome) -> Result<Verdict, Error> {
+        let expectations = &self.spec.parts.expect;
+        let stopped = outcome.stop.as_ref().map(|stop| stop.kind);
+        let is_expected = |stop| {
+            let is_it = |kind| StopKind::Fault(kind) == stop;
+            expectations.iter().any(|e| matches!(e.value, Expectation::Fault(kind) if is_it(kind)))
+        };
+        let unexpected = outcome.stop.as_ref().filter(|stop| !is_expected(stop.kind));
+        let mut verdict = Verdict {
+            unexpected_stop: unexpected.map(|stop| stop.kind),
+            checks: Vec::new(),
+            problems: unexpected.iter().map(|stop| explain_stop(self, stop)).collect(),
+        };
+        for expectation in expectations {
+            let check = match &expectation.value {
+                &Expectation::Fault(kind) => {
+                    Check::Finding { kind, found: stopped == Some(StopKind::Fault(kind)) }
+                }
+                Expectation::Contents(contents) => {
+                    let buffer = contents.buffer.value.clone();
+                    match unexpected {
+                        Some(_) => Check::Skipped { buffer },
+                        None => Check::Contents { buffer, mismatch: self.mismatch(contents)? },
+                    }
+                }
+            };
+            let problem = explain(&check, expectation.span);
+            verdict.problems.extend(problem.map(|problem| self.spec.error(problem)));
+            verdict.checks.push(check);
+        }
+        Ok(verdict)
+    }
+
+    pub(super) fn expected_contents(&self) -> impl Iterator<Item = &Contents> {
+        self.spec.parts.expect.iter().filter_map(|expectation| match &expectation.value {
+            Expectation::Contents(contents) => Some(contents),
+            Expectation::Fault(_) => None,
+        })
+    }
+
+    pub(super) fn mismatch(&self, contents: &Contents) -> Result<Option<Mismatch>, Error> {
+        let array = self.array(self.buffer(&contents.buffer)?);
+        Reader::open(&contents.to)
+            .and_then(|expected| compare(array, expected, contents.tolerance))
+            .map_err(|error| self.spec.error(unreadable(&contents.to, &error)))
+    }
+}
+
+fn explain(check: &Check, span: Span) -> Option<Diagnostic> {
+    let error = |message: String| Diagnostic::error(span, message);
+    match check {
+        Check::Finding { kind, found: false } => {
+            Some(error(format!("the launch expects {kind:?}, and the run found none")))
+        }
+        Check::Contents { buffer, mismatch: Some(Mismatch::Size { got, wanted }) } => {
+            let [got, wanted] = [got, wanted]
+                .map(|layout| format!("{layout} ({})", counted(layout.bytes(), "byte")));
+            Some(error(format!("`{buffer}` is {got}, but the expected data is {wanted}")))
+        }
+        Check::Contents {
+            buffer,
+            mismatch: Some(Mismatch::Elements { differing, total, first }),
+        } => {
+            let verb = if *differing == 1 { "differs" } else { "differ" };
+            let message =
+                format!("{differing} of {} of `{buffer}` {verb}", counted(total, "element"));
+            Some(error(message).with_note(table(first)))
+        }
+        _ => None,
+    }
+}
+
+fn table(differences: &[Difference]) -> String {
+    let mut rows = vec![["index", "got", "wanted", "ulp"].map(String::from)];
+    rows.extend(differences.iter().map(|Difference { coordinates, got, wanted, ulp, .. }| {
+        let ulp = ulp.map_or("-".into(), |ulp| ulp.to_string());
+        [format!("{coordinates:?}"), got.clone(), wanted.clone(), ulp]
+    }));
+    let widths = [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].len()).max());
+    let mut text = String::from("the first are");
+    for row in &rows {
+        text.push('\n');
+        for (cell, width) in row.iter().zip(widths) {
+            _ = write!(text, "  {cell:>0$}", width.unwrap_or(0));
+        }
+    }
+    text
+}

@@ -1,0 +1,178 @@
+//! Loading a program with the decoder that suits its contents, and naming its functions.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use warpstep_uop::{Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported};
+
+use crate::error::{choices, first_few, list};
+use crate::{Error, files, spec};
+
+/// Reads, decodes and verifies a program.
+pub fn load(path: &Path) -> Result<Module, Error> {
+    let source = files::read_source(path).map_err(|error| {
+        Error::about(path, format!("cannot read the program: {}", files::reason(&error)))
+    })?;
+    decode(source)
+}
+
+pub(crate) fn decode(source: Arc<Source>) -> Result<Module, Error> {
+    let decoded = match decoder_for(source.text()) {
+        Some(decode) => decode(Arc::clone(&source)),
+        None => Err(vec![unrecognised(source.text())]),
+    };
+    decoded.map_err(|diagnostics| Error { source, diagnostics })
+}
+
+type Decoder = fn(Arc<Source>) -> Result<Module, Vec<Diagnostic>>;
+
+/// The one place that knows every decoder.
+pub(crate) fn decoder_for(text: &str) -> Option<Decoder> {
+    warpstep_ptx::recognises(text).then_some(warpstep_ptx::decode)
+}
+
+fn unrecognised(text: &str) -> Diagnostic {
+    let (message, help) = if text.trim().is_empty() {
+        ("the file is empty", None)
+    } else if spec::is_launch_file(text) {
+        ("this is a launch file, not a program", Some("give the file that its `program` names"))
+    } else if text.contains("__global__") || text.contains("__device__") {
+        ("this is CUDA source, not PTX", Some("compile it first: nvcc -ptx -lineinfo FILE.cu"))
+    } else {
+        ("this is not a program that warpstep reads", Some("PTX starts with `.version`"))
+    };
+    Diagnostic::error(None, message).with_help(help.map(String::from))
+}
+
+/// One warning for each thing in a program that stops a run if a thread reaches it.
+pub fn warnings(module: &Module) -> Vec<Diagnostic> {
+    let mut places: BTreeMap<String, BTreeSet<Span>> = BTreeMap::new();
+    for Unsupported { span, what } in &module.unsupported {
+        places.entry(format!("{what} is not simulated yet")).or_default().insert(*span);
+    }
+    for function in module.functions.values() {
+        for (inst, callee) in function.calls().filter(|&(_, id)| !module.functions[id].is_defined())
+        {
+            let name = short_name(&module.functions[callee].name);
+            let spans = places.entry(format!("`{name}` is called but not defined")).or_default();
+            spans.insert(function.insts[inst].span);
+        }
+    }
+    let warning = |(message, spans): (String, BTreeSet<Span>)| {
+        let warning = Diagnostic::warning(spans.first().copied(), message);
+        let lines: Vec<_> = spans.iter().skip(1).map(|&span| module.source.line(span)).collect();
+        match lines.len() {
+            0 => warning,
+            1 => warning.with_note(format!("also on line {}", lines[0])),
+            _ => warning.with_note(format!("also on lines {}", first_few(lines.iter()))),
+        }
+    };
+    let mut warnings: Vec<_> = places.into_iter().map(warning).collect();
+    warnings.sort_by_key(|warning| warning.span);
+    warnings
+}
+
+/// The function with this symbol or C++ name or, with no name, the program's one entry point.
+pub fn find_function(module: &Module, name: Option<&str>) -> Result<FuncId, Error> {
+    pick_function(module, name, None).map_err(|error| Error::new(&module.source, error))
+}
+
+/// As [`find_function`], for a name that was written at `span` of another file.
+pub(crate) fn pick_function(
+    module: &Module,
+    name: Option<&str>,
+    span: Option<Span>,
+) -> Result<FuncId, Diagnostic> {
+    let defined = || module.functions.iter().filter(|(_, function)| function.is_defined());
+    let mut entries: Vec<_> = defined().filter(|(_, f)| f.kind == FunctionKind::Kernel).collect();
+    if entries.is_empty() {
+        entries = defined().collect();
+    }
+    let names = |functions: &[(FuncId, &Function)], name: fn(&str) -> String| -> Vec<_> {
+        functions.iter().map(|(_, function)| name(&function.name)).collect()
+    };
+    let Some(name) = name else {
+        return match entries[..] {
+            [(id, _)] => Ok(id),
+            [] => Err(Diagnostic::error(span, "the program has no function to run")),
+            _ => Err(Diagnostic::error(span, "the program has more than one entry point")
+                .with_note(format!("it has {}", list(&names(&entries, short_name))))
+                .with_help("name one with `kernel` in a launch file, or `--kernel`".to_owned())),
+        };
+    };
+    let mut found: Vec<_> = defined().filter(|(_, function)| function.name == name).collect();
+    if found.is_empty() {
+        found = defined().filter(|(_, function)| answers_to(&function.name, name)).collect();
+    }
+    match found[..] {
+        [(id, _)] => Ok(id),
+        [] if module.function_named(name).is_some() => {
+            Err(Diagnostic::error(span, format!("`{name}` is declared but not defined")))
+        }
+        [] => Err(Diagnostic::error(span, format!("the program has no kernel named `{name}`"))
+            .with_help(choices(name, &names(&entries, short_name)))),
+        _ => {
+            let full = |symbol: &str| demangle(symbol).unwrap_or_else(|| symbol.into());
+            Err(Diagnostic::error(span, format!("more than one function is named `{name}`"))
+                .with_help(format!("choose from {}", list(&names(&found, full)))))
+        }
+    }
+}
+
+/// Whether `name` is a mangled symbol's C++ name, with or without its parameters, template
+/// arguments and namespaces.
+pub(crate) fn answers_to(symbol: &str, name: &str) -> bool {
+    let Some(full) = demangle(symbol) else { return false };
+    let squeezed = |text: &str| text.replace(' ', "");
+    let short = short_name(symbol);
+    let plain = short.split('<').next().unwrap_or_default();
+    let qualified = format!("::{}", squeezed(name));
+    squeezed(full.trim_start_matches("void ")) == squeezed(name.trim_start_matches("void "))
+        || [&short, plain].iter().any(|form| format!("::{}", squeezed(form)).ends_with(&qualified))
+}
+
+/// A mangled symbol's C++ declaration, as in `void scale<float>(float*, int)`.
+pub fn demangle(symbol: &str) -> Option<String> {
+    demangle_with(symbol, &DemangleOptions::new())
+}
+
+/// A symbol's C++ name without its parameters, or the symbol itself if it is not mangled.
+pub fn short_name(symbol: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    demangle_with(symbol, &options).unwrap_or_else(|| symbol.into())
+}
+
+fn demangle_with(symbol: &str, options: &DemangleOptions) -> Option<String> {
+    // Without the prefix, a name such as `f` would be read as the type `float`.
+    let symbol = Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
+    symbol.demangle_with_options(options).ok()
+}
+
+/// A function's name and parameters, one a line, as its program declares them.
+pub fn signature(function: &Function) -> String {
+    let params: String =
+        function.params.iter().map(|p| format!("\n    {} {},", p.type_name, p.name)).collect();
+    let end = if params.is_empty() { "" } else { "\n" };
+    let results: Vec<_> = function.results.iter().map(|result| &*result.type_name).collect();
+    let arrow = if results.is_empty() { "" } else { " -> " };
+    format!("{}({params}{end}){arrow}{}", function.name, results.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_symbol_answers_to_each_form_of_its_name() {
+        let symbol = "_ZN4blas5scaleIfEEvPT_i";
+        for name in ["scale", "blas::scale", "scale<float>", "blas::scale<float>(float *, int)"] {
+            assert!(answers_to(symbol, name), "{name}");
+        }
+        for name in ["cale", "blas", "scale<int>", ""] {
+            assert!(!answers_to(symbol, name), "{name}");
+        }
+        assert_eq!(short_name("f"), "f");
+    }
+}

@@ -1,0 +1,180 @@
+//! The forms of data, arguments and expectations, which launch files and flags share.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use warpstep_engine::FaultKind;
+use warpstep_uop::Diagnostic;
+
+use super::node::{Node, Raw};
+use super::{Arg, Contents, Expectation, Spanned, Tolerance};
+use crate::data::{Data, ElementType, Layout, Pattern};
+use crate::error::choices;
+
+pub(super) const DATA_FORMS: [&str; 5] = ["File", "Zeros", "Uninit", "Iota", "Random"];
+
+/// A file's path is relative to `folder`.
+pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagnostic> {
+    let generated = |pattern| {
+        let [ty, shape] = node.members("F32, 1024")?;
+        Ok(Data::Generated(layout(ty, shape)?, pattern))
+    };
+    let data = match node.form().0.text() {
+        "File" => Data::File(folder.join(node.members::<1>("\"x.npy\"")?[0].read::<String>()?)),
+        "Zeros" => generated(Pattern::Zeros)?,
+        "Uninit" => generated(Pattern::Uninit)?,
+        "Iota" => generated(Pattern::Iota)?,
+        "Random" => {
+            let [ty, shape, seed] = node.members("F32, 1024, 7")?;
+            let seed = seed.number(ElementType::U64)?;
+            Data::Generated(layout(ty, shape)?, Pattern::Random { seed })
+        }
+        _ => {
+            let ty = typed_form(node, "data", &DATA_FORMS)?;
+            Data::Values(ty, values(node, ty)?)
+        }
+    };
+    Ok(node.spanned(data))
+}
+
+fn layout(ty: Node<'_>, shape: Node<'_>) -> Result<Layout, Diagnostic> {
+    let sides = if shape.text().starts_with('[') { shape.list()?.collect() } else { vec![shape] };
+    let sides = sides.into_iter().map(|side| side.number(ElementType::U64));
+    Ok(Layout::new(ty.read()?, sides.collect::<Result<_, _>>()?))
+}
+
+/// The bytes of a form that holds a list of numbers.
+fn values(node: Node<'_>, ty: ElementType) -> Result<Vec<u8>, Diagnostic> {
+    let [list] = node.members("[1, 2, 3]")?;
+    let mut bytes = Vec::new();
+    for element in list.list()? {
+        bytes.extend(ty.bytes(element.number(ty)?));
+    }
+    Ok(bytes)
+}
+
+/// The element type that names a form which is none of `others`.
+fn typed_form(node: Node<'_>, what: &str, others: &[&str]) -> Result<ElementType, Diagnostic> {
+    ElementType::named(node.form().0.text()).ok_or_else(|| {
+        let types = ElementType::ALL.map(|ty| ty.to_string());
+        let known: Vec<_> = others.iter().copied().chain(types.iter().map(|ty| &**ty)).collect();
+        unknown_form(node, what, &known)
+    })
+}
+
+fn unknown_form(node: Node<'_>, what: &str, known: &[&str]) -> Diagnostic {
+    let (name, _) = node.form();
+    if name.text().starts_with(char::is_alphabetic) {
+        let message = format!("`{}` is not a form of {what}", name.text());
+        name.error(message).with_help(choices(name.text(), known))
+    } else {
+        node.error(format!("this is not a form of {what}")).with_help(choices("", known))
+    }
+}
+
+pub(super) fn argument(node: Node<'_>) -> Result<Spanned<Arg>, Diagnostic> {
+    let buffer = || node.members::<1>("\"x\"")?[0].read_spanned();
+    let argument = match node.form().0.text() {
+        "Buffer" => Arg::Buffer { name: buffer()?, offset: 0 },
+        "BufferAt" => {
+            let [name, offset] = node.members("\"x\", 64")?;
+            Arg::Buffer { name: name.read_spanned()?, offset: offset.number(ElementType::U64)? }
+        }
+        "Bytes" => Arg::Bytes(values(node, ElementType::U8)?),
+        "Each" => Arg::Each(buffer()?),
+        _ => {
+            let ty = typed_form(node, "argument", &["Buffer", "BufferAt", "Bytes", "Each"])?;
+            Arg::Scalar(ty, node.members::<1>("1")?[0].number(ty)?)
+        }
+    };
+    Ok(node.spanned(argument))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
+enum ExpectationForm<'a> {
+    Equal {
+        buffer: Raw<'a>,
+        to: Raw<'a>,
+    },
+    Near {
+        buffer: Raw<'a>,
+        to: Raw<'a>,
+        rel: Option<Raw<'a>>,
+        abs: Option<Raw<'a>>,
+        ulp: Option<Raw<'a>>,
+    },
+    Finding {
+        kind: Finding,
+    },
+    Clean,
+}
+
+#[derive(Debug, Deserialize)]
+enum Finding {
+    OutOfBounds,
+    Misaligned,
+    UninitRead,
+    DataRace,
+    BarrierDivergence,
+    Deadlock,
+    Trap,
+}
+
+pub(super) fn expectation(
+    node: Node<'_>,
+    folder: &Path,
+) -> Result<Spanned<Expectation>, Diagnostic> {
+    let contents = |buffer, to, tolerance| -> Result<_, Diagnostic> {
+        let (buffer, to) = (node.child(buffer).read_spanned()?, data(node.child(to), folder)?);
+        Ok(Expectation::Contents(Contents { buffer, to, tolerance }))
+    };
+    let needs_checkers = |what: &str| {
+        node.error(format!("`{what}` needs the checkers, which this version does not have"))
+    };
+    let expectation = match node.read()? {
+        ExpectationForm::Equal { buffer, to } => contents(buffer, to, None)?,
+        ExpectationForm::Near { buffer, to, rel, abs, ulp } => {
+            let [rel, abs] =
+                [rel, abs].map(|raw| raw.map_or(Ok(0.0), |raw| margin(node.child(raw))));
+            let ulp = ulp.map_or(Ok(0), |raw| node.child(raw).number(ElementType::U64))?;
+            contents(buffer, to, Some(Tolerance { rel: rel?, abs: abs?, ulp }))?
+        }
+        ExpectationForm::Finding { kind } => Expectation::Fault(match kind {
+            Finding::OutOfBounds => FaultKind::OutOfBounds,
+            Finding::Misaligned => FaultKind::Misaligned,
+            Finding::BarrierDivergence => FaultKind::BarrierDivergence,
+            Finding::Deadlock => FaultKind::Deadlock,
+            Finding::Trap => FaultKind::Trap,
+            Finding::UninitRead | Finding::DataRace => {
+                return Err(needs_checkers(&format!("{kind:?}")));
+            }
+        }),
+        ExpectationForm::Clean => return Err(needs_checkers("Clean")),
+    };
+    Ok(node.spanned(expectation))
+}
+
+fn margin(node: Node<'_>) -> Result<f64, Diagnostic> {
+    let value = f64::from_bits(node.number(ElementType::F64)?);
+    if value >= 0.0 { Ok(value) } else { Err(node.error("a tolerance must be 0 or more")) }
+}
+
+/// The size of a grid or a block, from the numbers that `node` holds.
+pub(super) fn extent<'a>(
+    node: Node<'a>,
+    sides: impl IntoIterator<Item = Node<'a>>,
+) -> Result<Spanned<[u32; 3]>, Diagnostic> {
+    let sides: Vec<_> = sides.into_iter().collect();
+    if !(1..=3).contains(&sides.len()) {
+        return Err(node.error(format!("expected 1 to 3 numbers, found {}", sides.len())));
+    }
+    let mut extent = [1; 3];
+    for (slot, side) in extent.iter_mut().zip(sides) {
+        *slot = side.number(ElementType::U32)? as u32;
+        if *slot == 0 {
+            return Err(side.error("each side of a grid or block must be at least 1"));
+        }
+    }
+    Ok(node.spanned(extent))
+}

@@ -1,0 +1,112 @@
+//! The top level of a launch file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use warpstep_uop::{Diagnostic, Source, Span};
+
+use super::node::{Node, Raw};
+use super::{Parts, Program, Spec, forms};
+use crate::Error;
+use crate::data::ElementType;
+
+/// The newest version of the format.
+const VERSION: u64 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Launch<'a> {
+    version: Option<Raw<'a>>,
+    #[serde(borrow)]
+    program: Raw<'a>,
+    kernel: Option<Raw<'a>>,
+    grid: Option<Raw<'a>>,
+    block: Option<Raw<'a>>,
+    shared_bytes: Option<Raw<'a>>,
+    buffers: Option<Raw<'a>>,
+    args: Option<Raw<'a>>,
+    result: Option<Raw<'a>>,
+    bind: Option<Raw<'a>>,
+    expect: Option<Raw<'a>>,
+}
+
+/// What every version of the format has in common.
+#[derive(Deserialize)]
+#[serde(rename = "Launch")]
+struct Versioned<'a> {
+    #[serde(borrow)]
+    version: Raw<'a>,
+}
+
+/// Whether a text starts as a launch file does, after any comments.
+pub(crate) fn is_launch_file(mut text: &str) -> bool {
+    loop {
+        text = text.trim_start();
+        let end = match text.get(..2) {
+            Some("//") => "\n",
+            Some("/*") => "*/",
+            _ => return ["Launch", "(", "#!["].iter().any(|start| text.starts_with(start)),
+        };
+        text = text.split_once(end).map_or("", |(_, rest)| rest);
+    }
+}
+
+pub(super) fn parse(path: &Path, source: Arc<Source>) -> Result<Spec, Error> {
+    let root = Node::new(&source, Span::from(0..source.text().len()));
+    match read(root, path.parent().unwrap_or(path)) {
+        Ok((program, parts)) => Ok(Spec { source, path: Some(path.into()), program, parts }),
+        Err(diagnostic) => Err(Error::new(&source, diagnostic)),
+    }
+}
+
+fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
+    if root.text().trim().is_empty() {
+        return Err(Diagnostic::error(None, "the file is empty"));
+    }
+    let launch: Launch<'_> = root.read().or_else(|error| {
+        // A newer version explains fields that are unknown here.
+        if let Ok(Versioned { version }) = root.read() {
+            check_version(root.child(version))?;
+        }
+        Err(error)
+    })?;
+    let field = |raw: Option<_>| raw.map(|raw| root.child(raw));
+    let name = |raw| field(raw).map(Node::read_spanned).transpose();
+    let extent = |raw| field(raw).map(|node| forms::extent(node, node.list()?)).transpose();
+    let list = |raw| field(raw).map(Node::list).transpose().map(|list| list.into_iter().flatten());
+    let map = |raw| field(raw).map(Node::entries).transpose().map(|map| map.into_iter().flatten());
+    let size = |node: Node<'_>| node.number(ElementType::U64).map(|size| node.spanned(size));
+
+    field(launch.version).map(check_version).transpose()?;
+    let program = root.child(launch.program);
+    let program = Program::Named(program.spanned(folder.join(program.read::<String>()?)));
+    let parts = Parts {
+        kernel: name(launch.kernel)?,
+        grid: extent(launch.grid)?,
+        block: extent(launch.block)?,
+        shared_bytes: field(launch.shared_bytes).map(size).transpose()?,
+        buffers: map(launch.buffers)?
+            .map(|(name, data)| Ok((name.read_spanned()?, forms::data(data, folder)?)))
+            .collect::<Result<_, Diagnostic>>()?,
+        args: list(launch.args)?.map(forms::argument).collect::<Result<_, _>>()?,
+        result: name(launch.result)?,
+        bind: map(launch.bind)?
+            .map(|(slot, buffer)| Ok((slot.read_spanned()?, buffer.read_spanned()?)))
+            .collect::<Result<_, Diagnostic>>()?,
+        expect: list(launch.expect)?
+            .map(|node| forms::expectation(node, folder))
+            .collect::<Result<_, _>>()?,
+    };
+    Ok((program, parts))
+}
+
+fn check_version(node: Node<'_>) -> Result<(), Diagnostic> {
+    match node.number(ElementType::U64)? {
+        0 => Err(node.error("versions of the launch format start at 1")),
+        1..=VERSION => Ok(()),
+        version => Err(node
+            .error(format!("version {version} of the launch format is newer than this warpstep"))
+            .with_help(format!("it reads up to version {VERSION}; install a newer release"))),
+    }
+}

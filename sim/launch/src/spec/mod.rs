@@ -1,0 +1,143 @@
+//! What to run, as the user wrote it: nothing is loaded or looked up yet.
+
+mod command_line;
+mod forms;
+mod launch_file;
+mod node;
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use command_line::LaunchFlags;
+pub(crate) use launch_file::is_launch_file;
+use warpstep_engine::FaultKind;
+use warpstep_uop::{Diagnostic, Source, Span};
+
+use crate::data::{Data, ElementType};
+use crate::{Error, files, program};
+
+/// A description of one run, from a launch file or a command line.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    /// The text that every span points into.
+    pub(crate) source: Arc<Source>,
+    /// The launch file, if there is one.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) program: Program,
+    pub(crate) parts: Parts,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Program {
+    Named(Spanned<PathBuf>),
+    /// Read already, to tell it from a launch file. It may have come from a pipe.
+    Read(Arc<Source>),
+}
+
+/// Everything but the program.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Parts {
+    pub kernel: Option<Name>,
+    pub grid: Option<Spanned<[u32; 3]>>,
+    pub block: Option<Spanned<[u32; 3]>>,
+    pub shared_bytes: Option<Spanned<u64>>,
+    pub buffers: Vec<(Name, Spanned<Data>)>,
+    pub args: Vec<Spanned<Arg>>,
+    pub result: Option<Name>,
+    /// Each slot or variable, with its buffer.
+    pub bind: Vec<(Name, Name)>,
+    pub expect: Vec<Spanned<Expectation>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Arg {
+    Scalar(ElementType, u64),
+    /// A literal that takes its parameter's type.
+    Number(String),
+    Buffer {
+        name: Name,
+        offset: u64,
+    },
+    Bytes(Vec<u8>),
+    Each(Name),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Expectation {
+    Contents(Contents),
+    Fault(FaultKind),
+}
+
+/// What a buffer should hold after the run.
+#[derive(Clone, Debug)]
+pub(crate) struct Contents {
+    pub buffer: Name,
+    pub to: Spanned<Data>,
+    /// `None` when the bytes must be the same.
+    pub tolerance: Option<Tolerance>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tolerance {
+    pub rel: f64,
+    pub abs: f64,
+    pub ulp: u64,
+}
+
+/// A value, and where it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+pub(crate) type Name = Spanned<String>;
+
+impl<T> Deref for Spanned<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl Spec {
+    /// Reads a launch file.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        launch_file::parse(path, read(path)?)
+    }
+
+    /// Reads a launch file, or a program and the flags that say how to launch it.
+    pub fn from_command_line(path: &Path, flags: &LaunchFlags) -> Result<Self, Error> {
+        let source = read(path)?;
+        let named_as_launch = path.extension().is_some_and(|extension| extension == "ron");
+        let has_flags = *flags != LaunchFlags::default();
+        match (is_launch_file(source.text()), has_flags) {
+            (true, true) => {
+                let message = "a launch file cannot be combined with flags that describe a launch";
+                let help = "change the launch file, or give the program in its place";
+                Err(Error::new(
+                    &source,
+                    Diagnostic::error(None, message).with_help(help.to_owned()),
+                ))
+            }
+            (true, false) => launch_file::parse(path, source),
+            // A launch file that is too damaged to be recognised still gets its syntax error.
+            (false, false) if named_as_launch && program::decoder_for(source.text()).is_none() => {
+                launch_file::parse(path, source)
+            }
+            (false, _) => command_line::parse(source, flags),
+        }
+    }
+
+    pub(crate) fn error(&self, diagnostic: Diagnostic) -> Error {
+        Error::new(&self.source, diagnostic)
+    }
+}
+
+fn read(path: &Path) -> Result<Arc<Source>, Error> {
+    files::read_source(path).map_err(|error| {
+        Error::about(path, format!("cannot read the file: {}", files::reason(&error)))
+    })
+}

@@ -1,0 +1,115 @@
+//! Explains why a run ended early, in the user's own text.
+
+use std::collections::HashMap;
+
+use warpstep_engine::{LaneMask, Location, Stop, StopKind, WarpState};
+use warpstep_uop::{Diagnostic, Module, Origin};
+
+use crate::program::short_name;
+use crate::{Error, Job, counted};
+
+/// The most lines for a backtrace, and for the places of warps.
+const MOST_LINES: usize = 8;
+
+/// The word for a kind of stop: a fault's is the one that launch files use.
+pub fn stop_name(kind: StopKind) -> String {
+    match kind {
+        StopKind::Fault(kind) => format!("{kind:?}"),
+        kind => format!("{kind:?}"),
+    }
+}
+
+/// A stop as an error on its line of the program.
+pub fn explain_stop(job: &Job, stop: &Stop) -> Error {
+    let module = &job.module;
+    let inst = stop.backtrace.first().map(|at| &module.functions[at.function].insts[at.inst]);
+    let message = format!("{}: {}", stop_name(stop.kind), stop.message);
+    let kernel = short_name(&module.functions[job.launch.function].name);
+    let (block, thread) = (triple(stop.thread.block), triple(stop.thread.thread));
+    let mut diagnostic = Diagnostic::error(inst.map(|inst| inst.span), message)
+        .with_note(format!("in `{kernel}`, block {block}, thread {thread}"));
+    let origins: Vec<_> = inst.iter().flat_map(|inst| module.origins_of(inst)).map(place).collect();
+    if !origins.is_empty() {
+        diagnostic
+            .notes
+            .push(format!("compiled from {}", shortened(origins).join("\ninlined at ")));
+    }
+    if stop.backtrace.len() > 1 {
+        diagnostic.notes.push(backtrace(module, &stop.backtrace));
+    }
+    if !stop.warps.is_empty() {
+        diagnostic.notes.push(warps(module, &stop.warps));
+    }
+    Error::new(&module.source, diagnostic)
+}
+
+fn triple([x, y, z]: [u32; 3]) -> String {
+    format!("({x}, {y}, {z})")
+}
+
+fn place(origin: &Origin) -> String {
+    format!("{}:{}", origin.file, origin.line)
+}
+
+/// A line of the program, and the line that it was compiled from.
+fn lines(module: &Module, at: Location) -> String {
+    let inst = &module.functions[at.function].insts[at.inst];
+    let origin = module.origins_of(inst).next().map(|origin| format!(" ({})", place(origin)));
+    let source = &module.source;
+    format!("{}:{}{}", source.name(), source.line(inst.span), origin.unwrap_or_default())
+}
+
+fn backtrace(module: &Module, frames: &[Location]) -> String {
+    let runs = frames.chunk_by(|a, b| a == b).map(|run| {
+        let name = short_name(&module.functions[run[0].function].name);
+        let times = if run.len() > 1 { format!(", {} times", run.len()) } else { String::new() };
+        format!("`{name}` at {}{times}", lines(module, run[0]))
+    });
+    format!("backtrace, innermost first:\n  {}", shortened(runs.collect()).join("\n  "))
+}
+
+/// The warps, a line for all that do the same thing at the same place with the same lanes.
+fn warps(module: &Module, warps: &[WarpState]) -> String {
+    let mut places = HashMap::new();
+    let mut groups: Vec<Vec<&WarpState>> = Vec::new();
+    for warp in warps {
+        let index = *places.entry((warp.location, &warp.activity)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(index + 1), Vec::new);
+        groups[index].push(warp);
+    }
+    let described = groups.iter().map(|group| {
+        format!("{}: {} at {}", who(group), group[0].activity, lines(module, group[0].location))
+    });
+    format!("where the warps stand:\n  {}", shortened(described.collect()).join("\n  "))
+}
+
+fn who(group: &[&WarpState]) -> String {
+    let first = group[0];
+    let mut warps: Vec<_> = group.iter().map(|state| (state.block, state.warp)).collect();
+    warps.sort_unstable();
+    warps.dedup();
+    let blocks = warps.chunk_by(|a, b| a.0 == b.0).count();
+    let mut text = if blocks == 1 && warps.iter().all(|&(_, warp)| warp < u64::BITS) {
+        // A mask prints as ranges.
+        let numbers = LaneMask(warps.iter().fold(0, |mask, &(_, warp)| mask | 1 << warp));
+        let noun = if warps.len() == 1 { "warp" } else { "warps" };
+        format!("block {} {noun} {numbers}", triple(first.block))
+    } else {
+        format!("{} in {}", counted(warps.len(), "warp"), counted(blocks, "block"))
+    };
+    if group.iter().all(|state| state.lanes == first.lanes) {
+        let noun = if first.lanes.0.is_power_of_two() { "lane" } else { "lanes" };
+        text += &format!(", {noun} {}", first.lanes);
+    }
+    text
+}
+
+/// The first lines and the last, if there are many.
+fn shortened(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MOST_LINES {
+        let hidden = MOST_LINES - 3..lines.len() - 2;
+        let gap = format!("... {} more ...", hidden.len());
+        lines.splice(hidden, [gap]);
+    }
+    lines
+}

@@ -1,0 +1,53 @@
+//! `warpstep init`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use warpstep_launch::{files, program, template};
+
+use crate::failure::{Failure, Result, Status};
+use crate::terminal::{self, Output};
+
+/// Write a launch file to fill in, from a kernel's signature
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpstep init saxpy.ptx -o saxpy.ron")]
+pub struct Args {
+    /// The program
+    program: PathBuf,
+    /// The kernel or function to launch [default: the only entry point]
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Write this file, which must not exist yet [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn execute(args: &Args, out: &mut Output) -> Result {
+    let module = program::load(&args.program)?;
+    let function = program::find_function(&module, args.kernel.as_deref())?;
+    let text = |program: &Path| template(&module, function, &program.to_string_lossy());
+    let Some(path) = &args.output else {
+        write!(out, "{}", text(&args.program))?;
+        return Ok(Status::Success);
+    };
+    let write = || {
+        if path.exists() && !files::is_stream(path) {
+            return Err(io::Error::other("it exists already"));
+        }
+        let text = text(&seen_from(path, &args.program)?);
+        files::write_whole(path, |file| file.write_all(text.as_bytes()))
+    };
+    write().map_err(|error| Failure::file("write", path, &error))?;
+    terminal::note(&format!("wrote {}", path.display()));
+    Ok(Status::Success)
+}
+
+/// The path of `program` relative to the folder of a launch file.
+fn seen_from(launch: &Path, program: &Path) -> io::Result<PathBuf> {
+    let folder_of = |path| std::path::absolute(path)?.with_file_name("").canonicalize();
+    let (from, to) = (folder_of(launch)?, folder_of(program)?);
+    let common = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up: PathBuf = from.components().skip(common).map(|_| "..").collect();
+    let down: PathBuf = to.components().skip(common).collect();
+    Ok(up.join(down).join(program.file_name().unwrap_or_default()))
+}

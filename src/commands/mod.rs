@@ -1,0 +1,40 @@
+//! The subcommands.
+
+mod bench;
+mod cfg;
+mod disasm;
+mod info;
+mod init;
+mod run;
+mod test;
+mod verify;
+
+use crate::failure::Result;
+use crate::terminal::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+    Test(test::Args),
+    Verify(verify::Args),
+    Info(info::Args),
+    Init(init::Args),
+    Disasm(disasm::Args),
+    Cfg(cfg::Args),
+    Bench(bench::Args),
+}
+
+impl Command {
+    pub fn execute(self, out: &mut Output) -> Result {
+        match self {
+            Self::Run(args) => run::execute(args, out),
+            Self::Test(args) => test::execute(&args, out),
+            Self::Verify(args) => verify::execute(&args, out),
+            Self::Info(args) => info::execute(&args, out),
+            Self::Init(args) => init::execute(&args, out),
+            Self::Disasm(args) => disasm::execute(&args, out),
+            Self::Cfg(args) => cfg::execute(&args, out),
+            Self::Bench(args) => bench::execute(&args, out),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! `warpstep run`.
+
+mod json;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use warpstep_engine::StopKind;
+use warpstep_launch::{Array, Buffer, Job, Run, SaveFormat, Verdict};
+use warpstep_launch::{counted, explain_stop, files, program};
+use warpstep_uop::Severity;
+
+use crate::failure::{Failure, Result, Status};
+use crate::options::{self, EngineArgs, LaunchArgs};
+use crate::progress;
+use crate::terminal::{self, Output};
+
+/// Run a launch and check its expectations
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  warpstep run saxpy.ron --save y=y.npy
+  warpstep run saxpy.ptx --grid 4 --block 256 --arg 1000 --arg 2.0 \\
+      --arg x=x.npy --arg 'y=Zeros(F32, 1000)' --print y")]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// Write a buffer after the run: .npy, .csv, .png, or else raw bytes
+    #[arg(long, value_name = "BUFFER=FILE", value_parser = Save::parse)]
+    save: Vec<Save>,
+    /// Show a buffer after the run
+    #[arg(long, value_name = "BUFFER")]
+    print: Vec<String>,
+    /// Print the counts, the time and the verdict as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Host threads to run blocks on [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = options::thread_count())]
+    threads: Option<usize>,
+    /// Stop the launch after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = options::seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn execute(args: Args, out: &mut Output) -> Result {
+    let mut job = args.launch.prepare()?;
+    job.check_expected_data()?;
+    args.save.iter().try_for_each(|save| save.check(&job))?;
+    let printed = args.print.iter().map(|name| Ok(job.buffer(name)?.clone()));
+    let printed = printed.collect::<Result<Vec<_>>>()?;
+
+    let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
+    let run = progress::run(&mut job, &options)?;
+    let verdict = job.judge(&run.outcome)?;
+    report(&job, &run, &verdict);
+    if verdict.unexpected_stop.is_none() {
+        args.save.iter().try_for_each(|save| save.write(&job))?;
+    } else if !args.save.is_empty() {
+        terminal::note("nothing was saved, because the run did not finish");
+    }
+
+    if args.json {
+        out.json(&json::Report::new(&job, &run, &verdict, &printed))?;
+    } else if printed.is_empty() && !args.save.iter().any(|save| files::is_stream(&save.path)) {
+        writeln!(out, "{}", summary(&job, &run, &verdict))?;
+    } else {
+        // Standard output is left to the data.
+        printed.iter().try_for_each(|buffer| print(out, buffer, job.array(buffer)))?;
+        out.flush()?;
+        terminal::note(&summary(&job, &run, &verdict));
+    }
+    Ok(status(&verdict))
+}
+
+pub fn status(verdict: &Verdict) -> Status {
+    match verdict.unexpected_stop {
+        Some(StopKind::Unsupported) => Status::BadInput,
+        _ if verdict.passed() => Status::Success,
+        _ => Status::Failed,
+    }
+}
+
+fn report(job: &Job, run: &Run, verdict: &Verdict) {
+    if let (Some(stop), None) = (&run.outcome.stop, verdict.unexpected_stop) {
+        let mut expected = explain_stop(job, stop);
+        for diagnostic in &mut expected.diagnostics {
+            diagnostic.severity = Severity::Warning;
+            diagnostic.notes.push("the launch expects this fault".into());
+        }
+        terminal::report(&expected);
+    }
+    verdict.problems.iter().for_each(terminal::report);
+}
+
+fn summary(job: &Job, run: &Run, verdict: &Verdict) -> String {
+    let name = program::short_name(&job.module.functions[job.launch.function].name);
+    let ended = if run.outcome.stop.is_some() { "stopped after" } else { "ran" };
+    let counts = run.outcome.counts;
+    let threads = counted(HumanCount(counts.thread_instructions), "thread instruction");
+    let warps = counted(HumanCount(counts.warp_instructions), "warp instruction");
+    let mut text = format!("`{name}` {ended} {threads} ({warps}) in {:.1?}", run.time);
+    if verdict.unexpected_stop.is_none() && !verdict.checks.is_empty() {
+        let held = verdict.checks.iter().filter(|check| check.holds()).count();
+        text += &format!("\n{held} of {} met", counted(verdict.checks.len(), "expectation"));
+    }
+    text
+}
+
+/// Lines of elements in columns, each line after the place of its first element.
+fn print(out: &mut Output, buffer: &Buffer, array: Array<'_>) -> Result<()> {
+    const LINE_WIDTH: usize = 96;
+    let layout = array.layout;
+    writeln!(out, "{}: {layout}", buffer.name)?;
+    let texts = || array.elements().map(|bits| layout.ty.format(bits));
+    let Some(width) = texts().map(|text| text.len()).max() else { return Ok(()) };
+    let per_line = 1 << (LINE_WIDTH / (width + 1)).ilog2();
+    let row = layout.shape.last().map_or(1, |&side| side as usize);
+    let place = |index: usize| format!("{:?}", layout.coordinates(index as u64));
+    let place_width = place(array.elements().len() - 1).len();
+    let mut line = String::new();
+    for (index, text) in texts().enumerate() {
+        if line.is_empty() {
+            line = format!("{:>place_width$}", place(index));
+        }
+        line += &format!(" {text:>width$}");
+        let column = index % row + 1;
+        if column == row || column.is_multiple_of(per_line) {
+            writeln!(out, "{}", std::mem::take(&mut line))?;
+        }
+        if out.is_closed() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+struct Save {
+    buffer: String,
+    path: PathBuf,
+}
+
+impl Save {
+    fn parse(text: &str) -> std::result::Result<Self, &'static str> {
+        let parts = text.split_once('=').filter(|(_, path)| !path.is_empty());
+        let (buffer, path) = parts.ok_or("expected BUFFER=FILE")?;
+        Ok(Self { buffer: buffer.into(), path: path.into() })
+    }
+
+    /// Finds what would go wrong, before a run is spent.
+    fn check(&self, job: &Job) -> Result<()> {
+        let suits = SaveFormat::of(&self.path).check(&job.buffer(&self.buffer)?.layout);
+        suits.and_then(|()| files::check_writable(&self.path)).map_err(|e| self.failure(&e))
+    }
+
+    fn write(&self, job: &Job) -> Result<()> {
+        let array = job.array(job.buffer(&self.buffer)?);
+        array.save(&self.path, SaveFormat::of(&self.path)).map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &std::io::Error) -> Failure {
+        Failure::file(&format!("save `{}` as", self.buffer), &self.path, error)
+    }
+}

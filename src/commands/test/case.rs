@@ -1,0 +1,71 @@
+//! Runs one launch of a suite.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use warpstep_engine::Options;
+use warpstep_launch::{Error, Job, Recorder, Spec, Verdict};
+
+use super::select::Case;
+
+pub struct Finished<'a> {
+    pub path: &'a Path,
+    pub ending: Ending<'a>,
+    /// The files that `--bless` changed.
+    pub recorded: Vec<PathBuf>,
+    pub time: Duration,
+}
+
+pub enum Ending<'a> {
+    Passed,
+    /// For this reason.
+    Skipped(&'a str),
+    /// It ran, and did not do what it should.
+    Failed(Vec<Error>),
+    /// It could not be run or judged.
+    Broken(Error),
+}
+
+impl Ending<'_> {
+    pub fn problems(&self) -> &[Error] {
+        match self {
+            Self::Passed | Self::Skipped(_) => &[],
+            Self::Failed(problems) => problems,
+            Self::Broken(problem) => std::slice::from_ref(problem),
+        }
+    }
+}
+
+pub fn run<'a>(case: &'a Case, options: &Options, recorder: Option<&Recorder>) -> Finished<'a> {
+    let start = Instant::now();
+    let mut recorded = Vec::new();
+    let attempt = AssertUnwindSafe(|| judge(&case.path, options, recorder, &mut recorded));
+    let ending = match &case.skip {
+        Some(reason) => Ending::Skipped(reason),
+        None => match panic::catch_unwind(attempt) {
+            Ok(Ok(verdict)) if verdict.passed() => Ending::Passed,
+            Ok(Ok(verdict)) => Ending::Failed(verdict.problems),
+            Ok(Err(error)) => Ending::Broken(error),
+            Err(_) => Ending::Broken(Error::about(&case.path, "warpstep has a bug, and panicked")),
+        },
+    };
+    Finished { path: &case.path, ending, recorded, time: start.elapsed() }
+}
+
+fn judge(
+    path: &Path,
+    options: &Options,
+    recorder: Option<&Recorder>,
+    recorded: &mut Vec<PathBuf>,
+) -> Result<Verdict, Error> {
+    let mut job = Job::prepare(Spec::read(path)?)?;
+    if recorder.is_none() {
+        job.check_expected_data()?;
+    }
+    let outcome = job.run(options)?.outcome;
+    if let Some(recorder) = recorder {
+        *recorded = recorder.record(&mut job, &outcome)?;
+    }
+    job.judge(&outcome)
+}

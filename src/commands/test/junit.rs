@@ -1,0 +1,37 @@
+//! A suite's results as JUnit XML.
+
+use std::io;
+use std::path::Path;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use warpstep_launch::files;
+
+use super::case::{Ending, Finished};
+
+pub fn write(path: &Path, results: &[Finished<'_>]) -> io::Result<()> {
+    let mut suite = TestSuite::new("warpstep");
+    suite.add_test_cases(results.iter().map(test_case));
+    suite.set_time(results.iter().map(|finished| finished.time).sum());
+    let mut report = Report::new("warpstep");
+    report.add_test_suite(suite);
+    files::write_whole(path, |out| report.serialize(out).map_err(io::Error::other))
+}
+
+fn test_case(finished: &Finished<'_>) -> TestCase {
+    let mut status = match finished.ending {
+        Ending::Passed => TestCaseStatus::success(),
+        Ending::Skipped(_) => TestCaseStatus::skipped(),
+        Ending::Failed(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Ending::Broken(_) => TestCaseStatus::non_success(NonSuccessKind::Error),
+    };
+    let problems = finished.ending.problems();
+    if let Ending::Skipped(reason) = finished.ending {
+        status.set_message(reason);
+    } else if let Some(first) = problems.first().and_then(|problem| problem.diagnostics.first()) {
+        let drawn: Vec<_> = problems.iter().map(ToString::to_string).collect();
+        status.set_message(&*first.message).set_description(drawn.join("\n\n"));
+    }
+    let mut case = TestCase::new(finished.path.display().to_string(), status);
+    case.set_classname("warpstep").set_time(finished.time);
+    case
+}

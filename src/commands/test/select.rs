@@ -1,0 +1,86 @@
+//! Chooses the launches of a suite.
+
+use std::path::{Path, PathBuf};
+
+use warpstep_launch::files;
+
+use crate::failure::{Failure, Result};
+use crate::suite;
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Launch files, and folders to search for .ron files
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only the launches whose path contains this text, or that of another --filter
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Skip the launches that this file lists: a path or its end on each line, then `# reason`
+    #[arg(long, value_name = "FILE")]
+    skip_list: Option<PathBuf>,
+    /// Only part I of N, counted from 1
+    #[arg(long, value_name = "I/N", value_parser = Shard::parse)]
+    shard: Option<Shard>,
+}
+
+pub struct Case {
+    pub path: PathBuf,
+    /// The reason, if it is not to be run.
+    pub skip: Option<String>,
+}
+
+impl Selection {
+    pub fn cases(&self) -> Result<Vec<Case>> {
+        let mut paths = suite::find_launches(&self.paths)?;
+        if !self.filter.is_empty() {
+            paths.retain(|path| {
+                self.filter.iter().any(|text| path.to_string_lossy().contains(text))
+            });
+            if paths.is_empty() {
+                return Err(Failure::Message("no launch file matches the filter".into()));
+            }
+        }
+        let skips = self.skip_list.as_deref().map(read_skips).transpose()?.unwrap_or_default();
+        let case = |path: PathBuf| {
+            let spellings = [path.clone(), path.canonicalize().unwrap_or_default()];
+            let places = || spellings.iter().flat_map(|path| path.ancestors());
+            let skip = skips.iter().find(|skip| places().any(|place| place.ends_with(&skip.path)));
+            Case { path, skip: skip.map(|skip| skip.reason.clone()) }
+        };
+        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
+        Ok(paths.into_iter().skip(index - 1).step_by(count).map(case).collect())
+    }
+}
+
+struct Skip {
+    /// The end of the path of a launch, or of a folder of them.
+    path: PathBuf,
+    reason: String,
+}
+
+fn read_skips(path: &Path) -> Result<Vec<Skip>> {
+    let source = files::read_source(path).map_err(|error| Failure::file("read", path, &error))?;
+    let skip = |line: &str| {
+        let (path, reason) = line.split_once('#').unwrap_or((line, ""));
+        let path = path.trim().trim_start_matches("./");
+        (!path.is_empty()).then(|| Skip { path: path.into(), reason: reason.trim().into() })
+    };
+    Ok(source.text().lines().filter_map(skip).collect())
+}
+
+#[derive(Clone, Copy)]
+struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    fn parse(text: &str) -> std::result::Result<Self, &'static str> {
+        let numbers =
+            |(index, count): (&str, &str)| Some((index.parse().ok()?, count.parse().ok()?));
+        match text.split_once('/').and_then(numbers) {
+            Some((index, count)) if (1..=count).contains(&index) => Ok(Self { index, count }),
+            _ => Err("expected I/N, with I from 1 to N"),
+        }
+    }
+}

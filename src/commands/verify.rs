@@ -1,0 +1,46 @@
+//! `warpstep verify`.
+
+use std::path::PathBuf;
+
+use warpstep_launch::{Error, counted, program};
+use warpstep_uop::FunctionKind;
+
+use crate::failure::{Result, Status};
+use crate::terminal::{self, Output};
+
+/// Decode and verify programs, and list what in them cannot be simulated
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpstep verify build/*.ptx")]
+pub struct Args {
+    /// The programs
+    #[arg(required = true, value_name = "PROGRAM")]
+    programs: Vec<PathBuf>,
+}
+
+pub fn execute(args: &Args, out: &mut Output) -> Result {
+    let mut status = Status::Success;
+    for path in &args.programs {
+        let module = match program::load(path) {
+            Ok(module) => module,
+            Err(error) => {
+                terminal::report(&error);
+                writeln!(out, "{}: {}", path.display(), counted(error.diagnostics.len(), "error"))?;
+                out.flush()?;
+                status = Status::BadInput;
+                continue;
+            }
+        };
+        let defined = || module.functions.values().filter(|function| function.is_defined());
+        let kernels = defined().filter(|function| function.kind == FunctionKind::Kernel).count();
+        let mut facts =
+            vec![counted(kernels, "kernel"), counted(defined().count() - kernels, "function")];
+        let warnings = program::warnings(&module);
+        if !warnings.is_empty() {
+            facts.push(counted(warnings.len(), "warning"));
+            terminal::report(&Error { source: module.source.clone(), diagnostics: warnings });
+        }
+        writeln!(out, "{}: ok, {}", path.display(), facts.join(", "))?;
+        out.flush()?;
+    }
+    Ok(status)
+}

@@ -1,0 +1,56 @@
+//! How a command ends.
+
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+use warpstep_launch::{Error, files};
+
+use crate::terminal;
+
+pub type Result<T = Status> = std::result::Result<T, Failure>;
+
+/// The exit status, the worst last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Success = 0,
+    /// The kernel faulted or an expectation failed.
+    Failed = 1,
+    /// The input or the command line is wrong.
+    BadInput = 2,
+}
+
+/// Why a command could not do its job.
+#[derive(Debug)]
+pub enum Failure {
+    Input(Error),
+    Message(String),
+}
+
+impl Failure {
+    /// A file that could not be read, written or the like.
+    pub fn file(verb: &str, path: &Path, error: &io::Error) -> Self {
+        Self::Message(format!("cannot {verb} `{}`: {}", path.display(), files::reason(error)))
+    }
+
+    /// Shows it on standard error.
+    pub fn report(&self) -> Status {
+        match self {
+            Self::Input(error) => terminal::report(error),
+            Self::Message(message) => terminal::note(&format!("error: {message}")),
+        }
+        Status::BadInput
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Input(error)
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}

@@ -1,0 +1,112 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use warpstep_engine::Options;
+use warpstep_launch::{Error, Job, LaunchFlags, Spec, program};
+use warpstep_uop::{FuncId, Module, limits};
+
+/// A launch file, or a program with flags in place of one.
+#[derive(Args)]
+pub struct LaunchArgs {
+    /// A launch file, or a program
+    #[arg(value_name = "LAUNCH|PROGRAM")]
+    path: PathBuf,
+    /// The kernel or function to run [default: the only entry point]
+    #[arg(long, value_name = "NAME", help_heading = WITHOUT_FILE)]
+    kernel: Option<String>,
+    /// Blocks in the grid [default: 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
+    grid: Option<String>,
+    /// Threads in a block [default: what the program declares, else 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
+    block: Option<String>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES", help_heading = WITHOUT_FILE)]
+    shared_bytes: Option<String>,
+    /// The next argument: a number, NAME=FILE, NAME=DATA, or a launch file's form
+    #[arg(long, allow_hyphen_values = true, help_heading = WITHOUT_FILE)]
+    arg: Vec<String>,
+    /// A buffer that is not itself an argument, for Each, BufferAt, --result or --bind
+    #[arg(long, value_name = "NAME=FILE|DATA", help_heading = WITHOUT_FILE)]
+    buffer: Vec<String>,
+    /// The buffer for a function's return values
+    #[arg(long, value_name = "BUFFER", help_heading = WITHOUT_FILE)]
+    result: Option<String>,
+    /// Make a variable of the program hold a buffer
+    #[arg(long, value_name = "VARIABLE=BUFFER", help_heading = WITHOUT_FILE)]
+    bind: Vec<String>,
+}
+
+const WITHOUT_FILE: &str = "Without a launch file";
+
+impl LaunchArgs {
+    pub fn prepare(self) -> Result<Job, Error> {
+        let Self { path, kernel, grid, block, shared_bytes, arg, buffer, result, bind } = self;
+        let (args, buffers) = (arg, buffer);
+        let flags = LaunchFlags { kernel, grid, block, shared_bytes, buffers, args, result, bind };
+        Job::prepare(Spec::from_command_line(&path, &flags)?)
+    }
+}
+
+/// A program, and perhaps one of its functions.
+#[derive(Args)]
+pub struct ProgramArgs {
+    /// The program
+    program: PathBuf,
+    /// Only this kernel or function
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+}
+
+impl ProgramArgs {
+    /// The module, with the named function or else all that it defines.
+    pub fn load(&self) -> Result<(Module, Vec<FuncId>), Error> {
+        let module = program::load(&self.program)?;
+        let functions = match self.kernel.as_deref() {
+            None => {
+                module.functions.ids().filter(|&id| module.functions[id].is_defined()).collect()
+            }
+            name => vec![program::find_function(&module, name)?],
+        };
+        Ok((module, functions))
+    }
+}
+
+/// The engine's settings that mean the same in every command.
+#[derive(Args)]
+pub struct EngineArgs {
+    /// Pick another of the schedules that the program allows
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Stop a launch after about this many warp instructions
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+}
+
+impl EngineArgs {
+    pub fn options(&self, threads: usize, timeout: Option<Duration>) -> Options {
+        let Self { seed, max_instructions } = *self;
+        Options { threads, seed, max_instructions, timeout, ..Options::default() }
+    }
+}
+
+/// The number of cores that this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(limits::HOST_THREADS.max as usize)
+}
+
+pub fn thread_count() -> RangedU64ValueParser<usize> {
+    (1..=limits::HOST_THREADS.max).into()
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    let time = number.and_then(|number| Duration::try_from_secs_f64(number).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above 0")
+}

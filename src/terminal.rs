@@ -1,0 +1,99 @@
+//! Standard output and standard error. No control character of a user's text gets through.
+
+use std::fmt;
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+
+use warpstep_launch::{Error, files};
+
+use crate::failure::{Failure, Result};
+
+/// Standard output, for `write!`. When the reader goes away the rest is dropped, so that a command
+/// still writes its files and exits with its true status.
+pub struct Output {
+    writer: BufWriter<StdoutLock<'static>>,
+    closed: bool,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self { writer: BufWriter::new(io::stdout().lock()), closed: false }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    pub fn write_fmt(&mut self, text: fmt::Arguments<'_>) -> Result<()> {
+        self.attempt(|writer| writer.write_all(printable(&text.to_string()).as_bytes()))
+    }
+
+    pub fn diagnostics(&mut self, error: &Error) -> Result<()> {
+        self.attempt(|writer| writeln!(writer, "{}\n", drawn(error, io::stdout().is_terminal())))
+    }
+
+    pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
+        self.attempt(|writer| {
+            serde_json::to_writer(&mut *writer, value)?;
+            writeln!(writer)
+        })
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.attempt(|writer| writer.flush())
+    }
+
+    fn attempt(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let Some(Err(error)) = (!self.closed).then(|| write(&mut self.writer)) else {
+            return Ok(());
+        };
+        self.closed = true;
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            return Ok(());
+        }
+        Err(Failure::Message(format!("cannot write the output: {}", files::reason(&error))))
+    }
+}
+
+/// Draws diagnostics on standard error.
+pub fn report(error: &Error) {
+    _ = writeln!(io::stderr(), "{}\n", drawn(error, io::stderr().is_terminal()));
+}
+
+/// Writes a line to standard error.
+pub fn note(text: &str) {
+    _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+fn drawn(error: &Error, is_terminal: bool) -> String {
+    let plain = error.render(false);
+    let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    // Colours cannot be told from a user's own escapes, so text with any of those stays plain.
+    if is_terminal && !no_colour && !plain.contains(is_unprintable) {
+        error.render(true)
+    } else {
+        printable(&plain)
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(is_unprintable, "\u{fffd}")
+}
+
+fn is_unprintable(c: char) -> bool {
+    c.is_control() && !matches!(c, '\n' | '\t')
+}
+
+/// Lines of cells in aligned columns: the first to the left, and the rest to the right.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+            if column == 0 { format!("{cell:<width$}") } else { format!("  {cell:>width$}") }
+        });
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

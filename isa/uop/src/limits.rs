@@ -48,6 +48,7 @@ limits! {
     PROGRAM_BYTES = 1 << 30, "bytes in a text file";
     NESTING = 256, "levels of nesting";
     REGISTERS = 1 << 24, "registers in a function";
+    LIVE_REGISTERS = 1 << 20, "registers and constants in use at once";
     PARAM_BYTES = 1 << 16, "bytes in a parameter";
     ALIGNMENT = 1 << 16, "bytes of alignment";
     CONST_BYTES = 1 << 24, "bytes of constant memory";

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use warpstep_uop::limits::Exceeded;
-use warpstep_uop::{FuncId, VarId};
+use warpstep_uop::limits::{self, Exceeded};
+use warpstep_uop::{FuncId, Function, Module, Passing, Space, VarId};
 
-use crate::{BufferId, Simd};
+use crate::{BufferId, Memory, Simd};
 
 /// One run of a function over a grid of threads.
 #[derive(Clone, Debug)]
@@ -24,6 +24,102 @@ pub struct Launch {
     pub result: Option<Rows>,
     /// Global and constant variables that hold a buffer instead of their own contents.
     pub bindings: Vec<(VarId, BufferId)>,
+}
+
+impl Launch {
+    /// A launch with no arguments, bindings or dynamic shared memory.
+    pub fn new(function: FuncId, grid: [u32; 3], block: [u32; 3]) -> Self {
+        let (args, bindings) = (Vec::new(), Vec::new());
+        Self { function, grid, block, shared_bytes: 0, args, result: None, bindings }
+    }
+
+    pub(crate) fn blocks(&self) -> u64 {
+        volume(self.grid)
+    }
+
+    /// Makes sure of all that the engine takes for granted about a launch.
+    pub(crate) fn check(
+        &self,
+        module: &Module,
+        memory: &Memory,
+        options: &Options,
+    ) -> Result<(), LaunchError> {
+        let function = &module.functions[self.function];
+        let name = &function.name;
+        require(function.is_defined(), || format!("`{name}` is declared but not defined"))?;
+        limits::HOST_THREADS.check(options.threads as u64)?;
+        self.check_shape(function)?;
+        self.check_arguments(function, memory)?;
+        for &(variable, buffer) in &self.bindings {
+            let (variable, bytes) =
+                (&module.variables[variable], memory.bytes(buffer).len() as u64);
+            let (name, size) = (&variable.name, variable.size.unwrap_or(bytes));
+            require(matches!(variable.space, Space::Global | Space::Const), || {
+                format!("`{name}` cannot be bound, because it is not in global or constant memory")
+            })?;
+            require(bytes <= size, || {
+                format!("`{name}` has {size} bytes, but its buffer has {bytes}")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn check_shape(&self, function: &Function) -> Result<(), LaunchError> {
+        let (name, block, threads) = (&function.name, self.block, volume(self.block));
+        require(threads > 0 && self.blocks() > 0, || {
+            "a grid or block cannot have a side of 0".into()
+        })?;
+        limits::BLOCK_THREADS.check(threads)?;
+        self.grid.iter().try_for_each(|&side| limits::GRID_SIDE.check(side.into()))?;
+        limits::GRID_BLOCKS.check(self.blocks())?;
+        let required = function.block_size.unwrap_or(block);
+        require(block == required, || {
+            format!("`{name}` requires a block of {required:?}, not {block:?}")
+        })?;
+        let most = function.max_threads.map_or(threads, u64::from);
+        require(threads <= most, || {
+            format!("`{name}` allows {most} threads in a block, not {threads}")
+        })
+    }
+
+    fn check_arguments(&self, function: &Function, memory: &Memory) -> Result<(), LaunchError> {
+        let (name, wanted, given) = (&function.name, function.params.len(), self.args.len());
+        require(given == wanted, || format!("`{name}` takes {wanted} arguments, not {given}"))?;
+        let threads = self.blocks() * volume(self.block);
+        let check_rows = |rows: Rows, of: &str| {
+            let found =
+                (memory.bytes(rows.buffer).len() as u64).checked_div(rows.row_bytes).unwrap_or(0);
+            require(found >= threads, || {
+                format!("the buffer for {of} has {found} rows, but there are {threads} threads")
+            })
+        };
+        for (param, argument) in function.params.iter().zip(&self.args) {
+            let (name, size) = (format!("`{}`", param.name), u64::from(param.size));
+            let bytes = match (argument, &param.passing) {
+                (Argument::Bytes(bytes), _) => bytes.len() as u64,
+                (Argument::Each(rows), Passing::Registers(_)) => {
+                    check_rows(*rows, &name).map(|()| rows.row_bytes)?
+                }
+                (Argument::Each(_), Passing::Memory(_)) => {
+                    return Err(LaunchError::Mismatch(format!(
+                        "{name} has one value for all threads"
+                    )));
+                }
+            };
+            require(bytes <= size, || {
+                format!("{name} has {size} bytes, but its argument has {bytes}")
+            })?;
+        }
+        self.result.map_or(Ok(()), |rows| check_rows(rows, "the result"))
+    }
+}
+
+fn volume(sides: [u32; 3]) -> u64 {
+    sides.iter().fold(1, |volume: u64, &side| volume.saturating_mul(side.into()))
+}
+
+fn require(condition: bool, message: impl FnOnce() -> String) -> Result<(), LaunchError> {
+    if condition { Ok(()) } else { Err(LaunchError::Mismatch(message())) }
 }
 
 /// The value of a parameter. It has the parameter's size, or is padded with zeros to it.

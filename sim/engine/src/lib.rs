@@ -1,32 +1,78 @@
-//! Runs micro-ops, a warp at a time.
+//! Runs micro-ops, a warp at a time. It knows no source language, file or terminal.
+//!
+//! Allocate buffers in a [`Memory`], describe a [`Launch`] of a verified module, and [`run`] it at
+//! full speed or [`observe`] each instruction.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `lane` | what each operation means, for one lane |
+//! | `simd`, `rows` | the vector levels, and the register files that they work on |
+//! | `memory` | storage, the layout of variables, and the checking of addresses |
+//! | `step` | operations and accesses for 32 lanes at once |
+//! | `plan` | micro-ops to steps, with everything decided that can be |
+//! | `machine` | divergence, barriers, calls, scheduling and hangs |
 
+mod lane;
 mod launch;
+mod machine;
 mod memory;
+mod observer;
 mod outcome;
+mod plan;
+mod rows;
 mod simd;
+mod step;
 
 pub use launch::{Argument, Launch, LaunchError, Options, Progress, Rows};
+pub use memory::layout::static_shared_bytes;
 pub use memory::{BufferId, Memory};
+pub use observer::{AccessKind, Event, MAX_LANES, MemoryAccess, Observer, Values};
 pub use outcome::{
     Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState,
 };
 pub use simd::Simd;
-use warpstep_uop::{FuncId, Module};
+use warpstep_uop::Module;
 
-/// Runs a launch of a verified module at full speed.
+/// Runs a launch at full speed.
 ///
 /// # Errors
 /// When the launch cannot start. What goes wrong in the kernel is a part of the [`Outcome`].
 pub fn run(
-    _module: &Module,
-    _launch: &Launch,
-    _memory: &mut Memory,
-    _options: &Options,
+    module: &Module,
+    launch: &Launch,
+    memory: &mut Memory,
+    options: &Options,
 ) -> Result<Outcome, LaunchError> {
-    todo!()
+    with_setup(module, launch, memory, options, false, machine::run_on_threads)
 }
 
-/// The bytes of shared memory that a function and its callees declare, with their padding.
-pub fn static_shared_bytes(_module: &Module, _function: FuncId) -> u64 {
-    todo!()
+/// Makes the very run that [`run`] makes on one thread, and shows it to an observer.
+///
+/// # Errors
+/// As for [`run`].
+pub fn observe(
+    module: &Module,
+    launch: &Launch,
+    memory: &mut Memory,
+    options: &Options,
+    observer: &mut impl Observer,
+) -> Result<Outcome, LaunchError> {
+    with_setup(module, launch, memory, options, true, |setup| machine::run_alone(setup, observer))
+}
+
+fn with_setup(
+    module: &Module,
+    launch: &Launch,
+    memory: &mut Memory,
+    options: &Options,
+    observed: bool,
+    go: impl FnOnce(&machine::Setup) -> Result<Outcome, LaunchError>,
+) -> Result<Outcome, LaunchError> {
+    launch.check(module, memory, options)?;
+    let (layout, mut variables) = memory::layout::Layout::new(module, launch, memory)?;
+    let (layout, map) = (&layout, &layout.map(module, memory, &mut variables));
+    let plan =
+        &plan::Plan::new(plan::Inputs { module, launch, layout, map, observed }, options.simd)?;
+    let shape = machine::Shape::new(launch.block, module.target.warp_size);
+    go(&machine::Setup { module, launch, options, layout, map, plan, shape })
 }

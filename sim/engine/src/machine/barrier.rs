@@ -1,0 +1,151 @@
+//! Block barriers.
+//!
+//! As on the hardware, a barrier counts warps. With independent lanes, a warp arrives when all its
+//! lanes that have not exited wait at that barrier, at whichever instructions. Under strict order
+//! it arrives as soon as its running lanes do.
+
+use warpstep_uop::{BarrierOp, limits};
+
+use super::block::Block;
+use super::report::Fault;
+use super::splits::Wait;
+use super::turn::Runner;
+use crate::plan::{Action, ActionKind};
+use crate::rows::Condition;
+use crate::{FaultKind, Observer, StopKind};
+
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct Barrier {
+    /// The warps that it waits for, as the latest to arrive put it.
+    pub expected: u32,
+    pub arrived: u32,
+    /// Those of the arrived warps that wait.
+    parked: u32,
+    /// The threads that have brought a predicate, and how many of those were true.
+    voters: u32,
+    ayes: u32,
+}
+
+impl<O: Observer> Runner<'_, O> {
+    /// The top split has come to a barrier.
+    #[inline]
+    pub fn arrive_at_barrier(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        action: &Action,
+    ) -> Result<(), Box<Fault>> {
+        let warp = &mut block.warps[index];
+        let split = *warp.splits.top();
+        let lane = split.lanes.trailing_zeros() as usize;
+        let id = warp.frames[split.frame as usize].lane(&mut self.pool, action.src[0], lane);
+        if id >= limits::BARRIERS.max {
+            let message = format!("there is no barrier {id}: a block has {}", limits::BARRIERS.max);
+            let segment = self.setup.plan.segment(split.pc);
+            return Err(Fault::at(
+                StopKind::Fault(FaultKind::Trap),
+                message,
+                index,
+                split.lanes,
+                segment,
+            ));
+        }
+        warp.splits.top().wait = Wait::Barrier(id as u8);
+        if split.lanes == warp.live || !self.setup.module.target.independent_lanes {
+            self.park(block, index, id as u8);
+        } else {
+            self.park_if_all_wait(block, index);
+        }
+        Ok(())
+    }
+
+    /// Lets the warp arrive if all its lanes wait at one barrier.
+    pub fn park_if_all_wait(&mut self, block: &mut Block, index: usize) {
+        let splits = &block.warps[index].splits;
+        let mut waits =
+            splits.with_own_lanes().filter(|entry| entry.2 != 0).map(|entry| entry.1.wait);
+        if let Some(first @ Wait::Barrier(id)) = waits.next()
+            && waits.all(|wait| wait == first)
+        {
+            drop(waits);
+            self.park(block, index, id);
+        }
+    }
+
+    /// Completes the barriers that waited only for a warp that has just exited.
+    #[inline]
+    pub fn complete_barriers(&mut self, block: &mut Block) {
+        for id in 0..block.barriers.len() {
+            if block.barriers[id].parked > 0 {
+                self.complete(block, id as u8);
+            }
+        }
+    }
+
+    #[inline]
+    fn park(&mut self, block: &mut Block, index: usize, id: u8) {
+        let (warp, barrier) = (&mut block.warps[index], &mut block.barriers[usize::from(id)]);
+        let (shape, mut passing, mut waits) = (&self.setup.shape, 0, false);
+        for split in warp.splits.all().iter().filter(|split| split.wait == Wait::Barrier(id)) {
+            let (action, frame) =
+                (self.setup.plan.action(split.pc), &mut warp.frames[split.frame as usize]);
+            let threads =
+                frame.lane(&mut self.pool, action.src[1], split.lanes.trailing_zeros() as usize);
+            barrier.expected =
+                if threads == 0 { shape.warps } else { (threads as u32).div_ceil(shape.warp_size) };
+            if let Some(&vote) = action.src.get(2) {
+                barrier.voters += split.lanes.count_ones();
+                barrier.ayes += frame
+                    .lanes_where(&mut self.pool, Condition::new(vote, false), split.lanes)
+                    .count_ones();
+            }
+            if action.kind == ActionKind::Barrier(BarrierOp::Arrive) {
+                passing |= split.lanes;
+            } else {
+                waits = true;
+            }
+        }
+        barrier.arrived += 1;
+        if waits {
+            barrier.parked += 1;
+            warp.parked = Some(id);
+        } else {
+            warp.splits.resume(passing);
+        }
+        self.complete(block, id);
+    }
+
+    #[inline]
+    fn complete(&mut self, block: &mut Block, id: u8) {
+        let barrier = block.barriers[usize::from(id)];
+        let only_exited_are_missing =
+            barrier.parked == block.live_warps && barrier.expected <= self.setup.shape.warps;
+        if barrier.arrived < barrier.expected && !only_exited_are_missing {
+            return;
+        }
+        block.barriers[usize::from(id)] = Barrier::default();
+        for warp in block.warps.iter_mut().filter(|warp| warp.parked == Some(id)) {
+            for position in (0..warp.splits.all().len()).filter(|_| barrier.voters > 0) {
+                let split = warp.splits.all()[position];
+                if split.wait == Wait::Barrier(id)
+                    && let Some(result) = barrier.result(self.setup.plan.action(split.pc).kind)
+                {
+                    self.deliver(block.id, warp, position, split, |_| result);
+                }
+            }
+            warp.parked = None;
+            warp.splits.resume(u64::MAX);
+        }
+    }
+}
+
+impl Barrier {
+    fn result(self, kind: ActionKind) -> Option<u64> {
+        match kind {
+            ActionKind::Barrier(BarrierOp::Count) => Some(self.ayes.into()),
+            ActionKind::Barrier(BarrierOp::All) => Some((self.ayes == self.voters).into()),
+            ActionKind::Barrier(BarrierOp::Any) => Some((self.ayes > 0).into()),
+            _ => None,
+        }
+    }
+}

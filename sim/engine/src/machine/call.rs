@@ -1,0 +1,253 @@
+//! Entering and leaving functions, the launched one included.
+
+use smallvec::SmallVec;
+use warpstep_uop::{FuncId, Param, limits};
+
+use super::block::Block;
+use super::frame::{Frame, parts};
+use super::report::Fault;
+use super::splits::{Split, Wait};
+use super::turn::Runner;
+use super::warp::{Budget, Warp};
+use crate::memory::layout::Layout;
+use crate::plan::{Action, NO_REJOIN};
+use crate::rows::Place;
+use crate::simd::Portable;
+use crate::{Argument, FaultKind, LaneMask, Observer, Rows, StopKind};
+
+const TRAP: StopKind = StopKind::Fault(FaultKind::Trap);
+
+/// Why a call cannot be made.
+type Refusal = (StopKind, String);
+
+impl<O: Observer> Runner<'_, O> {
+    /// Puts a warp of the block with this number at the start of the launched function.
+    #[inline]
+    pub fn start_warp(&mut self, warp: &mut Warp, block: u64) {
+        let (setup, id) = (self.setup, self.setup.launch.function);
+        let (plan, lanes) = (setup.plan.function(id), setup.shape.lanes(warp.index));
+        (warp.live, warp.parked, warp.budget) = (lanes, None, Budget::default());
+        warp.spare_frames.clear();
+        warp.spare_frames.extend((0..warp.frames.len() as u32).rev());
+        warp.local.iter_mut().for_each(|local| local.clear());
+        let frame = self.new_frame(warp, id, lanes, setup.layout.stack_start);
+        warp.splits.reset(lanes, plan.entry, frame);
+
+        if plan.params.is_empty() {
+            return;
+        }
+        let (first_thread, frame) =
+            (self.first_thread(block, warp), &mut warp.frames[frame as usize]);
+        for (param, piece) in pieces(&setup.module.functions[id].params, &plan.params) {
+            let value = |lane: usize| match &setup.launch.args[param] {
+                Argument::Bytes(bytes) => {
+                    let bytes = bytes.iter().skip(piece.offset).take(piece.size);
+                    bytes.rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+                }
+                Argument::Each(rows) => {
+                    let (offset, size) = piece.in_row(*rows, first_thread + lane as u64);
+                    setup.map.buffer(rows.buffer).read(offset, size)
+                }
+            };
+            frame.scatter(piece.place, lanes, value);
+        }
+    }
+
+    /// The top split calls. Its lanes may each call another function.
+    pub fn call(&mut self, warp: &mut Warp, action: &Action) -> Result<(), Box<Fault>> {
+        let caller = *warp.splits.top();
+        let mut callees = SmallVec::<[(u64, u64); 4]>::new();
+        let first = 1 << caller.lanes.trailing_zeros();
+        let is_direct = action.src[0].slot.is_in_pool();
+        for lane in LaneMask(if is_direct { first } else { caller.lanes }).lanes() {
+            let address =
+                warp.frames[caller.frame as usize].lane(&mut self.pool, action.src[0], lane);
+            let lanes = if is_direct { caller.lanes } else { 1 << lane };
+            match callees.iter_mut().find(|callee| callee.0 == address) {
+                Some(callee) => callee.1 |= lanes,
+                None => callees.push((address, lanes)),
+            }
+        }
+        let mut checked = SmallVec::<[(FuncId, u32, u64); 4]>::new();
+        for (address, lanes) in callees {
+            let (id, stack_base) = self
+                .check_call(&warp.frames[caller.frame as usize], action, address)
+                .map_err(|(kind, message)| {
+                    Fault::at(
+                        kind,
+                        message,
+                        warp.index as usize,
+                        lanes,
+                        self.setup.plan.segment(caller.pc),
+                    )
+                })?;
+            checked.push((id, stack_base, lanes));
+        }
+
+        warp.splits.top().pc += 1;
+        for (id, stack_base, lanes) in checked.into_iter().rev() {
+            let plan = self.setup.plan.function(id);
+            let frame = self.new_frame(warp, id, lanes, stack_base);
+            let (from, to) = two_frames(warp, caller.frame, frame);
+            (to.caller, to.depth) = (Some((caller.frame, caller.pc)), from.depth + 1);
+            self.copy(from, &action.src[1..], to, &plan.params, lanes);
+            warp.splits.push(Split {
+                lanes,
+                pc: plan.entry,
+                rejoin: NO_REJOIN,
+                frame,
+                wait: Wait::None,
+            });
+        }
+        Ok(())
+    }
+
+    /// The top split returns.
+    #[inline]
+    pub fn leave(&mut self, block: &mut Block, index: usize) {
+        let warp = &mut block.warps[index];
+        let Split { lanes, frame, .. } = *warp.splits.top();
+        let Frame { function, caller, .. } = warp.frames[frame as usize];
+        let Some((caller, call)) = caller else {
+            if let Some(rows) = self.setup.launch.result {
+                self.store_result(rows, block.number, warp);
+            }
+            return self.end_lanes(block, index);
+        };
+        let (from, to) = two_frames(warp, frame, caller);
+        let plan = self.setup.plan;
+        self.copy(from, &plan.function(function).results, to, &plan.action(call).dst, lanes);
+        from.lanes &= !lanes;
+        if from.lanes == 0 {
+            warp.spare_frames.push(frame);
+        }
+        warp.splits.pop();
+    }
+
+    /// Gives the callee, and where its local memory starts.
+    fn check_call(
+        &self,
+        caller: &Frame,
+        action: &Action,
+        address: u64,
+    ) -> Result<(FuncId, u32), Refusal> {
+        let (module, plan) = (self.setup.module, self.setup.plan);
+        let no_function = || (TRAP, format!("a call to {address:#x}, where there is no function"));
+        let id = Layout::function_at(address).ok_or_else(no_function)?;
+        let function = module.functions.get(id).ok_or_else(no_function)?;
+        let name = &function.name;
+        if !function.is_defined() {
+            return Err((
+                StopKind::Unsupported,
+                format!("`{name}` is called, but the program does not define it"),
+            ));
+        }
+        let is_callable = function.kind == warpstep_uop::FunctionKind::Device;
+        let callee = plan.functions[id].as_ref().filter(|_| is_callable).ok_or_else(no_function)?;
+        let alike =
+            |a: &[Place], b: &[Place]| a.iter().map(|a| a.width).eq(b.iter().map(|b| b.width));
+        if !alike(&action.src[1..], &callee.params) || !alike(&action.dst, &callee.results) {
+            return Err((
+                TRAP,
+                format!("a call to `{name}` with the signature of another function"),
+            ));
+        }
+        let stack_base = caller.stack_top.next_multiple_of(callee.stack_frame.align);
+        let depth = limits::CALL_DEPTH.check(u64::from(caller.depth) + 1);
+        let size = limits::LOCAL_BYTES.check(u64::from(stack_base + callee.stack_frame.bytes));
+        depth
+            .and(size)
+            .map_err(|why| (TRAP, format!("the stack overflows in a call to `{name}`: {why}")))?;
+        Ok((id, stack_base))
+    }
+
+    #[inline]
+    fn new_frame(&self, warp: &mut Warp, function: FuncId, lanes: u64, stack_base: u32) -> u32 {
+        let index = warp.spare_frames.pop().unwrap_or_else(|| {
+            warp.frames.push(Frame::unused());
+            warp.frames.len() as u32 - 1
+        });
+        let (frame, part_count) = (&mut warp.frames[index as usize], self.setup.shape.parts);
+        (frame.function, frame.lanes, frame.caller, frame.depth) = (function, lanes, None, 0);
+        frame.prepare(self.setup.plan.function(function), part_count, stack_base);
+        warp.local[..part_count as usize]
+            .iter_mut()
+            .for_each(|local| local.reserve(frame.stack_top));
+        index
+    }
+
+    /// The destinations are in their frame; the sources may also be constants.
+    fn copy(
+        &mut self,
+        from: &mut Frame,
+        sources: &[Place],
+        to: &mut Frame,
+        destinations: &[Place],
+        lanes: u64,
+    ) {
+        for (part, mask) in parts(lanes) {
+            let source = from.registers(part, mask, &mut self.pool);
+            let mut destination = to.registers(part, mask, &mut []);
+            for (&from, &to) in sources.iter().zip(destinations) {
+                destination.copy::<Portable>(to, &source, from);
+            }
+        }
+    }
+
+    fn store_result(&mut self, rows: Rows, block: u64, warp: &mut Warp) {
+        let (setup, id) = (self.setup, self.setup.launch.function);
+        let (first_thread, split) = (self.first_thread(block, warp), *warp.splits.top());
+        let results = &setup.module.functions[id].results;
+        for (result, mut piece) in pieces(results, &setup.plan.function(id).results) {
+            // Several results lie one after the other.
+            piece.offset +=
+                results[..result].iter().map(|result| result.size as usize).sum::<usize>();
+            for lane in LaneMask(split.lanes).lanes() {
+                let value = warp.frames[split.frame as usize].lane(&mut [], piece.place, lane);
+                let (offset, size) = piece.in_row(rows, first_thread + lane as u64);
+                setup.map.buffer(rows.buffer).write(offset, size, value);
+            }
+        }
+    }
+
+    /// The number in the grid of a warp's lane 0.
+    fn first_thread(&self, block: u64, warp: &Warp) -> u64 {
+        let shape = &self.setup.shape;
+        block * u64::from(shape.threads) + u64::from(warp.index * shape.warp_size)
+    }
+}
+
+/// Some bytes of a parameter or result, and the register that carries them.
+#[derive(Clone, Copy)]
+struct Piece {
+    place: Place,
+    offset: usize,
+    size: usize,
+}
+
+impl Piece {
+    /// The offset and size, in the buffer, of as much of it as a thread's row has.
+    fn in_row(self, rows: Rows, thread: u64) -> (usize, usize) {
+        let size = self.size.min((rows.row_bytes as usize).saturating_sub(self.offset));
+        ((thread * rows.row_bytes) as usize + self.offset, size)
+    }
+}
+
+/// The pieces of all parameters, each with its parameter's index.
+fn pieces<'a>(params: &'a [Param], places: &'a [Place]) -> impl Iterator<Item = (usize, Piece)> {
+    let owners = params
+        .iter()
+        .enumerate()
+        .flat_map(|(index, param)| param.registers().iter().map(move |_| index));
+    owners.zip(places).scan((0, 0), |(previous, end), (index, &place)| {
+        let offset = if std::mem::replace(previous, index) == index { *end } else { 0 };
+        *end = offset + place.width.bytes() as usize;
+        let size = (*end).min(params[index].size as usize).saturating_sub(offset);
+        Some((index, Piece { place, offset, size }))
+    })
+}
+
+fn two_frames(warp: &mut Warp, first: u32, second: u32) -> (&mut Frame, &mut Frame) {
+    let frames = warp.frames.get_disjoint_mut([first as usize, second as usize]);
+    frames.expect("a callee has a frame of its own").into()
+}

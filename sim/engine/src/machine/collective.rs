@@ -1,0 +1,199 @@
+//! Exchanges among the lanes of a warp: shuffles, votes and plain meetings.
+//!
+//! Lanes meet when they wait in the same kind of exchange with the same member mask. They need not
+//! be in the same split, at the same instruction, or even in the same function.
+
+use warpstep_uop::WarpOp;
+
+use super::block::Block;
+use super::report::Fault;
+use super::splits::{Split, Wait};
+use super::turn::Runner;
+use super::warp::Warp;
+use crate::observer::MAX_LANES;
+use crate::plan::{Action, ActionKind};
+use crate::rows::Place;
+use crate::{LaneMask, Observer};
+
+type PerLane = [u64; MAX_LANES];
+
+impl<O: Observer> Runner<'_, O> {
+    /// The top split has come to an exchange.
+    #[inline]
+    pub fn arrive_at_exchange(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        action: &Action,
+    ) -> Result<(), Box<Fault>> {
+        let warp = &mut block.warps[index];
+        let lanes = warp.splits.top().lanes;
+        // Under strict order no other lanes could come, so those that are here go ahead.
+        let is_complete = lanes == warp.live
+            || members(action).is_none()
+            || !self.setup.module.target.independent_lanes;
+        if is_complete && let Some(step) = &action.shortcut {
+            self.run_part(block, index, std::slice::from_ref(step), None, 0)?;
+            block.warps[index].splits.top().pc += 1;
+            return Ok(());
+        }
+        warp.splits.top().wait = Wait::Warp;
+        if is_complete {
+            self.exchange(block.id, warp, action.kind, lanes);
+        } else {
+            self.complete_exchanges(block, index);
+        }
+        Ok(())
+    }
+
+    /// Carries out each exchange whose members have all arrived or exited.
+    pub fn complete_exchanges(&mut self, block: &mut Block, index: usize) {
+        let warp = &mut block.warps[index];
+        let plan = self.setup.plan;
+        let mut unseen = waiting_lanes(warp, |_| true);
+        while let Some(first) = first_waiting(warp, unseen) {
+            let kind = plan.action(first.pc).kind;
+            let mut alike = waiting_lanes(warp, |split| plan.action(split.pc).kind == kind);
+            unseen &= !alike;
+            let masks = self.gather(warp, alike, members);
+            let mut ready = 0;
+            while let Some(lane) = LaneMask(alike).lanes().next() {
+                let group = mask_of(alike, |other| masks[other] == masks[lane]);
+                alike &= !group;
+                ready |= if masks[lane] & warp.live & !group == 0 { group } else { 0 };
+            }
+            // Lanes that execute together and name only each other are complete in any case.
+            for split in waiting(warp, u64::MAX).filter(|split| plan.action(split.pc).kind == kind)
+            {
+                let named = LaneMask(split.lanes).lanes().fold(0, |all, lane| all | masks[lane]);
+                ready |= if named & warp.live & !split.lanes == 0 { split.lanes } else { 0 };
+            }
+            if ready != 0 {
+                self.exchange(block.id, warp, kind, ready);
+            }
+        }
+    }
+
+    /// Carries out an exchange among waiting lanes, and lets them go on.
+    fn exchange(&mut self, block: [u32; 3], warp: &mut Warp, kind: ActionKind, lanes: u64) {
+        let ActionKind::Warp(op, _) = kind else { unreachable!("these lanes wait in an exchange") };
+        let results = self.results(warp, op, lanes);
+        for position in 0..warp.splits.all().len() {
+            let split = warp.splits.all()[position];
+            if split.wait == Wait::Warp && split.lanes & lanes != 0 {
+                let split = Split { lanes: split.lanes & lanes, ..split };
+                self.deliver(block, warp, position, split, |lane| results[lane]);
+            }
+        }
+        warp.splits.resume(lanes);
+    }
+
+    fn results(&mut self, warp: &mut Warp, op: WarpOp, lanes: u64) -> PerLane {
+        let mut results = [0; MAX_LANES];
+        if op == WarpOp::Sync {
+            return results;
+        }
+        let values = self.gather(warp, lanes, |action| Some(action.src[0]));
+        if op == WarpOp::Shuffle {
+            let sources = self.gather(warp, lanes, |action| Some(action.src[1]));
+            for lane in LaneMask(lanes).lanes() {
+                let takes_part = lanes.unbounded_shr(sources[lane] as u32) & 1 != 0;
+                results[lane] = if takes_part { values[sources[lane] as usize] } else { 0 };
+                if O::ACTIVE {
+                    let shown = warp.source_lanes.get_or_insert_with(|| Box::new([0; MAX_LANES]));
+                    shown[lane] = sources[lane].min(u8::MAX.into()) as u8;
+                }
+            }
+            return results;
+        }
+        let (ayes, masks) =
+            (mask_of(lanes, |lane| values[lane] != 0), self.gather(warp, lanes, members));
+        for lane in LaneMask(lanes).lanes() {
+            let voters = lanes & masks[lane];
+            results[lane] = match op {
+                WarpOp::All => (ayes & voters == voters).into(),
+                WarpOp::Any => (ayes & voters != 0).into(),
+                WarpOp::Same => (ayes & voters == voters || ayes & voters == 0).into(),
+                _ => ayes & voters,
+            };
+        }
+        results
+    }
+
+    /// Gives waiting lanes the result of their action, and shows it to the observer.
+    pub fn deliver(
+        &mut self,
+        block: [u32; 3],
+        warp: &mut Warp,
+        position: usize,
+        split: Split,
+        result: impl FnMut(usize) -> u64,
+    ) {
+        let (segment, action) =
+            (self.setup.plan.segment(split.pc), self.setup.plan.action(split.pc));
+        let shown = Split { lanes: warp.splits.issued_lanes(position, split.lanes), ..split };
+        if O::ACTIVE {
+            self.recorder.capture_reads(warp, segment, shown);
+        }
+        if let Some(&place) = action.dst.first() {
+            warp.frames[split.frame as usize].scatter(place, split.lanes, result);
+        }
+        if O::ACTIVE {
+            self.show(block, warp, segment, shown);
+        }
+    }
+
+    /// An operand of each waiting lane's own action, or all ones where that has none.
+    fn gather(
+        &mut self,
+        warp: &mut Warp,
+        lanes: u64,
+        operand: impl Fn(&Action) -> Option<Place>,
+    ) -> PerLane {
+        let mut values = [u64::MAX; MAX_LANES];
+        for split in warp.splits.all().iter().filter(|split| split.wait == Wait::Warp) {
+            if split.lanes & lanes != 0
+                && let Some(place) = operand(self.setup.plan.action(split.pc))
+            {
+                warp.frames[split.frame as usize].gather(
+                    &mut self.pool,
+                    place,
+                    split.lanes & lanes,
+                    &mut values,
+                );
+            }
+        }
+        values
+    }
+}
+
+/// The operand with the member mask.
+pub fn members(action: &Action) -> Option<Place> {
+    let own_operands = match action.kind {
+        ActionKind::Warp(WarpOp::Sync, _) => 0,
+        ActionKind::Warp(WarpOp::Shuffle, _) => 2,
+        _ => 1,
+    };
+    action.src.get(own_operands).copied()
+}
+
+/// The splits that wait in an exchange and have some of `lanes`.
+fn waiting(warp: &Warp, lanes: u64) -> impl Iterator<Item = Split> {
+    warp.splits
+        .all()
+        .iter()
+        .copied()
+        .filter(move |split| split.wait == Wait::Warp && split.lanes & lanes != 0)
+}
+
+fn first_waiting(warp: &Warp, lanes: u64) -> Option<Split> {
+    waiting(warp, lanes).next()
+}
+
+fn waiting_lanes(warp: &Warp, is_wanted: impl Fn(&Split) -> bool) -> u64 {
+    waiting(warp, u64::MAX).filter(is_wanted).fold(0, |all, split| all | split.lanes)
+}
+
+fn mask_of(lanes: u64, is_in: impl Fn(usize) -> bool) -> u64 {
+    LaneMask(lanes).lanes().fold(0, |mask, lane| mask | u64::from(is_in(lane)) << lane)
+}

@@ -1,0 +1,111 @@
+//! The registers and stack of one call.
+
+use warpstep_uop::FuncId;
+
+use crate::LaneMask;
+use crate::observer::MAX_LANES;
+use crate::plan::{FunctionPlan, Pc};
+use crate::rows::{Condition, LANES, Page, Place, Registers};
+use crate::simd::Portable;
+
+/// One call by some lanes of a warp.
+#[derive(Clone, Debug, Hash)]
+pub struct Frame {
+    pub function: FuncId,
+    /// The frame that called, and the segment that ends in the call.
+    pub caller: Option<(u32, Pc)>,
+    pub depth: u32,
+    /// The lanes that have not returned.
+    pub lanes: u64,
+    /// The end of its local memory.
+    pub stack_top: u32,
+    /// The pages of each part in turn. There may be more, left over from another function.
+    pages: Vec<Page>,
+    pages_per_part: usize,
+}
+
+/// The parts that have some of `lanes`, each with its own mask.
+#[inline(always)]
+pub fn parts(lanes: u64) -> impl Iterator<Item = (usize, u32)> {
+    [(0, lanes as u32), (1, (lanes >> LANES) as u32)].into_iter().filter(|part| part.1 != 0)
+}
+
+impl Frame {
+    pub fn unused() -> Self {
+        let (function, pages) = (FuncId(0), Vec::new());
+        Self { function, caller: None, depth: 0, lanes: 0, stack_top: 0, pages, pages_per_part: 0 }
+    }
+
+    /// Makes room for a function's registers, and sets those that have a value on entry.
+    #[inline]
+    pub fn prepare(&mut self, plan: &FunctionPlan, part_count: u32, stack_base: u32) {
+        self.pages_per_part = plan.frame_pages;
+        self.stack_top = stack_base + plan.stack_frame.bytes;
+        let pages = plan.frame_pages * part_count as usize;
+        if self.pages.len() < pages {
+            self.pages.resize(pages, Page::default());
+        }
+        for part in 0..part_count as usize {
+            let mut registers = self.registers(part, u32::MAX, &mut []);
+            plan.zeroed.iter().for_each(|&place| registers.fill::<Portable>(place, 0));
+            if let Some(place) = plan.stack_base {
+                registers.fill::<Portable>(place, stack_base.into());
+            }
+        }
+    }
+
+    /// An empty pool will do for places that are known to be in the frame.
+    #[inline(always)]
+    pub fn registers<'a>(
+        &'a mut self,
+        part: usize,
+        mask: u32,
+        pool: &'a mut [Page],
+    ) -> Registers<'a> {
+        Registers::new(
+            &mut self.pages[part * self.pages_per_part..][..self.pages_per_part],
+            pool,
+            mask,
+        )
+    }
+
+    #[inline]
+    pub fn lane(&mut self, pool: &mut [Page], place: Place, lane: usize) -> u64 {
+        self.registers(lane / LANES, 0, pool).lane(place, lane % LANES)
+    }
+
+    /// Copies the values of some lanes into their positions in `values`.
+    pub fn gather(
+        &mut self,
+        pool: &mut [Page],
+        place: Place,
+        lanes: u64,
+        values: &mut [u64; MAX_LANES],
+    ) {
+        for (part, mask) in parts(lanes) {
+            let registers = self.registers(part, mask, pool);
+            for lane in LaneMask(mask.into()).lanes() {
+                values[part * LANES + lane] = registers.lane(place, lane);
+            }
+        }
+    }
+
+    /// Sets some lanes of a place in the frame.
+    pub fn scatter(&mut self, place: Place, lanes: u64, mut value: impl FnMut(usize) -> u64) {
+        for (part, mask) in parts(lanes) {
+            let mut registers = self.registers(part, mask, &mut []);
+            for lane in LaneMask(mask.into()).lanes() {
+                registers.set_lane(place, lane, value(part * LANES + lane));
+            }
+        }
+    }
+
+    /// Those of `lanes` in which a condition holds.
+    #[inline]
+    pub fn lanes_where(&mut self, pool: &mut [Page], condition: Condition, lanes: u64) -> u64 {
+        let holds = |(part, mask)| {
+            u64::from(self.registers(part, mask, pool).lanes_where(condition)) << (part * LANES)
+        };
+        parts(lanes).map(holds).fold(0, |all, part| all | part)
+    }
+}

@@ -1,0 +1,136 @@
+//! What the workers of a run agree on: who runs which block, and when to stop.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use warpstep_uop::limits;
+
+use super::{Setup, choice};
+use crate::StopKind;
+
+/// A seed reorders blocks only within groups of this many. Kernels that wait for earlier blocks
+/// count on blocks starting roughly in order, as they do on the hardware.
+const SHUFFLE_GROUP: u64 = 8;
+
+pub struct Grid {
+    pub blocks: u64,
+    /// The most blocks that one worker may have resident.
+    pub quota: usize,
+    seed: u64,
+    /// The blocks that a worker claims at a time.
+    batch: u64,
+    next: AtomicU64,
+    /// Blocks from this one on need not run, because the run has stopped.
+    stopped_at: AtomicU64,
+    executed: AtomicU64,
+    max_instructions: u64,
+    deadline: Option<Instant>,
+    consensus: Mutex<Consensus>,
+}
+
+/// There is a deadlock when all workers are stuck, each having checked that after the last change
+/// by any other. The epoch moves on whenever a worker reports having changed something.
+struct Consensus {
+    epoch: u64,
+    working: usize,
+    stuck: usize,
+}
+
+/// A worker's side of the [`Consensus`].
+#[derive(Default)]
+pub struct Vote {
+    epoch: u64,
+    cast: bool,
+}
+
+pub enum Verdict {
+    Deadlock,
+    /// Memory may have changed, so the worker must find out again whether it is stuck.
+    LookAgain,
+    /// Others are still working.
+    Wait,
+}
+
+impl Grid {
+    pub fn new(setup: &Setup, workers: usize) -> Self {
+        let blocks = setup.launch.blocks();
+        let resident = (limits::RESIDENT_BLOCKS.max)
+            .min(limits::RESIDENT_THREADS.max / u64::from(setup.shape.threads))
+            .min(limits::RESIDENT_SHARED_BYTES.max / setup.layout.shared_bytes.max(1));
+        Self {
+            blocks,
+            quota: resident.div_ceil(workers as u64).max(SHUFFLE_GROUP) as usize,
+            seed: setup.options.seed,
+            // One at a time for any grid that could be resident all at once.
+            batch: (blocks / (workers as u64 * limits::RESIDENT_BLOCKS.max)).clamp(1, 32),
+            next: AtomicU64::new(0),
+            stopped_at: AtomicU64::new(u64::MAX),
+            executed: AtomicU64::new(0),
+            max_instructions: setup.options.max_instructions.unwrap_or(u64::MAX),
+            deadline: setup.options.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            consensus: Mutex::new(Consensus { epoch: 0, working: workers, stuck: 0 }),
+        }
+    }
+
+    /// The number of the next block for a worker that has claimed these turns, if any is left.
+    pub fn next_block(&self, claimed: &mut Range<u64>) -> Option<u64> {
+        if claimed.is_empty() && self.has_unclaimed() {
+            let start = self.next.fetch_add(self.batch, Relaxed);
+            *claimed = start..(start + self.batch).min(self.blocks);
+        }
+        let turn = claimed.next()?;
+        let group = turn / SHUFFLE_GROUP;
+        let is_shuffled = self.seed != 0 && group < self.blocks / SHUFFLE_GROUP;
+        let block = turn ^ if is_shuffled { choice(self.seed, group) % SHUFFLE_GROUP } else { 0 };
+        // Earlier blocks still run, so that a fault is the same one at any number of threads.
+        (block < self.stopped_at.load(Relaxed)).then_some(block)
+    }
+
+    pub fn has_unclaimed(&self) -> bool {
+        self.next.load(Relaxed) < self.blocks
+    }
+
+    pub fn stop_at(&self, block: u64) {
+        self.stopped_at.fetch_min(block, Relaxed);
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.stopped_at.load(Relaxed) != u64::MAX
+    }
+
+    /// Adds a worker's latest instructions, and gives how many more the run may execute.
+    pub fn spend(&self, instructions: u64) -> Result<u64, StopKind> {
+        let executed = self.executed.fetch_add(instructions, Relaxed) + instructions;
+        match self.max_instructions.saturating_sub(executed) {
+            0 => Err(StopKind::InstructionLimit),
+            _ if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
+                Err(StopKind::Timeout)
+            }
+            left => Ok(left),
+        }
+    }
+
+    /// Takes the word of a worker whose blocks are all stuck, and that can start no other.
+    pub fn report_stuck(&self, vote: &mut Vote, has_changed_memory: bool) -> Verdict {
+        let mut consensus = self.consensus.lock().unwrap_or_else(PoisonError::into_inner);
+        if has_changed_memory {
+            (consensus.epoch, consensus.stuck) = (consensus.epoch + 1, 0);
+        }
+        if vote.epoch != consensus.epoch {
+            *vote = Vote { epoch: consensus.epoch, cast: false };
+            return Verdict::LookAgain;
+        }
+        consensus.stuck += usize::from(!std::mem::replace(&mut vote.cast, true));
+        if consensus.stuck == consensus.working { Verdict::Deadlock } else { Verdict::Wait }
+    }
+
+    /// A worker has no more to do.
+    pub fn retire(&self) {
+        let mut consensus = self.consensus.lock().unwrap_or_else(PoisonError::into_inner);
+        *consensus =
+            Consensus { epoch: consensus.epoch + 1, working: consensus.working - 1, stuck: 0 };
+    }
+}

@@ -1,0 +1,84 @@
+//! Runs a plan: the state of warps and blocks, and the order in which they take turns.
+//!
+//! A [`worker`] is a host thread. It runs its resident blocks a *round* at a time; in a round, the
+//! [`block`]'s warps take turns until all have finished or one has used up its budget; and in a
+//! turn, a [`warp`] runs until it waits, finishes or is preempted.
+//!
+//! Every choice depends only on the seed and on counts of source instructions, so one worker alone
+//! always makes the same run, with either plan.
+
+mod barrier;
+mod block;
+mod call;
+mod collective;
+mod frame;
+mod grid;
+mod recorder;
+mod report;
+mod splits;
+mod stall;
+mod turn;
+mod warp;
+mod worker;
+
+use warpstep_uop::Module;
+
+use crate::memory::layout::Layout;
+use crate::memory::map::AddressMap;
+use crate::plan::Plan;
+use crate::rows::{LANES, Page, row};
+use crate::{Launch, Options};
+pub use worker::{run_alone, run_on_threads};
+
+/// What all workers of a run share, and none changes.
+pub struct Setup<'run> {
+    pub module: &'run Module,
+    pub launch: &'run Launch,
+    pub options: &'run Options,
+    pub layout: &'run Layout,
+    pub map: &'run AddressMap<'run>,
+    pub plan: &'run Plan,
+    pub shape: Shape,
+}
+
+/// How the threads of a block make up warps.
+pub struct Shape {
+    pub threads: u32,
+    pub warp_size: u32,
+    pub warps: u32,
+    /// The rows of 32 lanes that a warp takes.
+    pub parts: u32,
+    /// The x, y and z of each thread, for each part of each warp in turn.
+    thread_ids: Vec<[Page; 3]>,
+}
+
+impl Shape {
+    pub fn new(block: [u32; 3], warp_size: u32) -> Self {
+        let threads: u32 = block.iter().product();
+        let (warps, parts) = (threads.div_ceil(warp_size), warp_size.div_ceil(LANES as u32));
+        let ids = |part: u32| {
+            let first = u64::from(part * warp_size / parts);
+            [0, 1, 2].map(|axis| Page(row(|lane| unflatten(first + lane as u64, block)[axis])))
+        };
+        Self { threads, warp_size, warps, parts, thread_ids: (0..warps * parts).map(ids).collect() }
+    }
+
+    /// The lanes of a warp that have a thread.
+    fn lanes(&self, warp: u32) -> u64 {
+        u64::MAX >> (64 - (self.threads - warp * self.warp_size).min(self.warp_size))
+    }
+}
+
+/// The position of the `index`th element of a box, with x running fastest.
+fn unflatten(index: u64, size: [u32; 3]) -> [u32; 3] {
+    let (row, x) = (index / u64::from(size[0]), index % u64::from(size[0]));
+    [x, row % u64::from(size[1]), row / u64::from(size[1])].map(|value| value as u32)
+}
+
+/// Scrambles a seed and a number into a choice. The finaliser of SplitMix64.
+fn choice(seed: u64, number: u64) -> u64 {
+    let mut bits = seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}

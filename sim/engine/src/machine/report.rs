@@ -1,0 +1,273 @@
+//! Puts into words why a run stopped, and where its warps were.
+
+use super::block::Block;
+use super::collective::members;
+use super::splits::{Split, Wait};
+use super::turn::Runner;
+use super::warp::Warp;
+use super::{Setup, unflatten};
+use crate::plan::Segment;
+use crate::{
+    Counts, FaultKind, LaneMask, Location, Observer, Outcome, Stop, StopKind, Thread, WarpState,
+};
+
+/// Something that a thread did which stops the run.
+#[derive(Debug)]
+pub struct Fault {
+    pub kind: StopKind,
+    pub message: String,
+    pub warp: usize,
+    pub lane: usize,
+    pub location: Location,
+}
+
+impl Fault {
+    /// A fault of the first of `lanes` in a segment's exit.
+    #[cold]
+    pub fn at(
+        kind: StopKind,
+        message: impl Into<String>,
+        warp: usize,
+        lanes: u64,
+        segment: &Segment,
+    ) -> Box<Self> {
+        let lane = lanes.trailing_zeros() as usize;
+        Box::new(Self { kind, message: message.into(), warp, lane, location: segment.end })
+    }
+}
+
+/// Why a worker stopped. The numbers are indices of its resident blocks.
+pub enum Ending {
+    Finished,
+    /// Another worker stopped the run.
+    Overtaken,
+    Faulted(usize, Box<Fault>),
+    /// All the warps of this block wait for each other.
+    Hung(usize),
+    /// All blocks everywhere go round in circles.
+    Spinning,
+    CutShort(usize, StopKind),
+}
+
+/// What a worker hands in.
+pub struct Report {
+    counts: Counts,
+    /// With the number of the block that it is about.
+    stop: Option<(u64, Stop)>,
+    warps: Vec<WarpState>,
+}
+
+impl Report {
+    /// `unstarted` says whether some blocks of the grid have not been started.
+    pub fn new<O: Observer>(
+        runner: &mut Runner<O>,
+        blocks: &mut [Block],
+        ending: Ending,
+        unstarted: bool,
+    ) -> Self {
+        let setup = runner.setup;
+        let running =
+            if matches!(ending, Ending::Spinning) { "spinning in this loop" } else { "running" };
+        let mut states = |blocks: &mut [Block]| -> Vec<_> {
+            blocks.iter_mut().flat_map(|block| warp_states(runner, block, running)).collect()
+        };
+        let warps = match ending {
+            Ending::Finished | Ending::Faulted(..) => Vec::new(),
+            Ending::Hung(index) => states(&mut blocks[index..=index]),
+            _ => states(blocks),
+        };
+        let (index, fault) = match ending {
+            Ending::Finished | Ending::Overtaken => {
+                return Self { counts: runner.counts, stop: None, warps };
+            }
+            Ending::Faulted(index, fault) => (index, *fault),
+            Ending::Hung(index) => {
+                hang(setup, blocks, index..index + 1, "every thread of the block waits for another")
+            }
+            Ending::Spinning if unstarted => hang(
+                setup,
+                blocks,
+                0..blocks.len(),
+                "all resident blocks spin without changing memory, and there is no room to start more",
+            ),
+            Ending::Spinning => hang(
+                setup,
+                blocks,
+                0..blocks.len(),
+                "threads spin without changing memory, and no other thread is left to change it",
+            ),
+            Ending::CutShort(index, kind) => {
+                (index, standstill(setup, &blocks[index], kind, limit_message(setup, kind)))
+            }
+        };
+        let block = &blocks[index];
+        let Fault { kind, message, warp, lane, location } = fault;
+        let thread = unflatten(
+            warp as u64 * u64::from(setup.shape.warp_size) + lane as u64,
+            setup.launch.block,
+        );
+        let backtrace =
+            std::iter::once(location).chain(callers(setup, &block.warps[warp], lane)).collect();
+        let stop = Stop {
+            kind,
+            message,
+            thread: Thread { block: block.id, thread },
+            backtrace,
+            warps: Vec::new(),
+        };
+        Self { counts: runner.counts, stop: Some((block.number, stop)), warps }
+    }
+}
+
+/// Picks the fault of the earliest block or, failing that, any other reason.
+pub fn combine(reports: Vec<Report>) -> Outcome {
+    let mut counts = Counts::default();
+    let (mut stops, mut warps) = (Vec::new(), Vec::new());
+    for report in reports {
+        counts.warp_instructions += report.counts.warp_instructions;
+        counts.thread_instructions += report.counts.thread_instructions;
+        stops.extend(report.stop.map(|stop| (stop, !report.warps.is_empty())));
+        warps.extend(report.warps);
+    }
+    let is_limit =
+        |stop: &Stop| matches!(stop.kind, StopKind::InstructionLimit | StopKind::Timeout);
+    let first = stops.into_iter().min_by_key(|((block, stop), _)| (is_limit(stop), *block));
+    let stop = first.map(|((_, mut stop), lists_warps)| {
+        if lists_warps {
+            warps.sort_by_key(|state| (state.block[2], state.block[1], state.block[0], state.warp));
+            stop.warps = warps;
+        }
+        stop
+    });
+    Outcome { counts, stop }
+}
+
+fn limit_message(setup: &Setup, kind: StopKind) -> String {
+    match (kind, setup.options.timeout) {
+        (StopKind::Timeout, Some(timeout)) => {
+            format!("the kernel has not finished after {timeout:?}")
+        }
+        _ => {
+            let limit = setup.options.max_instructions.unwrap_or(u64::MAX);
+            format!("the kernel has not finished after {limit} warp instructions")
+        }
+    }
+}
+
+/// A hang among some blocks: barrier divergence if any warp shows that, and else a deadlock.
+fn hang(
+    setup: &Setup,
+    blocks: &[Block],
+    among: std::ops::Range<usize>,
+    cause: &str,
+) -> (usize, Fault) {
+    let start = among.start;
+    let mut warps =
+        among.flat_map(|index| blocks[index].warps.iter().map(move |warp| (index, warp)));
+    let diverged = warps.find_map(|(index, warp)| Some((index, barrier_divergence(setup, warp)?)));
+    diverged.unwrap_or_else(|| {
+        (
+            start,
+            standstill(setup, &blocks[start], StopKind::Fault(FaultKind::Deadlock), cause.into()),
+        )
+    })
+}
+
+fn barrier_divergence(setup: &Setup, warp: &Warp) -> Option<Fault> {
+    let splits = warp.splits.all();
+    // A warp that has arrived as a whole is not what keeps the barrier from completing.
+    let (split, id) = splits.iter().find_map(|split| match split.wait {
+        Wait::Barrier(id) if warp.parked.is_none() => Some((split, id)),
+        _ => None,
+    })?;
+    let there = splits
+        .iter()
+        .filter(|other| other.wait == split.wait)
+        .fold(0, |all, other| all | other.lanes);
+    let message = format!(
+        "in warp {}, {} at barrier {id}, which {} can never reach",
+        warp.index,
+        lanes_phrase(there) + if there.is_power_of_two() { " waits" } else { " wait" },
+        lanes_phrase(warp.live & !there),
+    );
+    let kind = StopKind::Fault(FaultKind::BarrierDivergence);
+    Some(*Fault::at(kind, message, warp.index as usize, split.lanes, setup.plan.segment(split.pc)))
+}
+
+/// Blames the first thread that runs or, if none does, the first that waits.
+fn standstill(setup: &Setup, block: &Block, kind: StopKind, message: String) -> Fault {
+    let splits = block.warps.iter().flat_map(|warp| {
+        let leaves = warp.splits.with_own_lanes().filter(|(_, split, own)| split.lanes == *own);
+        leaves.map(move |(_, split, _)| (warp, split))
+    });
+    let (warp, split) = splits
+        .min_by_key(|(_, split)| split.wait != Wait::None)
+        .expect("the block has not finished");
+    let (location, lane) = (location(setup, warp, split), split.lanes.trailing_zeros() as usize);
+    Fault { kind, message, warp: warp.index as usize, lane, location }
+}
+
+/// A split that was preempted in a loop is shown at that loop's branch.
+fn location(setup: &Setup, warp: &Warp, split: &Split) -> Location {
+    let segment = setup.plan.segment(split.pc);
+    let looped_at = warp
+        .budget
+        .preempted_at
+        .filter(|&(_, lanes)| lanes == split.lanes && warp.budget.ran & lanes == 0);
+    match looped_at.map(|(pc, _)| setup.plan.segment(pc).end) {
+        _ if split.wait != Wait::None => segment.end,
+        Some(branch) if branch.function == segment.start.function => branch,
+        _ => segment.start,
+    }
+}
+
+fn callers<'a>(setup: &'a Setup, warp: &'a Warp, lane: usize) -> impl Iterator<Item = Location> {
+    let split = warp.splits.all().iter().rfind(|split| split.lanes >> lane & 1 != 0);
+    let caller_of = |frame: u32| warp.frames[frame as usize].caller;
+    let calls =
+        std::iter::successors(split.and_then(|split| caller_of(split.frame)), move |call| {
+            caller_of(call.0)
+        });
+    calls.map(|(_, pc)| setup.plan.segment(pc).end)
+}
+
+fn warp_states<O: Observer>(
+    runner: &mut Runner<O>,
+    block: &mut Block,
+    running: &str,
+) -> Vec<WarpState> {
+    let setup = runner.setup;
+    let mut states = Vec::new();
+    for warp in &mut block.warps {
+        let splits: Vec<_> =
+            warp.splits.with_own_lanes().map(|(_, split, own)| (*split, own)).collect();
+        for (position, (split, own)) in
+            splits.into_iter().enumerate().filter(|(_, entry)| entry.1 != 0)
+        {
+            let activity = match split.wait {
+                Wait::None if own != split.lanes => format!("waiting to rejoin {}", lanes_phrase(split.lanes & !own)),
+                Wait::None if position > 0 && !setup.module.target.independent_lanes => {
+                    "waiting for a turn, which on this target comes only when the other lanes rejoin".into()
+                }
+                Wait::None => running.into(),
+                Wait::Barrier(id) if warp.parked.is_none() => format!("waiting at barrier {id} for the rest of the warp"),
+                Wait::Barrier(id) => {
+                    let barrier = &block.barriers[usize::from(id)];
+                    format!("waiting at barrier {id}, which {} of {} warps have reached", barrier.arrived, barrier.expected)
+                }
+                Wait::Warp => {
+                    let (frame, lane) = (&mut warp.frames[split.frame as usize], own.trailing_zeros() as usize);
+                    let mask = members(setup.plan.action(split.pc)).map_or(0, |place| frame.lane(&mut runner.pool, place, lane));
+                    format!("waiting for {} to synchronise with the mask {mask:#x}", lanes_phrase(mask & warp.live & !own))
+                }
+            };
+            let (lanes, location) = (LaneMask(own), location(setup, warp, &split));
+            states.push(WarpState { block: block.id, warp: warp.index, lanes, location, activity });
+        }
+    }
+    states
+}
+
+fn lanes_phrase(lanes: u64) -> String {
+    format!("lane{} {}", if lanes.is_power_of_two() { "" } else { "s" }, LaneMask(lanes))
+}

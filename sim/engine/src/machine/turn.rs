@@ -1,0 +1,375 @@
+//! A warp's turn: the loop that runs segments, and what their exits do.
+
+use smallvec::SmallVec;
+
+use super::block::Block;
+use super::frame::parts;
+use super::recorder::Recorder;
+use super::report::Fault;
+use super::splits::Split;
+use super::warp::{BUDGET, POLL_COST, Warp};
+use super::{Setup, choice};
+use crate::plan::{Action, ActionKind, Exit, Pc, Segment, Switch};
+use crate::rows::{LANES, Page};
+use crate::step::{Context, Lanes, Step};
+use crate::{Counts, FaultKind, LaneMask, Observer, StopKind};
+
+/// What a worker needs to run warps.
+pub struct Runner<'run, O> {
+    pub setup: &'run Setup<'run>,
+    pub context: Context<'run>,
+    pub pool: Vec<Page>,
+    pub recorder: Recorder<'run, O>,
+    pub counts: Counts,
+    /// No segment starts once this many warp instructions have run.
+    pub pause_at: u64,
+    /// Set when a warp is preempted that may have been polling.
+    pub polled: bool,
+}
+
+/// Why a turn ended.
+pub enum Turn {
+    /// The warp could not run at all.
+    Idle,
+    /// It ran until it finished or had to wait.
+    Yielded,
+    Preempted,
+    Paused,
+}
+
+/// Why a split stopped following jumps and uniform branches.
+enum Stopped<'run> {
+    Rejoined,
+    Paused,
+    /// Its budget ran out at the back edge that ends this segment.
+    Spent(Pc),
+    /// This segment's exit needs the scheduler. The mask is of the lanes that take a branch.
+    At(&'run Segment, u64),
+}
+
+impl<'run, O: Observer> Runner<'run, O> {
+    pub fn new(setup: &'run Setup<'run>, observer: &'run mut O, alone: bool) -> Self {
+        let context = Context {
+            map: setup.map,
+            sites: setup.plan.sites.clone(),
+            thread_ids: &setup.shape.thread_ids,
+            parts: setup.shape.parts,
+            block_id: [0; 3],
+            alone,
+            changed: false,
+            watch_stores: false,
+            accesses: Vec::new(),
+            fault: None,
+        };
+        let (pool, recorder) = (setup.plan.pool.clone(), Recorder::new(observer));
+        Self {
+            setup,
+            context,
+            pool,
+            recorder,
+            counts: Counts::default(),
+            pause_at: 0,
+            polled: false,
+        }
+    }
+
+    #[inline]
+    pub fn turn(&mut self, block: &mut Block, index: usize) -> Result<Turn, Box<Fault>> {
+        let independent_lanes = self.setup.module.target.independent_lanes;
+        let mut turn = Turn::Idle;
+        while block.warps[index].schedule(independent_lanes) {
+            turn = Turn::Yielded;
+            let lanes = block.warps[index].splits.top().lanes;
+            let stopped = if self.setup.shape.parts == 1 {
+                self.follow::<false>(block, index)?
+            } else {
+                self.follow::<true>(block, index)?
+            };
+            let warp = &mut block.warps[index];
+            let from = match stopped {
+                Stopped::Paused => return Ok(Turn::Paused),
+                Stopped::Rejoined => {
+                    warp.splits.pop();
+                    continue;
+                }
+                Stopped::Spent(from) => from,
+                Stopped::At(segment, taken) => {
+                    let from = warp.splits.top().pc;
+                    let goes_back = self.exit(block, index, segment, taken)?;
+                    let budget = &mut block.warps[index].budget;
+                    budget.spent = budget.spent.saturating_add(goes_back.into());
+                    if !goes_back || budget.spent < BUDGET {
+                        continue;
+                    }
+                    from
+                }
+            };
+            let warp = &mut block.warps[index];
+            self.polled |= warp.budget.polled;
+            warp.preempt((from, lanes), independent_lanes, self.context.watch_stores);
+            return Ok(Turn::Preempted);
+        }
+        Ok(turn)
+    }
+
+    /// Runs the top split for as long as its lanes stay together. This is the hot loop.
+    #[inline(always)]
+    fn follow<const WIDE: bool>(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+    ) -> Result<Stopped<'run>, Box<Fault>> {
+        let plan = self.setup.plan;
+        let Split { lanes, mut pc, rejoin, .. } = *block.warps[index].splits.top();
+        let threads = u64::from(lanes.count_ones());
+        let stopped = loop {
+            if pc == rejoin {
+                break Stopped::Rejoined;
+            }
+            let segment = plan.segment(pc);
+            if self.counts.warp_instructions >= self.pause_at && segment.instructions > 0 {
+                break Stopped::Paused;
+            }
+            let instructions = u64::from(segment.instructions);
+            self.counts.warp_instructions += instructions;
+            self.counts.thread_instructions += instructions * threads;
+            block.clock += instructions;
+            let budget = &mut block.warps[index].budget;
+            budget.ran |= lanes;
+            if segment.polls > 0 {
+                budget.spent = budget.spent.saturating_add(segment.polls.saturating_mul(POLL_COST));
+                budget.polled = true;
+            }
+
+            let taken = self.run_segment::<WIDE>(block, index, segment, lanes)?;
+            let next = match segment.exit {
+                Exit::Jump(target) => target,
+                Exit::Branch { fallthrough, .. } if taken == 0 => fallthrough,
+                Exit::Branch { taken: target, .. } if taken == lanes => target,
+                _ => break Stopped::At(segment, taken),
+            };
+            let from = std::mem::replace(&mut pc, next);
+            if next <= from {
+                let budget = &mut block.warps[index].budget;
+                budget.spent = budget.spent.saturating_add(1);
+                if budget.spent >= BUDGET {
+                    break Stopped::Spent(from);
+                }
+            }
+        };
+        block.warps[index].splits.top().pc = pc;
+        Ok(stopped)
+    }
+
+    /// Runs a segment's steps for the top split, and gives the lanes that take its branch.
+    #[inline(always)]
+    fn run_segment<const WIDE: bool>(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        segment: &Segment,
+        lanes: u64,
+    ) -> Result<u64, Box<Fault>> {
+        let split = *block.warps[index].splits.top();
+        // An action that may wait is shown to the observer when it is done.
+        let is_shown = O::ACTIVE && !matches!(segment.exit, Exit::Action(_));
+        if O::ACTIVE {
+            self.recorder.capture_reads(&mut block.warps[index], segment, split);
+        }
+        let taken = if WIDE {
+            let mut taken = 0;
+            for (part, _) in parts(lanes) {
+                let in_part = self.run_part(block, index, &segment.steps, Some(segment), part)?;
+                taken |= u64::from(in_part) << (part * LANES);
+            }
+            taken
+        } else {
+            self.run_part(block, index, &segment.steps, Some(segment), 0)?.into()
+        };
+        if is_shown {
+            self.show(block.id, &mut block.warps[index], segment, split);
+        }
+        Ok(taken)
+    }
+
+    #[inline(always)]
+    pub fn run_part(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        steps: &[Step],
+        segment: Option<&Segment>,
+        part: usize,
+    ) -> Result<u32, Box<Fault>> {
+        let warp = &mut block.warps[index];
+        let split = *warp.splits.top();
+        let frame = &mut warp.frames[split.frame as usize];
+        let mut lanes = Lanes {
+            stack_top: frame.stack_top,
+            registers: frame.registers(
+                part,
+                (split.lanes >> (part * LANES)) as u32,
+                &mut self.pool,
+            ),
+            shared: block.shared.cells(),
+            local: &mut warp.local[part],
+            warp: warp.index,
+            part: part as u32,
+            warp_mask: split.lanes,
+            clock: block.clock,
+            context: &mut self.context,
+        };
+        for step in steps {
+            if step.handler.call(&mut lanes, step).is_err() {
+                return Err(self.access_fault(index, step, split.lanes));
+            }
+        }
+        Ok(match segment.map(|segment| &segment.exit) {
+            Some(Exit::Branch { condition, .. }) => lanes.registers.lanes_where(*condition),
+            _ => 0,
+        })
+    }
+
+    #[cold]
+    fn access_fault(&mut self, warp: usize, step: &Step, lanes: u64) -> Box<Fault> {
+        let fault = self.context.fault.take().expect("a step that faults says why");
+        // The whole segment was counted in advance.
+        let (location, later) = self.setup.plan.site_locations[step.extra as usize];
+        self.counts.warp_instructions -= u64::from(later);
+        self.counts.thread_instructions -= u64::from(later * lanes.count_ones());
+        let kind = StopKind::Fault(fault.kind);
+        Box::new(Fault { kind, message: fault.message, warp, lane: fault.lane, location })
+    }
+
+    /// Carries out the exit of the segment that the top split has just run. Says whether that
+    /// took a back edge or made a call.
+    #[inline]
+    fn exit(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        segment: &Segment,
+        taken: u64,
+    ) -> Result<bool, Box<Fault>> {
+        let warp = &mut block.warps[index];
+        let split = *warp.splits.top();
+        match &segment.exit {
+            Exit::Jump(_) => unreachable!("jumps are followed"),
+            Exit::Branch { taken: target, fallthrough, rejoin, .. } => {
+                let mut ways = [(*target, taken), (*fallthrough, split.lanes & !taken)];
+                Ok(self.diverge(block, index, *rejoin, &mut ways))
+            }
+            Exit::Switch(switch) => {
+                let mut ways = self.switch_ways(warp, switch);
+                Ok(self.diverge(block, index, switch.rejoin, &mut ways))
+            }
+            Exit::Action(action) => self.action(block, index, segment, action),
+            Exit::Return => {
+                self.leave(block, index);
+                Ok(false)
+            }
+            Exit::End => {
+                self.end_lanes(block, index);
+                Ok(false)
+            }
+            Exit::Trap(reason) => Err(Fault::at(
+                StopKind::Fault(FaultKind::Trap),
+                *reason,
+                index,
+                split.lanes,
+                segment,
+            )),
+        }
+    }
+
+    #[inline]
+    fn diverge(&self, block: &mut Block, index: usize, rejoin: Pc, ways: &mut [(Pc, u64)]) -> bool {
+        let splits = &mut block.warps[index].splits;
+        let from = splits.top().pc;
+        if let seed @ 1.. = self.setup.options.seed {
+            ways.rotate_left(choice(seed, block.clock) as usize % ways.len());
+        }
+        match ways {
+            [(pc, _)] => splits.top().pc = *pc,
+            _ => splits.diverge(rejoin, ways),
+        }
+        ways.iter().any(|way| way.0 <= from)
+    }
+
+    /// The targets that the top split's lanes choose, the last in the program first.
+    fn switch_ways(&mut self, warp: &mut Warp, switch: &Switch) -> SmallVec<[(Pc, u64); 8]> {
+        let split = *warp.splits.top();
+        let mut ways = SmallVec::<[(Pc, u64); 8]>::new();
+        for lane in LaneMask(split.lanes).lanes() {
+            let value = warp.frames[split.frame as usize].lane(&mut self.pool, switch.value, lane);
+            let case = switch.cases.binary_search_by_key(&value, |case| case.0);
+            let target = case.map_or(switch.default, |case| switch.cases[case].1);
+            match ways.iter_mut().find(|way| way.0 == target) {
+                Some(way) => way.1 |= 1 << lane,
+                None => ways.push((target, 1 << lane)),
+            }
+        }
+        ways.sort_unstable_by_key(|way| std::cmp::Reverse(way.0));
+        ways
+    }
+
+    #[inline]
+    fn action(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        segment: &Segment,
+        action: &Action,
+    ) -> Result<bool, Box<Fault>> {
+        let warp = &mut block.warps[index];
+        let split = *warp.splits.top();
+        let frame = &mut warp.frames[split.frame as usize];
+        let enabled = action
+            .guard
+            .map_or(split.lanes, |guard| frame.lanes_where(&mut self.pool, guard, split.lanes));
+        if O::ACTIVE && (enabled == 0 || !action.gives_results_late()) {
+            self.show(block.id, warp, segment, split);
+        }
+        if enabled != split.lanes {
+            // The lanes whose guard is false wait for the others just after the action.
+            let next = split.pc + 1;
+            warp.splits.top().pc = next;
+            if enabled == 0 {
+                return Ok(false);
+            }
+            warp.splits.push(Split { lanes: enabled, rejoin: next, ..split });
+        }
+        match action.kind {
+            ActionKind::Warp(..) => self.arrive_at_exchange(block, index, action)?,
+            ActionKind::Barrier(_) => self.arrive_at_barrier(block, index, action)?,
+            ActionKind::Call => self.call(warp, action)?,
+            ActionKind::Unsupported(entry) => {
+                let what = &self.setup.module.unsupported[entry as usize].what;
+                let message = format!("{what} is not simulated yet");
+                return Err(Fault::at(StopKind::Unsupported, message, index, enabled, segment));
+            }
+        }
+        Ok(action.kind == ActionKind::Call)
+    }
+
+    /// Ends the top split's threads. They hold up no exchange or barrier from now on.
+    #[inline]
+    pub fn end_lanes(&mut self, block: &mut Block, index: usize) {
+        let warp = &mut block.warps[index];
+        let lanes = warp.splits.top().lanes;
+        warp.splits.remove(lanes);
+        warp.live &= !lanes;
+        if warp.live == 0 {
+            block.live_warps -= 1;
+            self.complete_barriers(block);
+        } else if self.setup.module.target.independent_lanes {
+            self.complete_exchanges(block, index);
+            self.park_if_all_wait(block, index);
+        }
+    }
+
+    /// Tells the observer of the instruction that a segment completes, if any.
+    pub fn show(&mut self, block: [u32; 3], warp: &mut Warp, segment: &Segment, split: Split) {
+        self.recorder.show(block, warp, segment, split, &mut self.context.accesses);
+    }
+}

@@ -1,0 +1,289 @@
+//! Bytes that many host threads read and write at once.
+//!
+//! Kernels race, so while one runs its memory is never a Rust slice. It is reached through
+//! [`Cells`], by relaxed atomics and inline assembly only. Every access is checked here, against
+//! the length and for alignment, so the soundness of this module depends on no other.
+//!
+//! A kernel may race two accesses of different sizes on the same bytes. Rust's memory model leaves
+//! that undefined, though the compiler treats atomics opaquely and every supported processor gives
+//! each byte one of the values written. There is no way to do better in Rust today.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use crate::lane::Value;
+use crate::rows::{LANES, Row, Word, row};
+use crate::simd::{GROUP, Level};
+use crate::{LaneMask, LaunchError};
+
+/// Owned bytes, aligned for any element.
+#[derive(Debug)]
+pub struct Storage {
+    start: NonNull<u8>,
+    len: usize,
+}
+
+// SAFETY: it owns its bytes, like a `Vec<u8>`.
+unsafe impl Send for Storage {}
+// SAFETY: a shared reference gives only reads; `cells` takes an exclusive one.
+unsafe impl Sync for Storage {}
+
+impl Storage {
+    /// Pages that are never touched cost nothing, and a refusal is an error rather than an abort.
+    pub fn zeroed(name: &str, bytes: u64) -> Result<Self, LaunchError> {
+        let allocate = || {
+            let len = usize::try_from(bytes).ok()?;
+            // SAFETY: the layout's size is not zero.
+            let start = NonNull::new(unsafe { alloc_zeroed(Self::layout(len)?) })?;
+            Some(Self { start, len })
+        };
+        allocate().ok_or_else(|| LaunchError::OutOfMemory { name: name.into(), bytes })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the bytes are initialised, and no `Cells` of them lives while `self` is shared.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the bytes are initialised, and borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+
+    #[inline(always)]
+    pub fn cells(&mut self) -> Cells<'_> {
+        Cells { start: self.start.as_ptr(), len: self.len, borrow: PhantomData }
+    }
+
+    fn layout(len: usize) -> Option<Layout> {
+        Layout::from_size_align(len.max(1), 16).ok()
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Some(layout) = Self::layout(self.len) {
+            // SAFETY: it was allocated with this layout.
+            unsafe { dealloc(self.start.as_ptr(), layout) };
+        }
+    }
+}
+
+/// A shared view of some [`Storage`].
+#[derive(Clone, Copy, Debug)]
+pub struct Cells<'a> {
+    start: *mut u8,
+    len: usize,
+    borrow: PhantomData<&'a [AtomicU8]>,
+}
+
+// SAFETY: all accesses are atomic, as with the `&[AtomicU8]` that it stands for.
+unsafe impl Send for Cells<'_> {}
+// SAFETY: likewise.
+unsafe impl Sync for Cells<'_> {}
+
+impl<'a> Cells<'a> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// # Panics
+    /// If the range is not within these cells.
+    #[inline(always)]
+    pub fn slice(self, offset: usize, len: usize) -> Self {
+        assert!(offset <= self.len && len <= self.len - offset);
+        Self { start: self.start.wrapping_add(offset), len, ..self }
+    }
+
+    /// # Panics
+    /// If the element is not within these cells, or not aligned.
+    #[inline(always)]
+    pub fn element<E: Element>(self, offset: usize) -> &'a E::Atomic {
+        let start = self.slice(offset, size_of::<E>()).start;
+        assert!(start.addr().is_multiple_of(size_of::<E>()));
+        // SAFETY: just checked.
+        unsafe { &*start.cast() }
+    }
+
+    /// The little-endian value of up to 8 bytes at any alignment.
+    ///
+    /// # Panics
+    /// If they are not within these cells.
+    pub fn read(self, offset: usize, size: usize) -> u64 {
+        let bytes = (offset..offset + size).map(|at| self.element::<u8>(at).load(Relaxed));
+        bytes.rev().fold(0, |value, byte| value << 8 | u64::from(byte))
+    }
+
+    /// The counterpart of [`read`](Self::read).
+    pub fn write(self, offset: usize, size: usize, value: u64) {
+        for (at, byte) in (offset..offset + size).zip(value.to_le_bytes()) {
+            self.element::<u8>(at).store(byte, Relaxed);
+        }
+    }
+
+    /// Checks an access of `count` elements by each lane of `mask`, at `steps[lane] << shift`
+    /// bytes. `None` unless all are within the cells, at offsets that are multiples of their size.
+    #[inline(always)]
+    pub fn select<L: Level, E: Element>(
+        self,
+        steps: Row<u32>,
+        shift: u32,
+        count: usize,
+        mask: u32,
+    ) -> Option<Selection<'a, E>> {
+        let size = u32::try_from(size_of::<E>().checked_mul(count)?).ok()?;
+        let last = (self.len.min(i32::MAX as usize) as u32).checked_sub(size)? >> (shift & 31);
+        // Inactive lanes are sent to offset 0, so that every lane's offset is safe to read.
+        let steps = if mask == u32::MAX {
+            steps
+        } else {
+            let active = L::expand(mask);
+            row(|lane| steps[lane] & active[lane])
+        };
+        let offsets = row(|lane| steps[lane] << (shift & 31));
+        let low_bits = size.wrapping_sub(1) | (size_of::<E>() as u32 - 1);
+        let mut wrong = [0; GROUP];
+        for lane in 0..LANES {
+            wrong[lane % GROUP] |= (steps[lane].max(last) ^ last) | (offsets[lane] & low_bits);
+        }
+        let valid = all_zero(wrong) && self.start.addr().is_multiple_of(size_of::<E>());
+        let start = self.start.cast();
+        valid.then_some(Selection { start, offsets, count, mask, borrow: PhantomData })
+    }
+}
+
+/// For each lane, `count` elements that are known to be in bounds and aligned.
+pub struct Selection<'a, E> {
+    start: *mut E,
+    offsets: Row<u32>,
+    count: usize,
+    mask: u32,
+    borrow: PhantomData<Cells<'a>>,
+}
+
+impl<'a, E: Element> Selection<'a, E> {
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> u32 {
+        self.offsets[lane]
+    }
+
+    #[inline(always)]
+    pub fn element(&self, lane: usize, index: usize) -> &'a E::Atomic {
+        // SAFETY: `select` checked each lane's elements, and `pointer` that this is one of them.
+        unsafe { &*self.pointer(lane, index).cast() }
+    }
+
+    /// Each lane's element `index`; inactive lanes get anything.
+    ///
+    /// Lanes go in groups, so that any access that is uniform or consecutive along the rows of a
+    /// two-dimensional block is as quick as one that is so along the whole warp.
+    #[inline(always)]
+    pub fn load<L: Level>(&self, index: usize) -> Row<E::Cell> {
+        let mut values = [E::Cell::default(); LANES];
+        for (group, values) in values.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+            let first = group * GROUP;
+            let load = |lane| E::load(self.element(lane, index)).encode();
+            if self.has_stride(first, 0) {
+                *values = [load(first); GROUP];
+            } else if size_of::<E>() == 4 && self.has_stride(first, 4) {
+                // SAFETY: the eight words are the checked elements of this group's lanes.
+                let words = unsafe { L::load_group(self.pointer(first, index).cast()) };
+                *values = words.map(|word| Word::truncate(word.into()));
+            } else {
+                for (lane, value) in values.iter_mut().enumerate() {
+                    *value = load(first + lane);
+                }
+            }
+        }
+        values
+    }
+
+    /// Writes each active lane's element `index`, in the order of the lanes.
+    #[inline(always)]
+    pub fn store<L: Level>(&self, index: usize, values: &Row<E::Cell>) {
+        for (group, values) in values.as_chunks::<GROUP>().0.iter().enumerate() {
+            let first = group * GROUP;
+            let active = (self.mask >> first) as u8;
+            if size_of::<E>() == 4 && active == u8::MAX && self.has_stride(first, 4) {
+                let words = values.map(|value| value.widen() as u32);
+                // SAFETY: the eight words are the checked elements of this group's lanes.
+                unsafe { L::store_group(self.pointer(first, index).cast(), words) };
+            } else {
+                for lane in LaneMask(active.into()).lanes() {
+                    E::store(self.element(first + lane, index), E::decode(values[lane]));
+                }
+            }
+        }
+    }
+
+    /// Whether the offsets of the group that starts at this lane rise by `stride`.
+    #[inline(always)]
+    fn has_stride(&self, first: usize, stride: u32) -> bool {
+        let mut differences = [0; GROUP];
+        for (lane, difference) in differences.iter_mut().enumerate() {
+            let expected = self.offsets[first].wrapping_add(lane as u32 * stride);
+            *difference = self.offsets[first + lane] ^ expected;
+        }
+        all_zero(differences)
+    }
+
+    #[inline(always)]
+    fn pointer(&self, lane: usize, index: usize) -> *mut E {
+        assert!(index < self.count);
+        self.start.wrapping_add(index).wrapping_byte_add(self.offsets[lane] as usize)
+    }
+}
+
+#[inline(always)]
+fn all_zero(words: [u32; GROUP]) -> bool {
+    let mut any = 0;
+    for word in words {
+        any |= word;
+    }
+    any == 0
+}
+
+/// An unsigned integer that memory is accessed as.
+///
+/// # Safety
+/// `Atomic` must have the size of `Self`, and an alignment of that size.
+pub unsafe trait Element: Value + Eq {
+    type Atomic: 'static;
+
+    fn load(cell: &Self::Atomic) -> Self;
+    fn store(cell: &Self::Atomic, value: Self);
+    /// Stores `new` if the cell holds `old`, and says whether it did.
+    fn replace(cell: &Self::Atomic, old: Self, new: Self) -> bool;
+}
+
+macro_rules! elements {
+    ($($element:ty: $atomic:ty),*) => {$(
+        // SAFETY: the standard library promises that of its atomic integers.
+        unsafe impl Element for $element {
+            type Atomic = $atomic;
+
+            #[inline(always)]
+            fn load(cell: &$atomic) -> Self {
+                cell.load(Relaxed)
+            }
+
+            #[inline(always)]
+            fn store(cell: &$atomic, value: Self) {
+                cell.store(value, Relaxed);
+            }
+
+            #[inline(always)]
+            fn replace(cell: &$atomic, old: Self, new: Self) -> bool {
+                cell.compare_exchange(old, new, SeqCst, Relaxed).is_ok()
+            }
+        }
+    )*};
+}
+
+elements!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);

@@ -1,0 +1,216 @@
+//! Finds what an address points to, or says why it points to nothing.
+
+use warpstep_uop::{Space, Width};
+
+use super::cells::Cells;
+use crate::{BufferId, FaultKind};
+
+/// The size of each window of generic addresses.
+pub const WINDOW_BYTES: u64 = 1 << 26;
+
+/// Where each space starts among the generic addresses.
+///
+/// Global, constant and parameter addresses are generic already. The last two are low, because
+/// compilers may hold them in 32 bits. With 64 bits, the rest lie above a host program's own.
+#[derive(Clone, Copy, Debug)]
+pub struct Windows {
+    pub param: u64,
+    pub constant: u64,
+    pub shared: u64,
+    pub local: u64,
+    pub global: u64,
+}
+
+impl Windows {
+    pub fn new(address_width: Width) -> Self {
+        let (shared, local, global) = match address_width {
+            Width::B64 => (1 << 47, (1 << 47) + (1 << 32), (1 << 47) + (1 << 40)),
+            _ => (3 * WINDOW_BYTES, 5 * WINDOW_BYTES, 8 * WINDOW_BYTES),
+        };
+        Self { param: WINDOW_BYTES, constant: 2 * WINDOW_BYTES, shared, local, global }
+    }
+
+    /// What to add to an address in `space` to make it generic.
+    pub fn generic_base(self, space: Space) -> u64 {
+        match space {
+            Space::Shared => self.shared,
+            Space::Local => self.local,
+            _ => 0,
+        }
+    }
+
+    /// The first generic address of a space, and how many follow it.
+    pub fn extent(self, space: Space, address_width: Width) -> (u64, u64) {
+        match space {
+            Space::Generic => (0, address_width.mask()),
+            Space::Global => (self.global, address_width.mask().saturating_sub(self.global)),
+            Space::Shared => (self.shared, WINDOW_BYTES - 1),
+            Space::Local => (self.local, WINDOW_BYTES - 1),
+            Space::Const => (self.constant, WINDOW_BYTES - 1),
+            Space::Param => (self.param, WINDOW_BYTES - 1),
+        }
+    }
+
+    /// The offset of a generic address from a window's start, if it is in it or just below.
+    fn offset(start: u64, address: u64) -> Option<i64> {
+        let offset = address.wrapping_sub(start) as i64;
+        (-(1 << 20)..WINDOW_BYTES as i64).contains(&offset).then_some(offset)
+    }
+}
+
+/// A buffer or variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Range<'a> {
+    pub start: u64,
+    pub cells: Cells<'a>,
+    pub name: &'a str,
+    pub writable: bool,
+}
+
+/// The ranges of a launch.
+#[derive(Debug)]
+pub struct AddressMap<'a> {
+    windows: Windows,
+    /// In the order of their addresses.
+    ranges: Vec<Range<'a>>,
+    buffers: Vec<Cells<'a>>,
+}
+
+/// One lane's access.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub space: Space,
+    pub address: u64,
+    pub size: u32,
+    pub writes: bool,
+}
+
+/// How much shared and local memory the accessing thread has.
+#[derive(Clone, Copy, Debug)]
+pub struct Extents {
+    pub shared: usize,
+    pub local: usize,
+}
+
+/// What an address points into.
+#[derive(Clone, Copy, Debug)]
+pub enum Area<'a> {
+    Mapped(Cells<'a>),
+    Shared,
+    Local,
+}
+
+/// A valid access: `offset` bytes into an area of `len`.
+#[derive(Clone, Copy, Debug)]
+pub struct Target<'a> {
+    pub area: Area<'a>,
+    pub offset: usize,
+    pub len: usize,
+}
+
+/// An access that is not allowed.
+#[derive(Debug)]
+pub struct Refusal {
+    pub kind: FaultKind,
+    /// As in "4 bytes past the end of `y` (4096 bytes)".
+    pub place: String,
+}
+
+impl<'a> AddressMap<'a> {
+    /// The first ranges are the `buffers` of the memory, in order.
+    pub fn new(windows: Windows, mut ranges: Vec<Range<'a>>, buffers: usize) -> Self {
+        let buffers = ranges[..buffers].iter().map(|range| range.cells).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        Self { windows, ranges, buffers }
+    }
+
+    pub fn buffer(&self, buffer: BufferId) -> Cells<'a> {
+        self.buffers[buffer.0]
+    }
+
+    #[inline]
+    pub fn resolve(&self, request: Request, extents: Extents) -> Result<Target<'a>, Refusal> {
+        let Request { space, address, size, writes } = request;
+        let in_window = |wanted, start| match space {
+            // An offset that went below zero in 32 bits is most likely an underrun.
+            _ if space == wanted => {
+                Some(u32::try_from(address).map_or(address as i64, |low| (low as i32).into()))
+            }
+            Space::Generic => Windows::offset(start, address),
+            _ => None,
+        };
+        let (area, offset, len, name) =
+            if let Some(offset) = in_window(Space::Shared, self.windows.shared) {
+                (Area::Shared, offset, extents.shared, None)
+            } else if let Some(offset) = in_window(Space::Local, self.windows.local) {
+                (Area::Local, offset, extents.local, None)
+            } else {
+                let range = self.nearest(address).ok_or_else(|| self.unmapped(address))?;
+                if writes && !range.writable {
+                    let place = format!("in `{}`, which is read-only", range.name);
+                    return Err(Refusal { kind: FaultKind::OutOfBounds, place });
+                }
+                let offset = address.wrapping_sub(range.start) as i64;
+                (Area::Mapped(range.cells), offset, range.cells.len(), Some(range.name))
+            };
+        let fits = offset >= 0 && offset as u64 + u64::from(size) <= len as u64;
+        if fits && offset & i64::from(size - 1) == 0 {
+            Ok(Target { area, offset: offset as usize, len })
+        } else {
+            Err(refuse(area, name, offset, size, len))
+        }
+    }
+
+    /// The range that holds an address or, failing that, one that it is a plausible overrun of.
+    #[inline]
+    fn nearest(&self, address: u64) -> Option<&Range<'a>> {
+        let after = self.ranges.partition_point(|range| range.start <= address);
+        let distance = |range: &&Range| match address.checked_sub(range.start) {
+            Some(offset) => offset.saturating_sub(range.cells.len() as u64),
+            None => range.start - address,
+        };
+        let neighbours = self.ranges[after.saturating_sub(1)..].iter().take(2);
+        neighbours.min_by_key(distance).filter(|range| distance(range) <= range.start >> 8)
+    }
+
+    #[cold]
+    fn unmapped(&self, address: u64) -> Refusal {
+        let in_window = |start| Windows::offset(start, address).is_some();
+        let place = match address {
+            0 => "through a null pointer".into(),
+            1..0x10_0000 => format!("{} past a null pointer", bytes(address)),
+            _ if in_window(self.windows.shared) => "with a generic address of shared memory".into(),
+            _ if in_window(self.windows.local) => "with a generic address of local memory".into(),
+            _ => format!("at {address:#x}, which is in no buffer"),
+        };
+        Refusal { kind: FaultKind::OutOfBounds, place }
+    }
+}
+
+#[cold]
+fn refuse(area: Area, name: Option<&str>, offset: i64, size: u32, len: usize) -> Refusal {
+    let name = match (name, area) {
+        (Some(name), _) => format!("`{name}`"),
+        (None, Area::Shared) => "the block's shared memory".into(),
+        (None, _) => "the thread's local memory".into(),
+    };
+    let whole = format!("{name} ({})", bytes(len as u64));
+    let beyond = (offset.unsigned_abs() + u64::from(size)).saturating_sub(len as u64);
+    let (kind, place) = if offset < 0 {
+        let before = bytes(offset.unsigned_abs());
+        (FaultKind::OutOfBounds, format!("starting {before} before the start of {whole}"))
+    } else if beyond > 0 {
+        let past = bytes(beyond);
+        (
+            FaultKind::OutOfBounds,
+            format!("at offset {offset}, reaching {past} past the end of {whole}"),
+        )
+    } else {
+        (FaultKind::Misaligned, format!("at offset {offset} of {whole}, not a multiple of {size}"))
+    };
+    Refusal { kind, place }
+}
+
+fn bytes(count: u64) -> String {
+    format!("{count} byte{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,390 @@
+//! A function as the plan works on it: cut into segments, and made plain.
+//!
+//! In plain code, symbols and launch constants are immediates, address spaces are arithmetic, and
+//! only accesses and actions have guards. A step always writes all the active lanes of its result.
+
+use warpstep_uop::cfg::Cfg;
+use warpstep_uop::{
+    Block, BlockId, Flags, FuncId, Function, Guard, IdVec, InstId, Op, Operand, Order, Reg,
+    Relation, Space, Special, Symbol, Terminator, Type, Uop, Width,
+};
+
+use super::Inputs;
+use crate::rows::LANES;
+use crate::step::site::{Address, Index};
+
+pub struct Code<'a> {
+    pub id: FuncId,
+    pub function: &'a Function,
+    /// The function's registers, then the plan's own.
+    pub widths: IdVec<Reg, Width>,
+    pub pieces: Vec<Piece>,
+    /// The index of each block's first piece.
+    pub starts: IdVec<BlockId, usize>,
+    /// Holds the address of the stack frame on entry.
+    pub stack_base: Option<Reg>,
+}
+
+/// A segment in the making.
+pub struct Piece {
+    pub items: Vec<Item>,
+    pub instructions: u32,
+    pub polls: u32,
+    pub end: End,
+    pub first_inst: InstId,
+    pub last_inst: InstId,
+    /// If it ends a source instruction, that one's block and the range of its micro-ops.
+    pub completes: Option<(BlockId, std::ops::Range<usize>)>,
+}
+
+pub struct Item {
+    pub uop: Uop,
+    /// How many of the piece's instructions have begun by this one.
+    pub ordinal: u32,
+    /// For an access, how the first source makes its address. It includes the offset.
+    pub address: Option<Address>,
+}
+
+pub enum End {
+    /// Goes on in the next piece.
+    Next,
+    /// Likewise, after this.
+    Action(Uop),
+    Terminator {
+        terminator: Terminator,
+        rejoin: Option<BlockId>,
+    },
+}
+
+impl<'a> Code<'a> {
+    pub fn new(inputs: Inputs<'a>, id: FuncId) -> Self {
+        let function = &inputs.module.functions[id];
+        let mut is_read = function.registers.side_table(false);
+        let branches = function.blocks.values().filter_map(|block| block.terminator.reads());
+        for reg in
+            function.uops().flat_map(Uop::reads).chain(branches).chain(function.result_registers())
+        {
+            is_read[reg] = true;
+        }
+        let code = Self {
+            id,
+            function,
+            widths: function.registers.values().map(|register| register.width).collect(),
+            pieces: Vec::new(),
+            starts: IdVec::default(),
+            stack_base: None,
+        };
+        let mut cutter = Cutter { inputs, code, is_read, open: None };
+        let rejoins = Cfg::new(function).post_dominators();
+        for (block_id, block) in function.blocks.iter() {
+            cutter.block(block_id, block, rejoins[block_id]);
+        }
+        cutter.code
+    }
+
+    /// The registers that have values on entry.
+    pub fn inputs(&self) -> impl Iterator<Item = Reg> {
+        self.function.param_registers().chain(self.stack_base)
+    }
+
+    /// The registers that a piece's end reads.
+    pub fn end_reads(&self, piece: &Piece, mut visit: impl FnMut(Reg)) {
+        match &piece.end {
+            End::Next => {}
+            End::Action(uop) => {
+                uop.reads().for_each(&mut visit);
+                // Lanes whose guard is false keep what the destinations had.
+                uop.dst.iter().copied().filter(|_| uop.guard.is_some()).for_each(visit);
+            }
+            End::Terminator { terminator: Terminator::Return, .. } => {
+                self.function.result_registers().for_each(visit);
+            }
+            End::Terminator { terminator, .. } => terminator.reads().into_iter().for_each(visit),
+        }
+    }
+
+    pub fn successors(&self, index: usize) -> smallvec::SmallVec<[usize; 2]> {
+        match &self.pieces[index].end {
+            End::Terminator { terminator, .. } => {
+                terminator.successors().into_iter().map(|block| self.starts[block]).collect()
+            }
+            _ => smallvec::smallvec![index + 1],
+        }
+    }
+}
+
+impl Piece {
+    pub fn writes(&self) -> impl Iterator<Item = Reg> {
+        self.items.iter().flat_map(|item| &item.uop.dst).chain(self.end_writes()).copied()
+    }
+
+    /// The registers that its end writes.
+    pub fn end_writes(&self) -> &[Reg] {
+        match &self.end {
+            End::Action(uop) => &uop.dst,
+            _ => &[],
+        }
+    }
+}
+
+/// The width of each source. An address or mask that is not a register has `address_width`.
+pub fn source_widths(
+    inputs: Inputs,
+    widths: &IdVec<Reg, Width>,
+    uop: &Uop,
+) -> smallvec::SmallVec<[Width; 4]> {
+    let address_width = inputs.module.target.address_width;
+    if uop.src.iter().all(|source| source.reg().is_some()) {
+        return uop.src.iter().filter_map(|source| Some(widths[source.reg()?])).collect();
+    }
+    let expected = match (uop.signature(), uop.src.first()) {
+        (Ok(signature), _) => signature.src,
+        (Err(_), first) => {
+            let callee = match first {
+                Some(&Operand::Address(Symbol::Function(id))) => Some(&inputs.module.functions[id]),
+                _ => None,
+            };
+            let params = callee.into_iter().flat_map(|callee| {
+                callee.param_registers().map(|reg| Some(callee.registers[reg].width))
+            });
+            std::iter::once(None).chain(params).collect()
+        }
+    };
+    let unstated = if matches!(uop.op, Op::Warp(_)) { Width::B64 } else { address_width };
+    let width = |(index, source): (usize, &Operand)| match source {
+        Operand::Reg(reg) => widths[*reg],
+        _ => expected.get(index).copied().flatten().unwrap_or(unstated),
+    };
+    uop.src.iter().enumerate().map(width).collect()
+}
+
+struct Cutter<'a> {
+    inputs: Inputs<'a>,
+    code: Code<'a>,
+    is_read: IdVec<Reg, bool>,
+    open: Option<Piece>,
+}
+
+impl Cutter<'_> {
+    fn block(&mut self, id: BlockId, block: &Block, rejoin: Option<BlockId>) {
+        self.code.starts.push(self.code.pieces.len());
+        let mut start = 0;
+        let mut previous = None;
+        for uops in block.uops.chunk_by(|a, b| a.inst == b.inst) {
+            let inst = uops[0].inst;
+            self.begin(inst);
+            uops.iter().for_each(|uop| self.uop(uop));
+            let range = start..start + uops.len();
+            start = range.end;
+            previous = Some((inst, range.clone()));
+            if self.inputs.observed
+                && (range.end < block.uops.len() || inst != block.terminator_inst)
+            {
+                self.close(End::Next, inst);
+                self.complete(id, range);
+            }
+        }
+        let range = match previous {
+            Some((inst, range)) if inst == block.terminator_inst => range,
+            _ => {
+                self.begin(block.terminator_inst);
+                start..start
+            }
+        };
+        self.piece(block.terminator_inst);
+        let end = End::Terminator { terminator: block.terminator.clone(), rejoin };
+        self.close(end, block.terminator_inst);
+        self.complete(id, range);
+    }
+
+    fn piece(&mut self, inst: InstId) -> &mut Piece {
+        self.open.get_or_insert_with(|| Piece {
+            items: Vec::new(),
+            instructions: 0,
+            polls: 0,
+            end: End::Next,
+            first_inst: inst,
+            last_inst: inst,
+            completes: None,
+        })
+    }
+
+    fn begin(&mut self, inst: InstId) {
+        let counts = !self.code.function.insts[inst].implicit;
+        self.piece(inst).instructions += u32::from(counts);
+    }
+
+    fn close(&mut self, end: End, last_inst: InstId) {
+        self.code.pieces.extend(self.open.take().map(|piece| Piece { end, last_inst, ..piece }));
+    }
+
+    fn complete(&mut self, block: BlockId, uops: std::ops::Range<usize>) {
+        if let Some(piece) = self.code.pieces.last_mut()
+            && self.inputs.observed
+            && !self.code.function.insts[piece.last_inst].implicit
+        {
+            piece.completes = Some((block, uops));
+        }
+    }
+
+    fn uop(&mut self, original: &Uop) {
+        let mut uop = original.clone();
+        self.resolve_symbols(&mut uop);
+        match uop.op {
+            Op::Nop => {}
+            Op::Warp(_) | Op::Barrier(_) | Op::Call | Op::Unsupported(_) => {
+                let inst = uop.inst;
+                self.piece(inst);
+                self.close(End::Action(uop), inst);
+            }
+            _ => self.step(uop),
+        }
+    }
+
+    /// A guarded result is computed aside, and then selected.
+    fn step(&mut self, mut uop: Uop) {
+        let (inst, guard, results) = (uop.inst, uop.guard, uop.dst.clone());
+        if let Some(access) = uop.op.access() {
+            let is_used = results.iter().any(|&reg| self.is_read[reg]);
+            self.piece(inst).polls += u32::from(access.order != Order::Weak && is_used);
+        } else {
+            // A fence that too many lanes execute does no harm.
+            uop.guard = None;
+        }
+        let Some(Guard { reg: condition, negated }) = guard else { return self.unguarded(uop) };
+        uop.dst = results.iter().map(|&reg| self.temporary(self.code.widths[reg])).collect();
+        let computed = uop.dst.clone();
+        self.unguarded(uop);
+        for (result, new) in results.into_iter().zip(computed) {
+            let (if_true, if_false) = if negated { (result, new) } else { (new, result) };
+            let sources = [condition, if_true, if_false].map(Operand::Reg);
+            self.push(Uop::new(
+                inst,
+                Op::Select,
+                self.code.widths[result].unsigned(),
+                &[result],
+                &sources,
+            ));
+        }
+    }
+
+    fn unguarded(&mut self, mut uop: Uop) {
+        let Uop { inst, ty, .. } = uop;
+        let windows = self.inputs.layout.windows;
+        let replace =
+            |uop: &Uop, op, sources: &[Operand]| Uop::new(inst, op, ty, &uop.dst, sources);
+        let plain = match uop.op {
+            Op::Special(special) => match self.launch_constant(special) {
+                Some(value) => replace(&uop, Op::Mov, &[Operand::Imm(value)]),
+                None => uop,
+            },
+            Op::ToGeneric(space) | Op::FromGeneric(space) => {
+                let base = windows.generic_base(space);
+                let signed =
+                    if uop.op == Op::ToGeneric(space) { base } else { base.wrapping_neg() };
+                replace(&uop, Op::Add, &[uop.src[0], Operand::Imm(signed & ty.width().mask())])
+            }
+            Op::InSpace(space) => {
+                let (start, last) = windows.extent(space, ty.width());
+                let start = Operand::Imm(start & ty.width().mask());
+                let offset = self.value(inst, Op::Sub, ty, &[uop.src[0], start]);
+                let at_most = Op::Compare(Relation::LESS | Relation::EQUAL);
+                replace(&uop, at_most, &[offset, Operand::Imm(last)])
+            }
+            op if ty.is_float()
+                && uop.flags.contains(Flags::SATURATE)
+                && op != (Op::Convert { from: ty }) =>
+            {
+                let unclamped = self.temporary(ty.width());
+                let clamp = replace(&uop, Op::Convert { from: ty }, &[unclamped.into()]);
+                uop.dst[0] = unclamped;
+                uop.flags -= Flags::SATURATE;
+                self.push(uop);
+                Uop { flags: Flags::SATURATE, ..clamp }
+            }
+            _ => uop,
+        };
+        self.push(plain);
+    }
+
+    fn push(&mut self, uop: Uop) {
+        let address = uop.op.access().map(|access| {
+            let is_wide = source_widths(self.inputs, &self.code.widths, &uop)[0] == Width::B64;
+            let index = if is_wide { Index::Wide } else { Index::Narrow };
+            Address { base: i64::from(access.offset) as u64, shift: 0, index }
+        });
+        let inst = uop.inst;
+        // The parts of a wide warp run a segment one after the other. To keep them in lockstep
+        // as far as memory can tell, a write shares its segment with no other access.
+        if address.is_some()
+            && self.inputs.module.target.warp_size as usize > LANES
+            && let Some(last) = self.piece(inst).items.iter().rfind(|item| item.address.is_some())
+            && (uop.op.has_effect() || last.uop.op.has_effect())
+        {
+            self.close(End::Next, inst);
+        }
+        let piece = self.piece(inst);
+        piece.items.push(Item { uop, ordinal: piece.instructions, address });
+    }
+
+    fn resolve_symbols(&mut self, uop: &mut Uop) {
+        if !uop.src.iter().any(|source| matches!(source, Operand::Address(_))) {
+            return;
+        }
+        let Inputs { module, layout, .. } = self.inputs;
+        let widths = source_widths(self.inputs, &self.code.widths, uop);
+        for (index, (source, width)) in uop.src.iter_mut().zip(widths).enumerate() {
+            let Operand::Address(symbol) = *source else { continue };
+            let address = Operand::Imm(layout.address(symbol) & width.mask());
+            *source = match symbol {
+                // A direct call keeps its callee, which says how wide its arguments are.
+                Symbol::Function(_) if uop.op == Op::Call && index == 0 => continue,
+                Symbol::Variable(id)
+                    if module.variables[id].space == Space::Local
+                        && module.variables[id].owner.is_some() =>
+                {
+                    let base = self.stack_base();
+                    let sum = self.value(uop.inst, Op::Add, Type::U64, &[base, address]);
+                    self.value(uop.inst, Op::Convert { from: Type::U64 }, width.unsigned(), &[sum])
+                }
+                _ => address,
+            };
+        }
+    }
+
+    fn stack_base(&mut self) -> Operand {
+        match self.code.function.kind {
+            warpstep_uop::FunctionKind::Kernel => {
+                Operand::Imm(self.inputs.layout.stack_start.into())
+            }
+            warpstep_uop::FunctionKind::Device => {
+                let Code { stack_base, widths, .. } = &mut self.code;
+                (*stack_base.get_or_insert_with(|| widths.push(Width::B64))).into()
+            }
+        }
+    }
+
+    fn launch_constant(&self, special: Special) -> Option<u64> {
+        let Inputs { module, launch, layout, .. } = self.inputs;
+        Some(match special {
+            Special::BlockSize(axis) => launch.block[axis as usize].into(),
+            Special::GridSize(axis) => launch.grid[axis as usize].into(),
+            Special::ThreadId(axis) if launch.block[axis as usize] == 1 => 0,
+            Special::BlockId(axis) if launch.grid[axis as usize] == 1 => 0,
+            Special::WarpSize => module.target.warp_size.into(),
+            Special::DynamicSharedSize => layout.dynamic_shared_bytes,
+            Special::SharedSize => layout.shared_bytes,
+            _ => return None,
+        })
+    }
+
+    fn temporary(&mut self, width: Width) -> Reg {
+        self.code.widths.push(width)
+    }
+
+    fn value(&mut self, inst: InstId, op: Op, ty: Type, sources: &[Operand]) -> Operand {
+        let result = self.temporary(ty.width());
+        self.push(Uop::new(inst, op, ty, &[result], sources));
+        result.into()
+    }
+}

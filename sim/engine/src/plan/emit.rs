@@ -1,0 +1,324 @@
+//! Turns code into segments: picks each step's handler, and gives out the slots of the pool.
+
+use std::marker::PhantomData;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpstep_uop::{
+    BlockId, Guard, IdVec, Op, Operand, Order, Reg, Scope, Terminator, Uop, WarpOp, Width, limits,
+};
+
+use super::allocate::Frame;
+use super::code::{Code, End, Item, Piece, source_widths};
+use super::{
+    Action, ActionKind, Exit, FunctionPlan, Inputs, NO_REJOIN, Pc, Plan, Segment, Switch, Visible,
+};
+use crate::lane::{Operation, table};
+use crate::rows::{Allocator, Condition, LANES, Page, Place, Registers, Slot};
+use crate::simd::{Level, Portable};
+use crate::step::arithmetic::Vectorise;
+use crate::step::site::{Address, Site};
+use crate::step::{Step, access, atomic, special};
+use crate::{AccessKind, Location};
+
+pub struct Emitter<'a, L> {
+    inputs: Inputs<'a>,
+    plan: Plan,
+    pool: Allocator,
+    constants: FxHashMap<(Width, u64), Place>,
+    /// Where each register of the function in hand is.
+    places: IdVec<Reg, Option<Place>>,
+    level: PhantomData<L>,
+}
+
+impl<'a, L: Level> Emitter<'a, L> {
+    pub fn new(inputs: Inputs<'a>) -> Self {
+        let plan = Plan {
+            segments: Vec::new(),
+            functions: inputs.module.functions.ids().map(|_| None).collect(),
+            pool: Vec::new(),
+            sites: Vec::new(),
+            site_locations: Vec::new(),
+        };
+        let (pool, constants, places) =
+            (Allocator::for_pool(), FxHashMap::default(), IdVec::default());
+        Self { inputs, plan, pool, constants, places, level: PhantomData }
+    }
+
+    pub fn function(&mut self, code: &Code) {
+        let frame =
+            if self.inputs.observed { Frame::for_all(code) } else { Frame::by_liveness(code) };
+        let entry = self.plan.segments.len() as Pc;
+        self.places = frame.places.clone();
+        let mut last_use = code.widths.side_table(0);
+        for piece in &code.pieces {
+            let segment = self.segment(code, &frame, piece, entry, &mut last_use);
+            self.plan.segments.push(segment);
+        }
+        self.plan.functions[code.id] = Some(FunctionPlan {
+            entry,
+            frame_pages: frame.pages,
+            params: code.function.param_registers().map(|reg| self.place(reg)).collect(),
+            results: code.function.result_registers().map(|reg| self.place(reg)).collect(),
+            stack_frame: self.inputs.layout.stack_frames[code.id],
+            stack_base: code.stack_base.map(|reg| self.place(reg)),
+            zeroed: frame.zeroed,
+        });
+    }
+
+    pub fn finish(mut self) -> Result<Plan, limits::Exceeded> {
+        let frames = self.plan.functions.values().flatten().map(|function| function.frame_pages);
+        limits::LIVE_REGISTERS.check((frames.max().unwrap_or(0) + self.pool.pages()) as u64)?;
+        self.plan.pool = vec![Page::default(); self.pool.pages()];
+        let mut registers = Registers::new(&mut [], &mut self.plan.pool, u32::MAX);
+        for (&(_, bits), &place) in &self.constants {
+            registers.fill::<Portable>(place, bits);
+        }
+        Ok(self.plan)
+    }
+
+    fn segment(
+        &mut self,
+        code: &Code,
+        frame: &Frame,
+        piece: &Piece,
+        entry: Pc,
+        last_use: &mut IdVec<Reg, usize>,
+    ) -> Segment {
+        for (index, item) in piece.items.iter().enumerate() {
+            let touched = item.uop.reads().chain(item.uop.dst.iter().copied());
+            touched.for_each(|reg| last_use[reg] = index);
+        }
+        code.end_reads(piece, |reg| last_use[reg] = piece.items.len());
+        let release = |emitter: &mut Self, reg: Reg, index: usize| {
+            if last_use[reg] == index && frame.places[reg].is_none() {
+                emitter.places[reg]
+                    .take()
+                    .into_iter()
+                    .for_each(|place| emitter.pool.release(place));
+            }
+        };
+
+        let mut steps = Vec::with_capacity(piece.items.len());
+        for (index, item) in piece.items.iter().enumerate() {
+            let uop = &item.uop;
+            let (src, guard) = (self.sources(code, uop, item.address), self.condition(uop.guard));
+            // A step reads all its sources first, so its results may take their slots.
+            uop.reads()
+                .filter(|reg| !uop.dst.contains(reg))
+                .for_each(|reg| release(self, reg, index));
+            let dst: SmallVec<[Place; 4]> =
+                uop.dst.iter().map(|&reg| self.destination(code, reg)).collect();
+            let operands =
+                Operands { src: &src, dst: &dst, guard, later: piece.instructions - item.ordinal };
+            match item.address {
+                Some(address) => self.access(code, item, address, operands, &mut steps),
+                None => steps.extend(self.step(uop, operands)),
+            }
+            uop.dst.iter().for_each(|&reg| release(self, reg, index));
+        }
+        let exit = self.exit(code, piece, entry);
+        code.end_reads(piece, |reg| release(self, reg, piece.items.len()));
+
+        let visible = piece.completes.clone().map(|(block, range)| {
+            let terminates = matches!(piece.end, End::Terminator { .. });
+            let uops = &code.function.blocks[block].uops[range];
+            Box::new(Visible::new(code, frame, block, uops, terminates))
+        });
+        Segment {
+            steps: steps.into(),
+            instructions: piece.instructions,
+            polls: piece.polls,
+            exit,
+            start: Location { function: code.id, inst: piece.first_inst },
+            end: Location { function: code.id, inst: piece.last_inst },
+            visible,
+            is_implicit: code.function.insts[piece.last_inst].implicit,
+        }
+    }
+
+    fn step(&mut self, uop: &Uop, operands: Operands) -> Option<Step> {
+        const VERIFIED: &str = "the verifier admits only operations that are defined";
+        let Operands { src, dst, later, .. } = operands;
+        let mut step = match uop.op {
+            Op::Fence(_, Scope::Block) => return None,
+            Op::Fence(order, _) => {
+                return Some(special::host_fence::<L>(order == Order::Sequential));
+            }
+            Op::Special(value) => {
+                special::special::<L>(value, dst[0].width, later).expect(VERIFIED)
+            }
+            Op::ActiveMask => special::active_mask::<L>(dst[0].width),
+            _ => {
+                let operation = Operation::of(uop);
+                let mut step =
+                    Step::new(table::define::<Vectorise<L>>(operation).expect(VERIFIED), 0);
+                let mode = operation.mode_source().map(|mode| self.constant(Width::B32, mode));
+                step.src = slots(src.iter().copied().chain(mode));
+                step
+            }
+        };
+        step.dst = dst[0].slot;
+        Some(step)
+    }
+
+    fn access(
+        &mut self,
+        code: &Code,
+        item: &Item,
+        address: Address,
+        operands: Operands,
+        steps: &mut Vec<Step>,
+    ) {
+        let Operands { src, dst, guard, later } = operands;
+        let (uop, element) = (&item.uop, item.uop.ty.width());
+        let (access, kind, data, handler) = match uop.op {
+            Op::Load(access) => (access, AccessKind::Load, dst, access::load::<L>(element)),
+            Op::Store(access) => {
+                (access, AccessKind::Store, &src[1..], access::store::<L>(element))
+            }
+            Op::Atomic(op, access) => {
+                let handler = atomic::atomic::<L>(op, uop.ty, uop.flags).expect("it is verified");
+                (access, AccessKind::Atomic, &src[1..2], handler)
+            }
+            _ => unreachable!("only accesses have addresses"),
+        };
+        let mut step = Step::new(handler, self.plan.sites.len() as u32);
+        self.plan.site_locations.push((Location { function: code.id, inst: uop.inst }, later));
+        self.plan.sites.push(Site {
+            window: None,
+            address,
+            index: src[0].slot,
+            guard,
+            count: data.len() as u8,
+            data: slots(data.iter().copied()),
+            element,
+            space: access.space,
+            kind,
+        });
+        if kind == AccessKind::Atomic {
+            let unused = self.pool.take(element);
+            self.pool.release(unused);
+            (step.src, step.dst) =
+                (slots(src[1..].iter().copied()), dst.first().unwrap_or(&unused).slot);
+        }
+
+        let fence = special::host_fence::<L>(access.order == Order::Sequential);
+        let ordered = |by| [by, Order::AcquireRelease, Order::Sequential].contains(&access.order);
+        steps.extend(self.inputs.observed.then(|| Step::new(access::record(), step.extra)));
+        steps.extend(ordered(Order::Release).then_some(fence));
+        steps.push(step);
+        steps.extend(ordered(Order::Acquire).then_some(fence));
+    }
+
+    fn exit(&mut self, code: &Code, piece: &Piece, entry: Pc) -> Exit {
+        let here = self.plan.segments.len() as Pc;
+        let pc = |block: &BlockId| entry + code.starts[*block] as Pc;
+        let (terminator, rejoin) = match &piece.end {
+            End::Next => return Exit::Jump(here + 1),
+            End::Action(uop) => return Exit::Action(Box::new(self.action(code, uop))),
+            End::Terminator { terminator, rejoin } => {
+                (terminator, rejoin.as_ref().map_or(NO_REJOIN, pc))
+            }
+        };
+        match terminator {
+            Terminator::Jump(target) => Exit::Jump(pc(target)),
+            Terminator::Branch { condition, taken, fallthrough } => {
+                let condition = Condition::new(self.place(condition.reg), condition.negated);
+                Exit::Branch { condition, taken: pc(taken), fallthrough: pc(fallthrough), rejoin }
+            }
+            Terminator::Switch { value, cases, default } => {
+                let mut cases: Vec<_> =
+                    cases.iter().map(|(case, target)| (*case, pc(target))).collect();
+                cases.sort_by_key(|case| case.0);
+                cases.dedup_by_key(|case| case.0);
+                Exit::Switch(Box::new(Switch {
+                    value: self.place(*value),
+                    cases,
+                    default: pc(default),
+                    rejoin,
+                }))
+            }
+            Terminator::Return => Exit::Return,
+            Terminator::Exit => Exit::End,
+            Terminator::Trap(reason) => Exit::Trap(reason),
+        }
+    }
+
+    fn action(&mut self, code: &Code, uop: &Uop) -> Action {
+        let kind = match uop.op {
+            Op::Warp(op) => ActionKind::Warp(op, uop.ty),
+            Op::Barrier(op) => ActionKind::Barrier(op),
+            Op::Unsupported(index) => ActionKind::Unsupported(index),
+            _ => ActionKind::Call,
+        };
+        let src = self.sources(code, uop, None);
+        let dst: SmallVec<[Place; 2]> = uop.dst.iter().map(|&reg| self.place(reg)).collect();
+        let has_shortcut = uop.op == Op::Warp(WarpOp::Shuffle)
+            && uop.ty.width() == Width::B32
+            && self.inputs.module.target.warp_size as usize <= LANES
+            && !self.inputs.observed;
+        let shortcut = has_shortcut.then(|| Step {
+            dst: dst[0].slot,
+            src: slots(src[..2].iter().copied()),
+            ..special::shuffle::<L>()
+        });
+        Action { kind, guard: self.condition(uop.guard), src, dst, shortcut }
+    }
+
+    fn sources(
+        &mut self,
+        code: &Code,
+        uop: &Uop,
+        address: Option<Address>,
+    ) -> SmallVec<[Place; 4]> {
+        let mut widths = source_widths(self.inputs, &code.widths, uop);
+        if let Some(address) = address {
+            widths[0] = address.index.width();
+        }
+        let sources = uop.src.iter().zip(widths);
+        sources
+            .map(|(source, width)| match *source {
+                Operand::Reg(reg) => self.place(reg),
+                Operand::Imm(bits) => self.constant(width, bits),
+                Operand::Address(callee) => {
+                    self.constant(width, self.inputs.layout.address(callee))
+                }
+            })
+            .collect()
+    }
+
+    fn condition(&self, guard: Option<Guard>) -> Option<Condition> {
+        guard.map(|guard| Condition::new(self.place(guard.reg), guard.negated))
+    }
+
+    fn place(&self, reg: Reg) -> Place {
+        self.places[reg].expect("a register is in the frame, or written earlier in its piece")
+    }
+
+    fn destination(&mut self, code: &Code, reg: Reg) -> Place {
+        *self.places[reg].get_or_insert_with(|| self.pool.take(code.widths[reg]))
+    }
+
+    fn constant(&mut self, width: Width, bits: u64) -> Place {
+        let place = self.constants.entry((width, bits));
+        *place.or_insert_with(|| self.pool.take_unused(width))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Operands<'a> {
+    src: &'a [Place],
+    dst: &'a [Place],
+    guard: Option<Condition>,
+    /// How many of the segment's instructions come after this one.
+    later: u32,
+}
+
+/// The slots of one or more places, with the first again in the positions that are left over. So
+/// a handler that reads more sources than it needs still reads a slot of the right width.
+fn slots<const N: usize>(places: impl Iterator<Item = Place>) -> [Slot; N] {
+    let mut places = places.map(|place| place.slot).peekable();
+    let first = *places.peek().expect("there is at least one operand");
+    std::array::from_fn(|_| places.next().unwrap_or(first))
+}

@@ -1,0 +1,191 @@
+//! Decides everything about a launch that can be decided before it runs.
+//!
+//! A plan cuts each function into *segments*: runs of [`Step`]s that a warp executes without
+//! stopping, each ended by an [`Exit`] that the scheduler handles. A function goes through
+//! [`code`], which makes it plain, the [`passes`] that make it quick, [`allocate`], which places
+//! its values, and [`emit`].
+//!
+//! The *fast* plan runs all the passes. The *observed* plan runs none, and has a segment for each
+//! source instruction, so that every register and instruction stays visible. Both count source
+//! instructions alike and wait at the same places, so both lead to the same schedule.
+
+mod allocate;
+mod code;
+mod emit;
+mod liveness;
+mod passes;
+mod visible;
+
+use smallvec::SmallVec;
+use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Type, WarpOp, limits};
+
+use crate::memory::layout::{Layout, StackFrame};
+use crate::memory::map::AddressMap;
+use crate::rows::{Condition, Page, Place};
+use crate::simd::{Level, WithLevel};
+use crate::step::Step;
+use crate::step::site::Site;
+use crate::{Launch, LaunchError, Location, Simd};
+pub use visible::Visible;
+
+/// The index of a segment in [`Plan::segments`].
+pub type Pc = u32;
+
+/// Stands for a rejoin point where lanes rejoin only by returning or exiting.
+pub const NO_REJOIN: Pc = Pc::MAX;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub segments: Vec<Segment>,
+    /// `None` for those that cannot run.
+    pub functions: IdVec<FuncId, Option<FunctionPlan>>,
+    /// The first contents of each host thread's pool.
+    pub pool: Vec<Page>,
+    pub sites: Vec<Site<'static>>,
+    /// For each site, its instruction and how many more follow it in its segment.
+    pub site_locations: Vec<(Location, u32)>,
+}
+
+#[derive(Debug)]
+pub struct FunctionPlan {
+    pub entry: Pc,
+    pub frame_pages: usize,
+    pub params: Vec<Place>,
+    pub results: Vec<Place>,
+    /// What may be read before it is written, and so starts as zero.
+    pub zeroed: Vec<Place>,
+    pub stack_frame: StackFrame,
+    /// Where it wants the address of its stack frame.
+    pub stack_base: Option<Place>,
+}
+
+#[derive(Debug)]
+pub struct Segment {
+    pub steps: Box<[Step]>,
+    /// The source instructions that begin in it.
+    pub instructions: u32,
+    /// How many of those read memory in a way that could be a wait for another thread.
+    pub polls: u32,
+    pub exit: Exit,
+    /// Its first instruction.
+    pub start: Location,
+    /// The instruction of its exit.
+    pub end: Location,
+    /// In an observed plan, the instruction that it completes.
+    pub visible: Option<Box<Visible>>,
+    /// Whether it ends in work that belongs to no instruction.
+    pub is_implicit: bool,
+}
+
+/// What happens after a segment's steps. Every place that an exit names is a constant or in the
+/// frame, except for a branch's predicate, which is read at once.
+#[derive(Debug)]
+pub enum Exit {
+    Jump(Pc),
+    Branch {
+        condition: Condition,
+        taken: Pc,
+        fallthrough: Pc,
+        rejoin: Pc,
+    },
+    Switch(Box<Switch>),
+    /// Goes on in the next segment afterwards.
+    Action(Box<Action>),
+    Return,
+    End,
+    Trap(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Switch {
+    pub value: Place,
+    /// Sorted by value.
+    pub cases: Vec<(u64, Pc)>,
+    pub default: Pc,
+    pub rejoin: Pc,
+}
+
+/// A micro-op that may wait, or leave the function.
+#[derive(Debug)]
+pub struct Action {
+    pub kind: ActionKind,
+    pub guard: Option<Condition>,
+    pub src: SmallVec<[Place; 4]>,
+    pub dst: SmallVec<[Place; 2]>,
+    /// Does the same as the action when the whole warp takes part.
+    pub shortcut: Option<Step>,
+}
+
+impl Action {
+    /// Whether an observer must wait for other lanes or warps to see all of it.
+    pub fn gives_results_late(&self) -> bool {
+        match self.kind {
+            ActionKind::Warp(..) => true,
+            ActionKind::Barrier(_) => !self.dst.is_empty(),
+            ActionKind::Call | ActionKind::Unsupported(_) => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ActionKind {
+    Warp(WarpOp, Type),
+    Barrier(BarrierOp),
+    /// The first source is the callee's address.
+    Call,
+    Unsupported(u32),
+}
+
+/// What a plan is made from.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub module: &'a Module,
+    pub launch: &'a Launch,
+    pub layout: &'a Layout,
+    pub map: &'a AddressMap<'a>,
+    pub observed: bool,
+}
+
+impl Plan {
+    pub fn new(inputs: Inputs, simd: Simd) -> Result<Self, LaunchError> {
+        Ok(simd.dispatch(inputs)?)
+    }
+
+    #[inline]
+    pub fn segment(&self, pc: Pc) -> &Segment {
+        &self.segments[pc as usize]
+    }
+
+    /// The action that ends a segment at which a split waits, or from which it has called.
+    #[inline]
+    pub fn action(&self, pc: Pc) -> &Action {
+        match &self.segment(pc).exit {
+            Exit::Action(action) => action,
+            _ => unreachable!("only an action waits or calls"),
+        }
+    }
+
+    /// A function that is running.
+    #[inline]
+    pub fn function(&self, id: FuncId) -> &FunctionPlan {
+        self.functions[id].as_ref().expect("a function is planned before it runs")
+    }
+}
+
+impl WithLevel for Inputs<'_> {
+    type Output = Result<Plan, limits::Exceeded>;
+
+    fn with<L: Level>(self) -> Self::Output {
+        let mut emitter = emit::Emitter::<L>::new(self);
+        for &id in &self.layout.functions {
+            if self.module.functions[id].is_defined() {
+                let mut code = code::Code::new(self, id);
+                if !self.observed {
+                    passes::optimise(&mut code, self);
+                }
+                emitter.function(&code);
+            }
+        }
+        emitter.finish()
+    }
+}

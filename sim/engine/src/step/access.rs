@@ -1,0 +1,274 @@
+//! Loads and stores.
+//!
+//! Each has a quick way, for when all lanes are in the site's window, and a way that goes lane by
+//! lane, which also finds the faults and moves the window.
+
+use std::marker::PhantomData;
+
+use warpstep_uop::Width;
+
+use super::site::{Site, Window, resolve_each};
+use super::{Flow, Lanes, Step};
+use crate::memory::cells::{Cells, Element, Selection};
+use crate::memory::map::{Area, Target};
+use crate::rows::{LANES, Registers, Row, row};
+use crate::simd::{Handler, Kernel, Level, Portable};
+use crate::{LaneMask, MemoryAccess};
+
+pub fn load<L: Level>(element: Width) -> Handler {
+    match element {
+        Width::B1 | Width::B8 => L::handler::<Load<u8>>(),
+        Width::B16 => L::handler::<Load<u16>>(),
+        Width::B32 => L::handler::<Load<u32>>(),
+        Width::B64 => L::handler::<Load<u64>>(),
+    }
+}
+
+pub fn store<L: Level>(element: Width) -> Handler {
+    match element {
+        Width::B1 | Width::B8 => L::handler::<Store<u8>>(),
+        Width::B16 => L::handler::<Store<u16>>(),
+        Width::B32 => L::handler::<Store<u32>>(),
+        Width::B64 => L::handler::<Store<u64>>(),
+    }
+}
+
+/// Goes before each access of an observed plan, to tell the observer about it.
+pub fn record() -> Handler {
+    Portable::handler::<Record>()
+}
+
+/// The enabled lanes' elements, if all are in a window on global or shared memory.
+#[inline(always)]
+pub fn select<'a, L: Level, E: Element>(
+    site: &Site<'a>,
+    registers: &Registers,
+    shared: Cells<'a>,
+    enabled: u32,
+) -> Option<Selection<'a, E>> {
+    let window = site.window.as_ref()?;
+    let cells = match window.area {
+        Area::Mapped(cells) => cells,
+        Area::Shared => shared.slice(window.offset, window.len),
+        Area::Local => return None,
+    };
+    let steps = site.steps(registers, window);
+    cells.select::<L, E>(steps, site.address.shift.into(), site.count.into(), enabled)
+}
+
+/// Where the enabled lanes are in local memory.
+enum LocalOffsets {
+    Same(usize),
+    Each(Row<u32>),
+}
+
+/// The enabled lanes' offsets, if all are in a window on local memory, and below the stack's top.
+#[inline(always)]
+fn select_local<L: Level>(lanes: &Lanes, site: &Site, enabled: u32) -> Option<LocalOffsets> {
+    let window @ Window { area: Area::Local, .. } = site.window.as_ref()? else { return None };
+    let len = window.len.min((lanes.stack_top as usize).checked_sub(window.offset)?) as u32;
+    let last = len.checked_sub(site.size())? >> site.address.shift;
+    let steps = site.steps(&lanes.registers, window);
+    let offsets =
+        row(|lane| (steps[lane] << site.address.shift).wrapping_add(window.offset as u32));
+    let all_enabled = |holds: Row<u32>| enabled & !L::pack(&holds) == 0;
+    let valid = |lane: usize| (steps[lane] <= last) & (offsets[lane] & (site.size() - 1) == 0);
+    let first = offsets[enabled.trailing_zeros() as usize % LANES];
+    if !all_enabled(row(|lane| u32::from(valid(lane)).wrapping_neg())) {
+        None
+    } else if all_enabled(row(|lane| u32::from(offsets[lane] == first).wrapping_neg())) {
+        Some(LocalOffsets::Same(first as usize))
+    } else {
+        Some(LocalOffsets::Each(offsets))
+    }
+}
+
+/// The destinations of active lanes whose guard is false get anything.
+struct Load<E>(PhantomData<E>);
+
+impl<E: Element> Kernel for Load<E> {
+    #[inline(always)]
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let site = &lanes.context.sites[step.extra as usize];
+        let enabled = site.enabled(&lanes.registers);
+        let Some(selection) = select::<L, E>(site, &lanes.registers, lanes.shared, enabled) else {
+            return L::handler::<LoadLocal<E>>().call(lanes, step);
+        };
+        for (index, &slot) in site.data().iter().enumerate() {
+            lanes.registers.write::<L, _>(slot, selection.load::<L>(index));
+        }
+        Ok(())
+    }
+}
+
+struct LoadLocal<E>(PhantomData<E>);
+
+impl<E: Element> Kernel for LoadLocal<E> {
+    #[inline(always)]
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let site = &lanes.context.sites[step.extra as usize];
+        let enabled = site.enabled(&lanes.registers);
+        if enabled == 0 {
+            return Ok(());
+        }
+        let Some(offsets) = select_local::<L>(lanes, site, enabled) else {
+            return load_each::<E>(lanes, step);
+        };
+        for (index, &slot) in site.data().iter().enumerate() {
+            let skip = index * size_of::<E>();
+            let values = match &offsets {
+                LocalOffsets::Same(offset) => lanes.local.load_row::<E>(offset + skip),
+                LocalOffsets::Each(offsets) => {
+                    let mut values = [E::Cell::default(); LANES];
+                    for lane in LaneMask(enabled.into()).lanes() {
+                        values[lane] =
+                            lanes.local.load::<E>(lane, offsets[lane] as usize + skip).encode();
+                    }
+                    values
+                }
+            };
+            lanes.registers.write::<L, _>(slot, values);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn load_each<E: Element>(lanes: &mut Lanes, step: &Step) -> Flow {
+    let targets = resolve_each(lanes, step.extra)?;
+    let site = lanes.context.sites[step.extra as usize];
+    for (index, &slot) in site.data().iter().enumerate() {
+        let load = |lane, target| load_one::<E>(lanes, lane, target, index).encode();
+        let values = row(|lane| targets[lane].map(|target| load(lane, target)).unwrap_or_default());
+        lanes.registers.write::<Portable, _>(slot, values);
+    }
+    Ok(())
+}
+
+pub fn load_one<E: Element>(lanes: &Lanes, lane: usize, target: Target, index: usize) -> E {
+    let offset = target.offset + index * size_of::<E>();
+    match target.area {
+        Area::Mapped(cells) => E::load(cells.element::<E>(offset)),
+        Area::Shared => E::load(lanes.shared.element::<E>(offset)),
+        Area::Local => lanes.local.load(lane, offset),
+    }
+}
+
+struct Store<E>(PhantomData<E>);
+
+impl<E: Element> Kernel for Store<E> {
+    #[inline(always)]
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let context = &mut *lanes.context;
+        let site = &context.sites[step.extra as usize];
+        let enabled = site.enabled(&lanes.registers);
+        let selection = select::<L, E>(site, &lanes.registers, lanes.shared, enabled);
+        let Some(selection) = selection.filter(|_| !context.watch_stores) else {
+            return L::handler::<StoreLocal<E>>().call(lanes, step);
+        };
+        let is_global = matches!(site.window, Some(Window { area: Area::Mapped(_), .. }));
+        context.changed |= is_global && enabled != 0;
+        for (index, &slot) in site.data().iter().enumerate() {
+            selection.store::<L>(index, lanes.registers.read(slot));
+        }
+        Ok(())
+    }
+}
+
+struct StoreLocal<E>(PhantomData<E>);
+
+impl<E: Element> Kernel for StoreLocal<E> {
+    #[inline(always)]
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let site = &lanes.context.sites[step.extra as usize];
+        let enabled = site.enabled(&lanes.registers);
+        if enabled == 0 {
+            return Ok(());
+        }
+        let Some(offsets) = select_local::<L>(lanes, site, enabled) else {
+            return store_each::<E>(lanes, step);
+        };
+        for (index, &slot) in site.data().iter().enumerate() {
+            let (skip, values) = (index * size_of::<E>(), lanes.registers.read(slot));
+            match &offsets {
+                LocalOffsets::Same(offset) => {
+                    lanes.local.store_row::<E>(offset + skip, values, &L::expand(enabled));
+                }
+                LocalOffsets::Each(offsets) => {
+                    for lane in LaneMask(enabled.into()).lanes() {
+                        lanes.local.store(
+                            lane,
+                            offsets[lane] as usize + skip,
+                            E::decode(values[lane]),
+                        );
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn store_each<E: Element>(lanes: &mut Lanes, step: &Step) -> Flow {
+    let targets = resolve_each(lanes, step.extra)?;
+    let site = lanes.context.sites[step.extra as usize];
+    for (index, &slot) in site.data().iter().enumerate() {
+        for (lane, target) in targets.iter().enumerate() {
+            let Some(target) = *target else { continue };
+            let value = E::decode(lanes.registers.read(slot)[lane]);
+            if matches!(target.area, Area::Mapped(_)) {
+                let same = lanes.context.watch_stores
+                    && load_one::<E>(lanes, lane, target, index) == value;
+                lanes.context.changed |= !same;
+            }
+            store_one(lanes, lane, target, index, value);
+        }
+    }
+    Ok(())
+}
+
+pub fn store_one<E: Element>(
+    lanes: &mut Lanes,
+    lane: usize,
+    target: Target,
+    index: usize,
+    value: E,
+) {
+    let offset = target.offset + index * size_of::<E>();
+    match target.area {
+        Area::Mapped(cells) => E::store(cells.element::<E>(offset), value),
+        Area::Shared => E::store(lanes.shared.element::<E>(offset), value),
+        Area::Local => lanes.local.store(lane, offset, value),
+    }
+}
+
+struct Record;
+
+impl Kernel for Record {
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let context = &mut *lanes.context;
+        let site = &context.sites[step.extra as usize];
+        let (first, enabled) = (lanes.part as usize * LANES, site.enabled(&lanes.registers));
+        // The parts of a wide warp run one after the other, and make one access together.
+        let first_part = lanes.warp_mask.trailing_zeros() as usize >= first;
+        if first_part {
+            let Site { kind, space, .. } = *site;
+            let (lanes, addresses) = (LaneMask::default(), [0; 64]);
+            context.accesses.push(MemoryAccess {
+                kind,
+                space,
+                size: site.size(),
+                lanes,
+                addresses,
+            });
+        }
+        if let Some(access) = context.accesses.last_mut() {
+            access.lanes.0 |= u64::from(enabled) << first;
+            for lane in LaneMask(enabled.into()).lanes() {
+                access.addresses[first + lane] = site.address(&lanes.registers, lane);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,187 @@
+//! Atomics. A warp's lanes take their turns in order.
+
+use std::marker::PhantomData;
+
+use warpstep_uop::{AtomicOp, Flags, Type, Width};
+
+use super::access::{load_one, select, store_one};
+use super::site::{Window, resolve_each};
+use super::{Flow, Lanes, Step};
+use crate::LaneMask;
+use crate::lane::{Float, Flushed, Value};
+use crate::memory::cells::{Element, Selection};
+use crate::memory::map::Area;
+use crate::rows::{LANES, Row};
+use crate::simd::{Handler, Kernel, Level, Portable, stateless};
+
+/// The handler takes `b` and `c` from the step's first two sources, and always writes the old
+/// values to its destination.
+pub fn atomic<L: Level>(op: AtomicOp, ty: Type, flags: Flags) -> Option<Handler> {
+    Some(match (op, ty) {
+        (AtomicOp::Add, Type::F32) if flags.contains(Flags::FLUSH) => {
+            compile::<L, u32, _>(|old, b, _, is_global| {
+                if is_global { float_add::<Flushed>(old, b) } else { float_add::<f32>(old, b) }
+            })
+        }
+        (AtomicOp::Add, Type::F32) => compile::<L, u32, _>(|old, b, _, _| float_add::<f32>(old, b)),
+        (AtomicOp::Add, Type::F64) => compile::<L, u64, _>(|old, b, _, _| float_add::<f64>(old, b)),
+        (AtomicOp::Min | AtomicOp::Max, Type::S32) => extreme::<L, u32, i32>(op),
+        (AtomicOp::Min | AtomicOp::Max, Type::S64) => extreme::<L, u64, i64>(op),
+        _ => match ty.width() {
+            Width::B16 => exchange::<L, u16>(op),
+            Width::B32 => unsigned::<L, u32>(op),
+            Width::B64 => unsigned::<L, u64>(op),
+            Width::B1 | Width::B8 => return None,
+        },
+    })
+}
+
+fn unsigned<L: Level, E: Element + Ord>(op: AtomicOp) -> Handler {
+    /// An update from an expression on the old value and `b`, both as `u64`.
+    macro_rules! on_bits {
+        (|$old:ident, $b:ident| $new:expr) => {
+            compile::<L, E, _>(|old, b, _, _| {
+                let ($old, $b) = (old.into_bits(), b.into_bits());
+                E::of_bits($new)
+            })
+        };
+    }
+    match op {
+        AtomicOp::Add => on_bits!(|old, b| old.wrapping_add(b)),
+        AtomicOp::And => on_bits!(|old, b| old & b),
+        AtomicOp::Or => on_bits!(|old, b| old | b),
+        AtomicOp::Xor => on_bits!(|old, b| old ^ b),
+        AtomicOp::Increment => on_bits!(|old, b| if old >= b { 0 } else { old + 1 }),
+        AtomicOp::Decrement => on_bits!(|old, b| if old == 0 || old > b { b } else { old - 1 }),
+        AtomicOp::Min | AtomicOp::Max => extreme::<L, E, E>(op),
+        AtomicOp::Exchange | AtomicOp::CompareExchange => exchange::<L, E>(op),
+    }
+}
+
+/// `T` is the type that orders the elements.
+fn extreme<L: Level, E: Element, T: Value + Ord>(op: AtomicOp) -> Handler {
+    #[inline(always)]
+    fn less<T: Value + Ord>(a: impl Value, b: impl Value) -> bool {
+        T::of_bits(a.into_bits()) < T::of_bits(b.into_bits())
+    }
+    match op {
+        AtomicOp::Min => compile::<L, E, _>(|old, b, _, _| if less::<T>(b, old) { b } else { old }),
+        _ => compile::<L, E, _>(|old, b, _, _| if less::<T>(old, b) { b } else { old }),
+    }
+}
+
+fn exchange<L: Level, E: Element>(op: AtomicOp) -> Handler {
+    match op {
+        AtomicOp::Exchange => compile::<L, E, _>(|_, b, _, _| b),
+        _ => compile::<L, E, _>(|old, b, c, _| if old == b { c } else { old }),
+    }
+}
+
+#[inline(always)]
+fn float_add<T: Float>(old: T::Cell, b: T::Cell) -> T::Cell {
+    let (old, b) = (T::decode(old), T::decode(b));
+    T::result(old.host() + b.host(), [old, b]).encode()
+}
+
+/// The new value from the old, `b`, `c`, and whether the element is in global memory.
+trait Update<E>: Fn(E, E, E, bool) -> E + Copy + 'static {}
+impl<E, F: Fn(E, E, E, bool) -> E + Copy + 'static> Update<E> for F {}
+
+fn compile<L: Level, E: Element, F: Fn(E, E, E, bool) -> E + Copy + 'static>(_: F) -> Handler {
+    L::handler::<Atomic<E, F>>()
+}
+
+struct Atomic<E, F>(PhantomData<(E, F)>);
+
+impl<E: Element, F: Update<E>> Kernel for Atomic<E, F> {
+    #[inline(always)]
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let context = &mut *lanes.context;
+        let site = &context.sites[step.extra as usize];
+        let enabled = site.enabled(&lanes.registers);
+        let Some(selection) = select::<L, E>(site, &lanes.registers, lanes.shared, enabled) else {
+            return update_each::<E>(lanes, step, |old, b, c, global| {
+                stateless::<F>()(old, b, c, global)
+            });
+        };
+        let is_global = matches!(site.window, Some(Window { area: Area::Mapped(_), .. }));
+        let (b, c) = (lanes.registers.read(step.src[0]), lanes.registers.read(step.src[1]));
+        let update = |old, lane: usize| {
+            stateless::<F>()(old, E::decode(b[lane]), E::decode(c[lane]), is_global)
+        };
+        let mut olds = [E::Cell::default(); LANES];
+        if is_global {
+            context.changed |= update_runs(&selection, enabled, context.alone, update, &mut olds);
+        } else {
+            // No other host thread reaches a block's shared memory.
+            for lane in LaneMask(enabled.into()).lanes() {
+                let cell = selection.element(lane % LANES, 0);
+                let old = E::load(cell);
+                E::store(cell, update(old, lane % LANES));
+                olds[lane % LANES] = old.encode();
+            }
+        }
+        lanes.registers.write::<L, _>(step.dst, olds);
+        Ok(())
+    }
+}
+
+/// Updates global memory with one host atomic for each run of lanes that share an address, and
+/// says whether anything changed.
+#[inline(always)]
+fn update_runs<E: Element>(
+    selection: &Selection<E>,
+    mut remaining: u32,
+    alone: bool,
+    update: impl Fn(E, usize) -> E,
+    olds: &mut Row<E::Cell>,
+) -> bool {
+    let mut changed = false;
+    while remaining != 0 {
+        let first = remaining.trailing_zeros() as usize;
+        let cell = selection.element(first, 0);
+        let before = E::load(cell);
+        let (mut value, mut rest) = (before, remaining);
+        while let lane @ 0..LANES = rest.trailing_zeros() as usize
+            && selection.offset(lane) == selection.offset(first)
+        {
+            olds[lane] = value.encode();
+            let new = update(value, lane);
+            changed |= new != value;
+            value = new;
+            rest &= rest - 1;
+        }
+        if alone {
+            E::store(cell, value);
+        }
+        if alone || E::replace(cell, before, value) {
+            remaining = rest;
+        }
+    }
+    changed
+}
+
+#[cold]
+fn update_each<E: Element>(lanes: &mut Lanes, step: &Step, update: fn(E, E, E, bool) -> E) -> Flow {
+    let targets = resolve_each(lanes, step.extra)?;
+    let mut olds = [E::Cell::default(); LANES];
+    for (lane, target) in targets.iter().enumerate() {
+        let Some(target) = *target else { continue };
+        let [b, c] = [0, 1].map(|index| E::decode(lanes.registers.read(step.src[index])[lane]));
+        loop {
+            let old = load_one::<E>(lanes, lane, target, 0);
+            olds[lane] = old.encode();
+            let Area::Mapped(cells) = target.area else {
+                store_one(lanes, lane, target, 0, update(old, b, c, false));
+                break;
+            };
+            let new = update(old, b, c, true);
+            if E::replace(cells.element::<E>(target.offset), old, new) {
+                lanes.context.changed |= new != old;
+                break;
+            }
+        }
+    }
+    lanes.registers.write::<Portable, _>(step.dst, olds);
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Steps: the units that a plan runs, each on up to 32 lanes at once.
+
+pub mod access;
+pub mod arithmetic;
+pub mod atomic;
+pub mod site;
+pub mod special;
+
+use crate::memory::cells::Cells;
+use crate::memory::local::Local;
+use crate::memory::map::AddressMap;
+use crate::rows::{Page, Registers, Slot};
+use crate::simd::Handler;
+use crate::{FaultKind, MemoryAccess};
+use site::Site;
+
+/// An operation with its type, operands and SIMD level all decided.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub handler: Handler,
+    pub dst: Slot,
+    pub src: [Slot; 4],
+    /// For an access, the index of its [`Site`]; otherwise whatever the handler says.
+    pub extra: u32,
+}
+
+impl Step {
+    pub fn new(handler: Handler, extra: u32) -> Self {
+        Self { handler, dst: Slot::default(), src: [Slot::default(); 4], extra }
+    }
+}
+
+/// The step faulted; the details are in [`Context::fault`].
+#[derive(Clone, Copy, Debug)]
+pub struct Faulted;
+
+pub type Flow = Result<(), Faulted>;
+
+/// Everything that a step can touch.
+pub struct Lanes<'a, 'run> {
+    pub registers: Registers<'a>,
+    pub shared: Cells<'a>,
+    pub local: &'a mut Local,
+    /// The bytes of local memory that are in use.
+    pub stack_top: u32,
+    pub warp: u32,
+    /// Which 32 lanes of the warp these are.
+    pub part: u32,
+    /// The active lanes of all parts.
+    pub warp_mask: u64,
+    /// The block's count of instructions, as of the end of the segment.
+    pub clock: u64,
+    pub context: &'a mut Context<'run>,
+}
+
+/// What a host thread keeps for its steps.
+pub struct Context<'run> {
+    pub map: &'run AddressMap<'run>,
+    pub sites: Vec<Site<'run>>,
+    /// The x, y and z of each thread, for each part of each warp in turn.
+    pub thread_ids: &'run [[Page; 3]],
+    pub parts: u32,
+    pub block_id: [u32; 3],
+    /// Whether no other host thread takes part in the run.
+    pub alone: bool,
+    /// Set when global memory may have changed.
+    pub changed: bool,
+    /// Makes `changed` exact, at the cost of speed: a store of the same value does not set it.
+    pub watch_stores: bool,
+    /// In an observed run, the accesses of the instruction so far.
+    pub accesses: Vec<MemoryAccess>,
+    pub fault: Option<AccessFault>,
+}
+
+#[derive(Debug)]
+pub struct AccessFault {
+    pub kind: FaultKind,
+    pub message: String,
+    /// Of the whole warp.
+    pub lane: usize,
+}

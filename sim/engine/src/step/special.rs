@@ -1,0 +1,117 @@
+//! Steps that read the machine's state rather than registers.
+
+use std::marker::PhantomData;
+use std::sync::atomic::{Ordering, fence};
+
+use warpstep_uop::{Special, Width};
+
+use super::{Flow, Lanes, Step};
+use crate::rows::{LANES, Row, Word, row};
+use crate::simd::{Handler, Kernel, Level, stateless};
+
+/// A step that gives a special value, unless the plan knows it as a constant. `later` is the
+/// number of source instructions that follow in the segment.
+pub fn special<L: Level>(special: Special, width: Width, later: u32) -> Option<Step> {
+    Some(match special {
+        Special::ThreadId(axis) => Step::new(
+            per_lane::<L, _>(width, |lanes, axis| {
+                let part = lanes.warp * lanes.context.parts + lanes.part;
+                lanes.context.thread_ids[part as usize][axis as usize].0
+            }),
+            axis as u32,
+        ),
+        Special::LaneId => Step::new(
+            per_lane::<L, _>(width, |lanes, _| row(|lane| lanes.part * LANES as u32 + lane as u32)),
+            0,
+        ),
+        Special::BlockId(axis) => Step::new(
+            uniform::<L, _>(width, |lanes, axis| lanes.context.block_id[axis as usize].into()),
+            axis as u32,
+        ),
+        Special::WarpId => Step::new(uniform::<L, _>(width, |lanes, _| lanes.warp.into()), 0),
+        Special::Clock => {
+            Step::new(uniform::<L, _>(width, |lanes, later| lanes.clock - u64::from(later)), later)
+        }
+        _ => return None,
+    })
+}
+
+pub fn active_mask<L: Level>(width: Width) -> Step {
+    Step::new(uniform::<L, _>(width, |lanes, _| lanes.warp_mask), 0)
+}
+
+/// A step that orders this host thread's accesses for the others.
+pub fn host_fence<L: Level>(sequential: bool) -> Step {
+    struct Fence<const SEQUENTIAL: bool>;
+
+    impl<const SEQUENTIAL: bool> Kernel for Fence<SEQUENTIAL> {
+        fn run<L: Level>(_: &mut Lanes, _: &Step) -> Flow {
+            fence(if SEQUENTIAL { Ordering::SeqCst } else { Ordering::AcqRel });
+            Ok(())
+        }
+    }
+
+    let handler =
+        if sequential { L::handler::<Fence<true>>() } else { L::handler::<Fence<false>>() };
+    Step::new(handler, 0)
+}
+
+/// A shuffle of words among all the lanes of a warp that has a single part.
+pub fn shuffle<L: Level>() -> Step {
+    struct Shuffle;
+
+    impl Kernel for Shuffle {
+        #[inline(always)]
+        fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+            let registers = &mut lanes.registers;
+            let (values, from) =
+                (registers.read::<u32>(step.src[0]), registers.read::<u32>(step.src[1]));
+            let picked = row(|lane| values[from[lane] as usize % LANES]);
+            let takes_part = |lane: usize| registers.mask.unbounded_shr(from[lane]) & 1;
+            let results = row(|lane| picked[lane] & takes_part(lane).wrapping_neg());
+            registers.write::<L, u32>(step.dst, results);
+            Ok(())
+        }
+    }
+
+    Step::new(L::handler::<Shuffle>(), 0)
+}
+
+fn uniform<L: Level, F: Fn(&Lanes, u32) -> u64 + Copy + 'static>(width: Width, _: F) -> Handler {
+    struct Uniform<W, F>(PhantomData<(W, F)>);
+
+    impl<W: Word, F: Fn(&Lanes, u32) -> u64 + Copy + 'static> Kernel for Uniform<W, F> {
+        #[inline(always)]
+        fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+            let value = W::truncate(stateless::<F>()(lanes, step.extra));
+            lanes.registers.write::<L, W>(step.dst, [value; LANES]);
+            Ok(())
+        }
+    }
+
+    match width {
+        Width::B64 => L::handler::<Uniform<u64, F>>(),
+        _ => L::handler::<Uniform<u32, F>>(),
+    }
+}
+
+fn per_lane<L: Level, F: Fn(&Lanes, u32) -> Row<u32> + Copy + 'static>(
+    width: Width,
+    _: F,
+) -> Handler {
+    struct PerLane<W, F>(PhantomData<(W, F)>);
+
+    impl<W: Word, F: Fn(&Lanes, u32) -> Row<u32> + Copy + 'static> Kernel for PerLane<W, F> {
+        #[inline(always)]
+        fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+            let values = stateless::<F>()(lanes, step.extra);
+            lanes.registers.write::<L, W>(step.dst, row(|lane| W::truncate(values[lane].into())));
+            Ok(())
+        }
+    }
+
+    match width {
+        Width::B64 => L::handler::<PerLane<u64, F>>(),
+        _ => L::handler::<PerLane<u32, F>>(),
+    }
+}

@@ -1,0 +1,125 @@
+//! Holds the fast plan to the observed one, on random programs.
+
+mod program;
+
+use program::{Recipe, WORDS_PER_THREAD};
+use proptest::prelude::*;
+use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
+use warpstep_engine::{
+    Counts, Event, Launch, Memory, Observer, Options, Outcome, Simd, observe, run,
+};
+use warpstep_uop::{FuncId, Module, Target, Width};
+
+#[derive(Clone, Debug)]
+struct Case {
+    program: [u8; 32],
+    warp_size: u32,
+    independent_lanes: bool,
+    grid: u32,
+    block: u32,
+    seed: u64,
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let warp_sizes = prop::sample::select(&[8, 32, 32, 64][..]);
+    (any::<[u8; 32]>(), warp_sizes, any::<bool>(), 1..3u32, 2..130u32, 0..3u64).prop_map(
+        |(program, warp_size, independent_lanes, grid, block, seed)| Case {
+            program,
+            warp_size,
+            independent_lanes,
+            grid,
+            block,
+            seed,
+        },
+    )
+}
+
+impl Case {
+    /// Runs the program in one way or another, and gives the memory afterwards.
+    fn run(
+        &self,
+        sociable: bool,
+        go: impl FnOnce(&Module, &Launch, &mut Memory, Options) -> Outcome,
+    ) -> (Outcome, Vec<u8>) {
+        let Self { warp_size, independent_lanes, .. } = *self;
+        let threads = u64::from(self.grid * self.block);
+        let mut memory = Memory::new(Width::B64);
+        let buffer = memory.allocate("words", 4 * WORDS_PER_THREAD * threads).unwrap();
+        memory
+            .bytes_mut(buffer)
+            .iter_mut()
+            .zip(0u32..)
+            .for_each(|(byte, index)| *byte = (index * 37 / 5) as u8);
+        let recipe = Recipe { threads, buffer: memory.address(buffer), sociable };
+        let target = Target {
+            description: String::new(),
+            address_width: Width::B64,
+            warp_size,
+            independent_lanes,
+        };
+        let module = program::module(
+            &mut TestRng::from_seed(RngAlgorithm::ChaCha, &self.program),
+            recipe,
+            target,
+        );
+        let launch = Launch::new(FuncId(0), [self.grid, 1, 1], [self.block, 1, 1]);
+        let outcome =
+            go(&module, &launch, &mut memory, Options { seed: self.seed, ..Options::default() });
+        (outcome, memory.bytes(buffer).to_vec())
+    }
+}
+
+#[derive(Default)]
+struct Counter(Counts);
+
+impl Observer for Counter {
+    fn instruction(&mut self, event: &Event) {
+        assert_eq!(event.enabled.0 & !event.active.0, 0);
+        self.0.warp_instructions += 1;
+        self.0.thread_instructions += u64::from(event.active.0.count_ones());
+    }
+}
+
+fn config() -> ProptestConfig {
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 50,
+        ..ProptestConfig::default()
+    }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    /// The programs race, so this needs the very same schedule.
+    #[test]
+    fn both_plans_make_the_same_run(case in cases()) {
+        let observed = case.run(true, |module, launch, memory, options| {
+            observe(module, launch, memory, &options, &mut Counter::default()).unwrap()
+        });
+        for simd in Simd::available() {
+            let fast = case.run(true, |module, launch, memory, options| {
+                run(module, launch, memory, &Options { simd, ..options }).unwrap()
+            });
+            prop_assert_eq!(&fast.0, &observed.0);
+            prop_assert!(fast.1 == observed.1, "memory differs with {}", simd.name());
+        }
+    }
+
+    /// A warp of one lane never diverges, so this tests what the two plans have in common.
+    #[test]
+    fn threads_that_keep_to_themselves_run_as_they_would_alone(case in cases()) {
+        let mut counter = Counter::default();
+        let (alone, wanted) = Case { warp_size: 1, ..case.clone() }.run(false, |module, launch, memory, options| {
+            observe(module, launch, memory, &options, &mut counter).unwrap()
+        });
+        let (together, got) = case.run(false, |module, launch, memory, options| {
+            run(module, launch, memory, &Options { threads: 2, ..options }).unwrap()
+        });
+        prop_assert_eq!((alone.stop, together.stop), (None, None));
+        prop_assert_eq!(alone.counts, counter.0);
+        prop_assert_eq!(together.counts.thread_instructions, counter.0.thread_instructions);
+        prop_assert!(got == wanted);
+    }
+}

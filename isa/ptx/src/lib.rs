@@ -1,18 +1,57 @@
 //! Decodes PTX into micro-ops.
+//!
+//! The `parser` turns the `lexer`'s tokens into a `syntax` tree, one top-level item at a time.
+//! `lower` gives the names their meanings and builds the module, and hands each instruction to its
+//! family in `instructions`. PTX declares everything but labels before use, so one pass is enough.
+
+mod instructions;
+mod lexer;
+mod lower;
+mod parser;
+mod syntax;
+mod types;
 
 use std::sync::Arc;
 
-use warpstep_uop::{Diagnostic, Module, Source};
+use logos::Logos;
+use warpstep_uop::{Diagnostic, Module, Source, limits, verify};
+
+/// Beyond this many errors a text is hardly PTX, and more of them help nobody.
+const MOST_ERRORS: usize = 1000;
 
 /// Whether a text looks like PTX.
-pub fn recognises(_text: &str) -> bool {
-    todo!()
+pub fn recognises(text: &str) -> bool {
+    const OPENINGS: [&str; 6] =
+        [".version", ".target", ".address_size", ".visible", ".entry", ".func"];
+    let mut lexer = lexer::Token::lexer(text);
+    lexer.next().is_some() && OPENINGS.contains(&lexer.slice())
 }
 
 /// Decodes and verifies a module.
 ///
 /// # Errors
-/// Every error found, in the order of the text.
-pub fn decode(_source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
-    todo!()
+/// Every error found, up to a thousand, in the order of the text.
+pub fn decode(source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
+    if let Err(exceeded) = limits::PROGRAM_BYTES.check(source.text().len() as u64) {
+        return Err(vec![Diagnostic::error(None, exceeded.to_string())]);
+    }
+    let mut parser = parser::Parser::new(source.text());
+    let header = parser.header().map_err(|error| vec![*error])?;
+    let mut unit = lower::Unit::new(Arc::clone(&source), header);
+    while unit.errors.len() < MOST_ERRORS
+        && let Some(item) = parser.item()
+    {
+        unit.item(&item);
+    }
+    let (module, mut errors) = unit.finish();
+    errors.append(&mut parser.errors);
+    if errors.is_empty() {
+        errors = verify(&module);
+    }
+    errors.sort_by_key(|error| error.span);
+    if errors.len() >= MOST_ERRORS {
+        errors.truncate(MOST_ERRORS);
+        errors.push(Diagnostic::error(None, format!("gave up after {MOST_ERRORS} errors")));
+    }
+    if errors.is_empty() { Ok(module) } else { Err(errors) }
 }

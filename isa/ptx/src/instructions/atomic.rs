@@ -1,0 +1,115 @@
+//! `atom` and `red`.
+
+use warpstep_uop::{Access, AtomicOp, Flags, Op, Order, Reg, Scope, Space};
+
+use super::Inst;
+use super::memory::{COMMON_SPACES, SCOPES};
+use crate::lower::{Context, Fit, Location, Outcome, Pointer, Registers, Values, invalid};
+use crate::syntax;
+use crate::types::Ty::{self, *};
+
+const OPERATIONS: [(&str, AtomicOp); 10] = [
+    (".add", AtomicOp::Add),
+    (".min", AtomicOp::Min),
+    (".max", AtomicOp::Max),
+    (".and", AtomicOp::And),
+    (".or", AtomicOp::Or),
+    (".xor", AtomicOp::Xor),
+    (".inc", AtomicOp::Increment),
+    (".dec", AtomicOp::Decrement),
+    (".exch", AtomicOp::Exchange),
+    (".cas", AtomicOp::CompareExchange),
+];
+
+const ORDERS: [(&str, Order); 4] = [
+    (".relaxed", Order::Relaxed),
+    (".release", Order::Release),
+    (".acquire", Order::Acquire),
+    (".acq_rel", Order::AcquireRelease),
+];
+
+/// The modifiers that the two share.
+struct Update {
+    op: AtomicOp,
+    ty: Ty,
+    lanes: u32,
+    access: Access,
+    flags: Flags,
+    /// The number of operands from the address on.
+    operands: usize,
+}
+
+pub fn atom(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let update = Update::read(inst, &OPERATIONS, &ORDERS)?;
+    let operands = inst.operands_in(update.operands + 1..=update.operands + 1)?;
+    let registers = cx.vector_destination(&operands[0], update.ty, update.lanes, Fit::Exact)?;
+    if update.lanes == 1 {
+        return update.emit(cx, &registers, &operands[1..]);
+    }
+    // An element's old value must not overwrite a source of the next.
+    let old: Registers =
+        registers.iter().map(|_| cx.builder.temporary(update.ty.width())).collect();
+    update.emit(cx, &old, &operands[1..])?;
+    cx.move_all(&registers, &old.into_iter().map(Into::into).collect::<Values>(), update.ty.lane());
+    Ok(())
+}
+
+pub fn red(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    // Without a result there is nothing to exchange or acquire.
+    let update = Update::read(inst, &OPERATIONS[..8], &ORDERS[..2])?;
+    update.emit(cx, &[], inst.operands_in(update.operands..=update.operands)?)
+}
+
+impl Update {
+    fn read(
+        inst: &mut Inst,
+        operations: &[(&'static str, AtomicOp)],
+        orders: &[(&'static str, Order)],
+    ) -> Outcome<Self> {
+        let op = inst.required(operations)?;
+        let ty = inst.ty(match op {
+            AtomicOp::Add => &[U32, S32, U64, F32, F64],
+            AtomicOp::Min | AtomicOp::Max => &[U32, S32, U64, S64],
+            AtomicOp::Increment | AtomicOp::Decrement => &[U32],
+            AtomicOp::CompareExchange => &[B16, B32, B64],
+            _ => &[B32, B64],
+        })?;
+        let vector = (ty == F32).then(|| inst.choice(&[(".v2", 2), (".v4", 4)])).flatten();
+        let flags = if ty == F32 && !inst.flag(".noftz") { Flags::FLUSH } else { Flags::empty() };
+        let access = Access {
+            space: inst.choice(COMMON_SPACES).unwrap_or(Space::Generic),
+            order: inst.choice(orders).unwrap_or(Order::Relaxed),
+            scope: inst.choice(SCOPES).unwrap_or(Scope::Device),
+            offset: 0,
+        };
+        let has_third = op == AtomicOp::CompareExchange || inst.flag(".L2::cache_hint");
+        let operands = 2 + usize::from(has_third);
+        Ok(Self { op, ty, lanes: vector.unwrap_or(1), access, flags, operands })
+    }
+
+    /// One atomic for each element; a vector is not updated as a whole.
+    fn emit(&self, cx: &mut Context, old: &[Reg], operands: &[syntax::Operand]) -> Outcome {
+        let Location::Memory(Pointer { base, access: Access { space, offset, .. } }) =
+            cx.location(&operands[0], self.access.space)?
+        else {
+            return Err(invalid(operands[0].span, "expected an address in memory"));
+        };
+        let values = cx.vector(&operands[1], self.ty, self.lanes, Fit::Exact)?;
+        let mut replacement = None;
+        match operands.get(2) {
+            Some(c) if self.op == AtomicOp::CompareExchange => {
+                replacement = Some(cx.source(c, self.ty)?);
+            }
+            Some(policy) => _ = cx.source(policy, B64)?,
+            None => {}
+        }
+        for (index, value) in values.into_iter().enumerate() {
+            let offset = offset.wrapping_add(index as i32 * self.ty.bytes() as i32);
+            let op = Op::Atomic(self.op, Access { space, offset, ..self.access });
+            let sources: Values = [base, value].into_iter().chain(replacement).collect();
+            let old = old.get(index..=index).unwrap_or_default();
+            cx.builder.emit(op, self.ty.lane(), old, &sources).flags = self.flags;
+        }
+        Ok(())
+    }
+}

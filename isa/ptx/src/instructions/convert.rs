@@ -1,0 +1,99 @@
+//! Conversions among integers, f32 and f64.
+
+use warpstep_uop::{Flags, Op, Operand, Rounding, Type};
+
+use super::Inst;
+use super::float::{ROUNDINGS, flush_mode};
+use crate::lower::{Context, Fit, Mode, Outcome, Value, imm};
+use crate::types::Ty::{self, *};
+
+const TYPES: &[Ty] = &[U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
+const TO_WHOLE: &[(&str, Rounding)] = &[
+    (".rni", Rounding::Nearest),
+    (".rzi", Rounding::Zero),
+    (".rmi", Rounding::Down),
+    (".rpi", Rounding::Up),
+];
+
+pub fn cvt(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    if inst.flag(".pack") {
+        return pack(cx, inst);
+    }
+    let (to, from) = (inst.ty(TYPES)?, inst.ty(TYPES)?);
+    let (op, mode) = conversion(cx, inst, to, from)?;
+    let [d, a] = inst.operands()?;
+    let d = cx.vector_destination(d, to, 1, Fit::Wider)?[0];
+    let a = cx.read(a, from, Fit::Wider)?;
+    let mut value = match op {
+        Op::Mov => a,
+        _ => Value::new(op, to.lane(), &[cx.compute(a)]).with(mode),
+    };
+    let width = cx.builder.width(d);
+    if width != to.width() {
+        value = Value::resized(cx.compute(value), to.lane(), width);
+    }
+    cx.set(d, value);
+    Ok(())
+}
+
+fn conversion(cx: &Context, inst: &mut Inst, to: Ty, from: Ty) -> Outcome<(Op, Mode)> {
+    let mode = flush_mode(cx, inst, if to == F32 { to } else { from });
+    let (to, from) = (to.lane(), from.lane());
+    // A float is clamped to an integer's range whether or not the instruction says so.
+    let saturates = inst.flag(".sat") && (to.is_float() || !from.is_float());
+    let mode = mode.with(Flags::SATURATE, saturates);
+    let rounding = match (from.is_float(), to.is_float()) {
+        (true, false) => inst.required(TO_WHOLE)?,
+        (true, true) if from == to => match inst.choice(TO_WHOLE) {
+            Some(rounding) => return Ok((Op::Round, Mode { rounding, ..mode })),
+            None => Rounding::Nearest,
+        },
+        (_, true) if from != Type::F32 => inst.required(ROUNDINGS)?,
+        _ => Rounding::Nearest,
+    };
+    let keeps_bits = from.width() == to.width() && from.is_float() == to.is_float();
+    let op = if keeps_bits && mode == Mode::PLAIN { Op::Mov } else { Op::Convert { from } };
+    Ok((op, Mode { rounding, ..mode }))
+}
+
+/// The integers that `cvt.pack` clamps to.
+#[derive(Clone, Copy)]
+struct Field {
+    bits: u64,
+    least: i64,
+}
+
+/// Clamps `a` and `b` and packs them, `b` lowest, under what is left of `c`.
+fn pack(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let unsigned = |bits| Field { bits, least: 0 };
+    let signed = |bits| Field { bits, least: -1 << (bits - 1) };
+    inst.require(&[".sat"])?;
+    let Field { bits, least } = inst.required(&[
+        (".u2", unsigned(2)),
+        (".u4", unsigned(4)),
+        (".u8", unsigned(8)),
+        (".u16", unsigned(16)),
+        (".s2", signed(2)),
+        (".s4", signed(4)),
+        (".s8", signed(8)),
+        (".s16", signed(16)),
+    ])?;
+    inst.ty(&[S32])?;
+    if bits < 16 {
+        inst.ty(&[B32])?;
+    }
+    let ([d, a, b], c) = inst.operands_and(bits < 16)?;
+    let (d, sources) = (cx.destination(d, U32)?, cx.sources([a, b], S32)?);
+    let c = c.map_or(Ok(imm(0)), |c| cx.source(c, B32))?;
+    let word = |value: i64| -> Operand { imm(u64::from(value as u32)) };
+    let mut packed = Value::copy(Type::U32, c);
+    for source in sources {
+        let raised = cx.value(Op::Max, Type::S32, &[source, word(least)]);
+        let clamped = cx.value(Op::Min, Type::S32, &[raised, word(least + (1 << bits) - 1)]);
+        let above = cx.compute(packed);
+        let room = cx.value(Op::Shl, Type::U32, &[above, imm(bits)]);
+        packed = Value::new(Op::BitInsert, Type::U32, &[clamped, room, imm(0), imm(bits)]);
+    }
+    cx.set(d, packed);
+    Ok(())
+}

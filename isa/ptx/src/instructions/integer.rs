@@ -1,0 +1,179 @@
+//! Integer products, carry chains and dot products.
+
+use warpstep_uop::{Flags, Op, Operand, Reg, Type, Width};
+
+use super::Inst;
+use super::arithmetic::plain;
+use crate::lower::{Context, Mode, Outcome, Value, imm};
+use crate::types::Ty::{self, *};
+
+pub const CARRYING: &[Ty] = &[U32, S32, U64, S64];
+const INTEGERS: &[Ty] = &[U16, U32, U64, S16, S32, S64];
+const WORDS: &[Ty] = &[U32, S32];
+const HALVES: &[(&str, Op)] = &[(".lo", Op::Mul), (".hi", Op::MulHigh)];
+
+/// Which ends of an addition touch the carry flag.
+#[derive(Clone, Copy)]
+struct Chain {
+    reads: bool,
+    writes: bool,
+}
+
+pub fn mul(cx: &mut Context, inst: &mut Inst, ty: Ty) -> Outcome {
+    let (op, result) = product(inst, ty)?;
+    let [d, a, b] = inst.operands()?;
+    let (d, sources) = (cx.destination(d, result)?, cx.sources([a, b], ty)?);
+    cx.write(d, op, ty.lane(), &sources);
+    Ok(())
+}
+
+pub fn mad(cx: &mut Context, inst: &mut Inst, ty: Ty) -> Outcome {
+    let (op, result) = product(inst, ty)?;
+    if op != Op::MulWide && CARRYING.contains(&ty) && inst.flag(".cc") {
+        return chained_mad(cx, inst, op, ty, Chain { reads: false, writes: true });
+    }
+    if op == Op::Mul {
+        return plain::<4>(cx, inst, Op::MulAdd, ty, Mode::PLAIN);
+    }
+    let mode = saturation(inst, op, ty);
+    let [d, a, b, c] = inst.operands()?;
+    let (d, factors) = (cx.destination(d, result)?, cx.sources([a, b], ty)?);
+    let terms = [cx.value(op, ty.lane(), &factors), cx.source(c, result)?];
+    cx.set(d, Value::new(Op::Add, result.lane(), &terms).with(mode));
+    Ok(())
+}
+
+/// The part of the product that the instruction asks for, and its type.
+fn product(inst: &mut Inst, ty: Ty) -> Outcome<(Op, Ty)> {
+    let op = inst.required(&[(".lo", Op::Mul), (".hi", Op::MulHigh), (".wide", Op::MulWide)])?;
+    match (op, ty) {
+        (Op::MulWide, U16) => Ok((op, U32)),
+        (Op::MulWide, S16) => Ok((op, S32)),
+        (Op::MulWide, U32) => Ok((op, U64)),
+        (Op::MulWide, S32) => Ok((op, S64)),
+        (Op::MulWide, _) => Err(inst.error("does not exist: `.wide` takes 16 or 32 bits")),
+        _ => Ok((op, ty)),
+    }
+}
+
+fn saturation(inst: &mut Inst, half: Op, ty: Ty) -> Mode {
+    Mode::PLAIN.with(Flags::SATURATE, half == Op::MulHigh && ty == S32 && inst.flag(".sat"))
+}
+
+pub fn rem(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let ty = inst.ty(INTEGERS)?;
+    plain::<3>(cx, inst, Op::Rem, ty, Mode::PLAIN)
+}
+
+pub fn sad(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let ty = inst.ty(INTEGERS)?;
+    let [d, a, b, c] = inst.operands()?;
+    let (d, [a, b, c]) = (cx.destination(d, ty)?, cx.sources([a, b, c], ty)?);
+    let ends = [Op::Max, Op::Min].map(|op| cx.value(op, ty.lane(), &[a, b]));
+    let distance = cx.value(Op::Sub, ty.lane(), &ends);
+    cx.write(d, Op::Add, ty.lane(), &[distance, c]);
+    Ok(())
+}
+
+pub fn mul24(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (ty, half) = (inst.ty(WORDS)?, inst.required(HALVES)?);
+    let [d, a, b] = inst.operands()?;
+    let (d, factors) = (cx.destination(d, ty)?, cx.sources([a, b], ty)?);
+    let product = product24(cx, half, ty.lane(), factors);
+    cx.set(d, product);
+    Ok(())
+}
+
+pub fn mad24(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (ty, half) = (inst.ty(WORDS)?, inst.required(HALVES)?);
+    let mode = saturation(inst, half, ty);
+    let [d, a, b, c] = inst.operands()?;
+    let (d, [a, b, c]) = (cx.destination(d, ty)?, cx.sources([a, b, c], ty)?);
+    let product = product24(cx, half, ty.lane(), [a, b]);
+    let product = cx.compute(product);
+    cx.set(d, Value::new(Op::Add, ty.lane(), &[product, c]).with(mode));
+    Ok(())
+}
+
+/// The low or high 32 bits of the 48-bit product of the factors' low 24 bits.
+fn product24(cx: &mut Context, half: Op, ty: Type, factors: [Operand; 2]) -> Value {
+    let factors = factors.map(|factor| cx.value(Op::BitExtract, ty, &[factor, imm(0), imm(24)]));
+    if half == Op::Mul {
+        return Value::new(Op::Mul, ty, &factors);
+    }
+    let product = cx.value(Op::MulWide, ty, &factors);
+    cx.field(&[product], Width::B64, 2, Width::B32)
+}
+
+pub fn dp4a(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    dot_product(cx, inst, 4, 0)
+}
+
+pub fn dp2a(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let first_byte = inst.required(&[(".lo", 0), (".hi", 2)])?;
+    dot_product(cx, inst, 2, first_byte)
+}
+
+/// `c`, plus each of the `terms` parts of `a` times a byte of `b`.
+fn dot_product(cx: &mut Context, inst: &mut Inst, terms: u64, first_byte: u64) -> Outcome {
+    let (left, right) = (inst.ty(WORDS)?.lane(), inst.ty(WORDS)?.lane());
+    let [d, a, b, c] = inst.operands()?;
+    let (d, [a, b, c]) = (cx.destination(d, U32)?, cx.sources([a, b, c], U32)?);
+    let (mut sum, bits) = (Value::copy(Type::U32, c), 32 / terms);
+    for term in 0..terms {
+        let x = cx.value(Op::BitExtract, left, &[a, imm(term * bits), imm(bits)]);
+        let y = cx.value(Op::BitExtract, right, &[b, imm((first_byte + term) * 8), imm(8)]);
+        sum = Value::new(Op::MulAdd, Type::U32, &[x, y, cx.compute(sum)]);
+    }
+    cx.set(d, sum);
+    Ok(())
+}
+
+/// `add.cc` and `sub.cc`.
+pub fn start_carry(cx: &mut Context, inst: &mut Inst, op: Op, ty: Ty) -> Outcome {
+    chained(cx, inst, op, ty, Chain { reads: false, writes: true })
+}
+
+/// `addc` and `subc`.
+pub fn with_carry(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    let (ty, writes) = (inst.ty(CARRYING)?, inst.flag(".cc"));
+    chained(cx, inst, op, ty, Chain { reads: true, writes })
+}
+
+pub fn madc(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (ty, half, writes) = (inst.ty(CARRYING)?, inst.required(HALVES)?, inst.flag(".cc"));
+    chained_mad(cx, inst, half, ty, Chain { reads: true, writes })
+}
+
+fn chained(cx: &mut Context, inst: &Inst, op: Op, ty: Ty, chain: Chain) -> Outcome {
+    let [d, a, b] = inst.operands()?;
+    let (d, terms) = (cx.destination(d, ty)?, cx.sources([a, b], ty)?);
+    link(cx, d, op, ty.width().unsigned(), terms, chain);
+    Ok(())
+}
+
+fn chained_mad(cx: &mut Context, inst: &Inst, half: Op, ty: Ty, chain: Chain) -> Outcome {
+    let [d, a, b, c] = inst.operands()?;
+    let (d, [a, b, c]) = (cx.destination(d, ty)?, cx.sources([a, b, c], ty)?);
+    let product = cx.value(half, ty.lane(), &[a, b]);
+    link(cx, d, Op::Add, ty.width().unsigned(), [product, c], chain);
+    Ok(())
+}
+
+/// One step of a carry chain. As in the hardware, a subtraction adds the complement, so the flag
+/// is 1 after it when there was no borrow.
+fn link(cx: &mut Context, d: Reg, op: Op, ty: Type, [a, b]: [Operand; 2], chain: Chain) {
+    let (flag, subtracts) = (cx.carry(), op == Op::Sub);
+    let addend = if subtracts { cx.value(Op::Not, ty, &[b]) } else { b };
+    let (carry, sum) = if chain.reads {
+        let one = cx.value(Op::Select, ty, &[flag.into(), imm(1), imm(0)]);
+        let partial = cx.value(Op::Add, ty, &[a, addend]);
+        (flag.into(), Value::new(Op::Add, ty, &[partial, one]))
+    } else {
+        (imm(subtracts.into()), Value::new(op, ty, &[a, b]))
+    };
+    if chain.writes {
+        cx.write(flag, Op::Carry, ty, &[a, addend, carry]);
+    }
+    cx.set(d, sum);
+}

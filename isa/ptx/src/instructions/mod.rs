@@ -1,0 +1,206 @@
+//! The table of opcodes. Each family of instructions is lowered in a file of its own.
+
+mod arithmetic;
+mod atomic;
+mod bits;
+mod call;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod hint;
+mod inst;
+mod integer;
+mod memory;
+mod moves;
+mod pending;
+pub mod special;
+mod synchronise;
+mod warp;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Diagnostic, Op, did_you_mean};
+
+use crate::lower::{Context, Outcome};
+use crate::syntax::Instruction;
+use inst::Inst;
+use pending::{Form, NARROW, narrow};
+
+type Lower = fn(&mut Context, &mut Inst) -> Outcome;
+
+enum Support {
+    Whole(Lower),
+    /// The forms that have one of these modifiers are not simulated.
+    Except(Lower, &'static [&'static str], Form),
+    Pending(Form),
+}
+
+use Support::{Except, Pending, Whole};
+
+const OPCODES: &[(&str, Support)] = &[
+    ("abs", Except(arithmetic::abs, NARROW, narrow(2..=2))),
+    ("activemask", Whole(warp::activemask)),
+    ("add", Except(arithmetic::add, NARROW, narrow(3..=3))),
+    ("addc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Add))),
+    ("alloca", Pending(pending::stack(2..=3))),
+    ("and", Whole(|cx, inst| bits::logic(cx, inst, Op::And))),
+    ("applypriority", Except(hint::applypriority, &[".async"], pending::COPY)),
+    ("atom", Except(atomic::atom, pending::ODD_ATOMICS, pending::ATOMIC)),
+    ("bar", Whole(synchronise::barrier)),
+    ("barrier", Except(synchronise::barrier, &[".cluster"], pending::CLUSTER_BARRIER)),
+    ("bfe", Whole(bits::bfe)),
+    ("bfi", Whole(bits::bfi)),
+    ("bfind", Whole(bits::bfind)),
+    ("bmsk", Whole(bits::bmsk)),
+    ("bra", Whole(control::bra)),
+    ("brev", Whole(|cx, inst| bits::unary(cx, inst, Op::BitReverse))),
+    ("brkpt", Whole(control::brkpt)),
+    ("brx", Whole(control::brx)),
+    ("call", Whole(call::call)),
+    ("clmad", Pending(pending::CARRYLESS)),
+    ("clusterlaunchcontrol", Pending(pending::CLUSTER_LAUNCH)),
+    ("clz", Whole(|cx, inst| bits::unary(cx, inst, Op::LeadingZeros))),
+    ("cnot", Whole(bits::cnot)),
+    ("copysign", Whole(float::copysign)),
+    ("cos", Whole(|cx, inst| float::elementary(cx, inst, Op::Cos))),
+    ("cp", Pending(pending::COPY)),
+    ("createpolicy", Whole(hint::createpolicy)),
+    ("cvt", Except(convert::cvt, NARROW, pending::CONVERSION)),
+    ("cvta", Whole(memory::cvta)),
+    ("discard", Whole(hint::discard)),
+    ("div", Whole(arithmetic::div)),
+    ("dp2a", Whole(integer::dp2a)),
+    ("dp4a", Whole(integer::dp4a)),
+    ("elect", Whole(warp::elect)),
+    ("ex2", Except(float::ex2, NARROW, narrow(2..=2))),
+    ("exit", Whole(control::exit)),
+    ("fabric", Pending(pending::UNCHECKED)),
+    ("fence", Whole(synchronise::fence)),
+    ("fma", Except(float::fma, NARROW, narrow(4..=4))),
+    ("fns", Whole(bits::fns)),
+    ("getctarank", Pending(pending::cluster_address(2))),
+    ("griddepcontrol", Whole(hint::griddepcontrol)),
+    ("isspacep", Whole(memory::isspacep)),
+    ("istypep", Pending(pending::IMAGE_QUERY)),
+    ("ld", Whole(memory::ld)),
+    ("ldmatrix", Pending(pending::MATRIX_MOVE)),
+    ("ldu", Whole(memory::ld)),
+    ("lg2", Whole(|cx, inst| float::elementary(cx, inst, Op::Log2))),
+    ("lop3", Whole(bits::lop3)),
+    ("mad", Whole(arithmetic::mad)),
+    ("mad24", Whole(integer::mad24)),
+    ("madc", Whole(integer::madc)),
+    ("mapa", Pending(pending::cluster_address(3))),
+    ("match", Pending(pending::MATCH)),
+    ("max", Except(arithmetic::max, NARROW, narrow(3..=3))),
+    ("mbarrier", Pending(pending::MBARRIER)),
+    ("membar", Whole(synchronise::membar)),
+    ("min", Except(arithmetic::min, NARROW, narrow(3..=3))),
+    ("mma", Pending(pending::MATRIX)),
+    ("mov", Whole(moves::mov)),
+    ("movmatrix", Pending(pending::MATRIX_MOVE)),
+    ("mul", Except(arithmetic::mul, NARROW, narrow(3..=3))),
+    ("mul24", Whole(integer::mul24)),
+    ("multimem", Pending(pending::UNCHECKED)),
+    ("nanosleep", Whole(hint::nanosleep)),
+    ("neg", Except(arithmetic::neg, NARROW, narrow(2..=2))),
+    ("not", Whole(bits::not)),
+    ("or", Whole(|cx, inst| bits::logic(cx, inst, Op::Or))),
+    ("pmevent", Whole(hint::pmevent)),
+    ("popc", Whole(|cx, inst| bits::unary(cx, inst, Op::PopCount))),
+    ("prefetch", Whole(hint::prefetch)),
+    ("prefetchu", Whole(hint::prefetch)),
+    ("prmt", Whole(bits::prmt)),
+    ("rcp", Whole(float::rcp)),
+    ("red", Except(atomic::red, pending::ODD_ATOMICS, pending::ATOMIC)),
+    ("redux", Pending(pending::REDUX)),
+    ("rem", Whole(integer::rem)),
+    ("ret", Whole(control::ret)),
+    ("rsqrt", Whole(float::rsqrt)),
+    ("sad", Whole(integer::sad)),
+    ("selp", Whole(compare::selp)),
+    ("set", Except(compare::set, pending::NARROW_COMPARISONS, pending::COMPARISON)),
+    ("setmaxnreg", Whole(hint::setmaxnreg)),
+    ("setp", Except(compare::setp, NARROW, pending::COMPARISON)),
+    ("shf", Whole(bits::shf)),
+    ("shfl", Whole(warp::shfl)),
+    ("shl", Whole(bits::shl)),
+    ("shr", Whole(bits::shr)),
+    ("sin", Whole(|cx, inst| float::elementary(cx, inst, Op::Sin))),
+    ("slct", Whole(compare::slct)),
+    ("spcompress", Pending(pending::UNCHECKED)),
+    ("spdecompress", Pending(pending::UNCHECKED)),
+    ("sqrt", Whole(float::sqrt)),
+    ("st", Except(memory::st, &[".async", ".bulk"], pending::ASYNC_STORE)),
+    ("stackrestore", Pending(pending::stack(1..=1))),
+    ("stacksave", Pending(pending::stack(1..=1))),
+    ("stmatrix", Pending(pending::MATRIX_MOVE)),
+    ("sub", Except(arithmetic::sub, NARROW, narrow(3..=3))),
+    ("subc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Sub))),
+    ("suld", Pending(pending::SURFACE)),
+    ("suq", Pending(pending::IMAGE_QUERY)),
+    ("sured", Pending(pending::SURFACE)),
+    ("sust", Pending(pending::SURFACE)),
+    ("szext", Whole(bits::szext)),
+    ("tanh", Except(float::tanh, NARROW, narrow(2..=2))),
+    ("tcgen05", Pending(pending::UNCHECKED)),
+    ("tensormap", Pending(pending::TENSOR_MAP)),
+    ("testp", Whole(compare::testp)),
+    ("tex", Pending(pending::TEXTURE)),
+    ("tld4", Pending(pending::TEXTURE)),
+    ("trap", Whole(control::trap)),
+    ("txq", Pending(pending::IMAGE_QUERY)),
+    ("vabsdiff", Pending(pending::VIDEO)),
+    ("vabsdiff2", Pending(pending::VIDEO)),
+    ("vabsdiff4", Pending(pending::VIDEO)),
+    ("vadd", Pending(pending::VIDEO)),
+    ("vadd2", Pending(pending::VIDEO)),
+    ("vadd4", Pending(pending::VIDEO)),
+    ("vavrg2", Pending(pending::VIDEO)),
+    ("vavrg4", Pending(pending::VIDEO)),
+    ("vmad", Pending(pending::VIDEO)),
+    ("vmax", Pending(pending::VIDEO)),
+    ("vmax2", Pending(pending::VIDEO)),
+    ("vmax4", Pending(pending::VIDEO)),
+    ("vmin", Pending(pending::VIDEO)),
+    ("vmin2", Pending(pending::VIDEO)),
+    ("vmin4", Pending(pending::VIDEO)),
+    ("vote", Whole(warp::vote)),
+    ("vset", Pending(pending::VIDEO)),
+    ("vset2", Pending(pending::VIDEO)),
+    ("vset4", Pending(pending::VIDEO)),
+    ("vshl", Pending(pending::VIDEO)),
+    ("vshr", Pending(pending::VIDEO)),
+    ("vsub", Pending(pending::VIDEO)),
+    ("vsub2", Pending(pending::VIDEO)),
+    ("vsub4", Pending(pending::VIDEO)),
+    ("wgmma", Pending(pending::MATRIX)),
+    ("wmma", Pending(pending::MATRIX)),
+    ("xor", Whole(|cx, inst| bits::logic(cx, inst, Op::Xor))),
+];
+
+/// Appends the micro-ops of one instruction.
+pub fn lower(cx: &mut Context, instruction: &Instruction) -> Outcome {
+    static BY_NAME: LazyLock<FxHashMap<&str, &Support>> =
+        LazyLock::new(|| OPCODES.iter().map(|(name, support)| (*name, support)).collect());
+
+    let name = instruction.opcode.text;
+    let Some(support) = BY_NAME.get(name) else {
+        let error = format!("unknown instruction `{name}`");
+        let help = did_you_mean(name, OPCODES.iter().map(|&(name, _)| name));
+        return Err(Diagnostic::error(instruction.opcode.span, error).with_help(help).into());
+    };
+    let mut inst = Inst::new(instruction)?;
+    match support {
+        Whole(lower) => lower(cx, &mut inst),
+        Except(lower, marks, form) => {
+            match instruction.modifiers.iter().find(|modifier| marks.contains(&modifier.text)) {
+                Some(mark) => form.check(cx, &mut inst, format!("`{name}` with `{}`", mark.text)),
+                None => lower(cx, &mut inst),
+            }
+        }
+        Pending(form) => form.check(cx, &mut inst, format!("`{name}`")),
+    }
+}

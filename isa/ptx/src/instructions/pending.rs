@@ -1,0 +1,210 @@
+//! Instructions that are valid but not simulated. Their modifiers are checked for spelling and
+//! their names for being declared, but not for how they go together.
+
+use std::ops::RangeInclusive;
+
+use super::Inst;
+use crate::lower::{Context, Outcome, Refusal};
+
+pub struct Form {
+    /// Lists of modifiers, with spaces between. A final `*` stands for any ending.
+    modifiers: &'static [&'static str],
+    operands: RangeInclusive<usize>,
+}
+
+impl Form {
+    /// Refuses the instruction: as not simulated, unless it is wrong.
+    pub fn check(&self, cx: &mut Context, inst: &mut Inst, what: String) -> Outcome {
+        let known = self.modifiers.iter().flat_map(|list| list.split(' '));
+        let matches = |pattern: &str, text: &str| match pattern.strip_suffix('*') {
+            Some(start) => text.starts_with(start),
+            None => pattern == text,
+        };
+        let known: Vec<_> = known.collect();
+        while inst.take(|text| known.iter().find(|pattern| matches(pattern, text))).is_some() {}
+        inst.offer(known.into_iter().filter(|pattern| !pattern.ends_with('*')));
+        let operands = inst.operands_in(self.operands.clone())?;
+        operands.iter().try_for_each(|operand| cx.mention(operand))?;
+        Err(Refusal::NotSimulated(what))
+    }
+}
+
+const fn form(modifiers: &'static [&'static str], operands: RangeInclusive<usize>) -> Form {
+    Form { modifiers, operands }
+}
+
+/// The floats of fewer than 32 bits.
+pub const NARROW: &[&str] = &[
+    ".f16", ".f16x2", ".bf16", ".bf16x2", ".tf32", ".e4m3x2", ".e5m2x2", ".e2m1x2", ".e2m3x2",
+    ".e3m2x2", ".e4m3x4", ".e5m2x4", ".e2m1x4", ".e2m3x4", ".e3m2x4", ".ue8m0x2", ".ue5m3x2",
+    ".s2f6x2",
+];
+pub const NARROW_COMPARISONS: &[&str] =
+    &[".f16", ".f16x2", ".bf16", ".bf16x2", ".u8x4", ".s8x4", ".u16x2", ".s16x2"];
+pub const ODD_ATOMICS: &[&str] = &[".f16", ".f16x2", ".bf16", ".bf16x2", ".b128", ".async"];
+
+const SCALARS: &str = ".b8 .b16 .b32 .b64 .b128 .u8 .u16 .u32 .u64 .s8 .s16 .s32 .s64 .f32 .f64";
+const HALVES: &str = ".f16 .f16x2 .bf16 .bf16x2";
+const TINY_FLOATS: &str =
+    ".tf32 .e4m3* .e5m2* .e2m1* .e2m3* .e3m2* .ue8m0* .ue4m3* .ue5m3* .s2f6x2";
+const ROUNDINGS: &str = ".rn .rz .rm .rp";
+const SHARED: &str = ".shared .shared::cta .shared::cluster";
+const ORDERING: &str = ".weak .relaxed .acquire .release .acq_rel .mmio .cta .cluster .gpu .sys";
+const REDUCTIONS: &str = ".and .or .xor .add .inc .dec .min .max";
+const RELATIONS: &str = ".eq .ne .lt .le .gt .ge";
+const GEOMETRIES: &str = ".1d .2d .3d .a1d .a2d";
+
+/// For the families that are newer than Hopper, whose modifiers change with every release.
+pub const UNCHECKED: Form = form(&["*"], 0..=16);
+
+pub const fn narrow(operands: RangeInclusive<usize>) -> Form {
+    const OPTIONS: &str = ".f32 .f32x2 .ftz .sat .satfinite .relu .oob .NaN .xorsign .abs .approx";
+    form(&[HALVES, ROUNDINGS, OPTIONS, TINY_FLOATS], operands)
+}
+
+pub const CONVERSION: Form = form(
+    &[
+        HALVES,
+        ROUNDINGS,
+        SCALARS,
+        TINY_FLOATS,
+        ".rna .rs .rni .rzi .rmi .rpi .ftz .sat .satfinite .relu .pzo .scaled::*",
+    ],
+    2..=5,
+);
+
+pub const COMPARISON: Form = form(
+    &[
+        HALVES,
+        RELATIONS,
+        SCALARS,
+        ".lo .ls .hi .hs .equ .neu .ltu .leu .gtu .geu .num .nan .and .or .xor .ftz",
+        ".u8x4 .s8x4 .u16x2 .s16x2",
+    ],
+    3..=4,
+);
+
+pub const CARRYLESS: Form = form(&[".lo .hi .u64"], 4..=4);
+
+pub const VIDEO: Form =
+    form(&[RELATIONS, ".u32 .s32 .sat .add .min .max .clamp .wrap .po .shr7 .shr15"], 3..=4);
+
+pub const fn stack(operands: RangeInclusive<usize>) -> Form {
+    form(&[".u32 .u64 .local"], operands)
+}
+
+pub const ATOMIC: Form = form(
+    &[
+        HALVES,
+        SCALARS,
+        SHARED,
+        ORDERING,
+        REDUCTIONS,
+        ".global .cas .exch .noftz .v2 .v4 .v8 .L2::cache_hint .async .mbarrier::*",
+    ],
+    2..=5,
+);
+
+pub const MATCH: Form = form(&[".any .all .sync .b32 .b64"], 3..=3);
+
+pub const REDUX: Form = form(&[REDUCTIONS, ".sync .abs .NaN .b32 .u32 .s32 .f32"], 3..=3);
+
+pub const CLUSTER_BARRIER: Form =
+    form(&[".cluster .arrive .wait .release .relaxed .acquire .aligned"], 0..=0);
+
+pub const fn cluster_address(operands: usize) -> Form {
+    form(&[".shared::cluster .u32 .u64"], operands..=operands)
+}
+
+pub const CLUSTER_LAUNCH: Form = form(
+    &[
+        SHARED,
+        ".try_cancel .query_cancel .is_canceled .get_first_ctaid* .async .mbarrier::*",
+        ".multicast::* .pred .v4 .b32 .b128",
+    ],
+    2..=2,
+);
+
+pub const ASYNC_STORE: Form =
+    form(&[SCALARS, SHARED, ORDERING, ".async .bulk .global .v2 .v4 .mbarrier::*"], 2..=3);
+
+pub const COPY: Form = form(
+    &[
+        ".async .bulk .tensor .reduce .prefetch .commit_group .wait_group .wait_all .read .global",
+        SHARED,
+        ".ca .cg .L2 .L2::* .mbarrier .mbarrier::* .arrive .noinc .bulk_group .multicast::*",
+        ".1d .2d .3d .4d .5d .tile .tile::* .im2col* .cta_group::* .cp_mask .ignore_oob .noftz",
+        ".override* .report*",
+        SCALARS,
+        HALVES,
+        ORDERING,
+        REDUCTIONS,
+    ],
+    0..=10,
+);
+
+pub const MBARRIER: Form = form(
+    &[
+        ".init .inval .arrive .arrive_drop .expect_tx .complete_tx .test_wait .try_wait .parity",
+        ".pending_count .noComplete .check_layout .layout::* .phase_type::* .multicast::* .b64",
+        SHARED,
+        ORDERING,
+    ],
+    1..=6,
+);
+
+pub const TENSOR_MAP: Form = form(
+    &[
+        ".replace .cp_fenceproxy .tile .global .tensormap::generic .sync .aligned .b1024 .b32 .b64",
+        ".global_address .rank .box_dim .global_dim .global_stride .element_stride .elemtype",
+        ".interleave_layout .swizzle_mode .swizzle_atomicity .fill_mode",
+        SHARED,
+        ORDERING,
+    ],
+    2..=3,
+);
+
+pub const MATRIX_MOVE: Form = form(
+    &[
+        ".sync .aligned .m8n8 .m8n16 .m16n8 .m16n16 .x1 .x2 .x4 .trans",
+        ".b8 .b16 .s8 .s4 .b8x16 .b6x16_p32 .b4x16_p64",
+        SHARED,
+    ],
+    2..=2,
+);
+
+pub const MATRIX: Form = form(
+    &[
+        ".sync .aligned .row .col .m8n* .m16n* .m32n* .m64n* .load .store .mma .a .b .c .d .global",
+        ".mma_async .fence .commit_group .wait_group .sp .sp::ordered_metadata .satfinite",
+        ".f32 .f64 .s32 .s8 .u8 .s4 .u4 .b1 .and .xor .popc .kind::* .block_scale .scale_vec::*",
+        HALVES,
+        TINY_FLOATS,
+        SHARED,
+        ROUNDINGS,
+    ],
+    0..=12,
+);
+
+pub const TEXTURE: Form = form(
+    &[
+        GEOMETRIES,
+        ".cube .acube .2dms .a2dms .base .level .grad .r .g .b .a",
+        ".v2 .v4 .u32 .s32 .f16 .f16x2 .f32",
+    ],
+    2..=6,
+);
+
+pub const SURFACE: Form = form(
+    &[GEOMETRIES, SCALARS, REDUCTIONS, ".b .p .v2 .v4 .trap .clamp .zero .ca .cg .cs .cv .wb .wt"],
+    2..=2,
+);
+
+pub const IMAGE_QUERY: Form = form(
+    &[
+        ".b32 .level .width .height .depth .channel_data_type .channel_order .normalized_coords",
+        ".force_unnormalized_coords .filter_mode .addr_mode_0 .addr_mode_1 .addr_mode_2",
+        ".array_size .num_mipmap_levels .num_samples .memory_layout .texref .samplerref .surfref",
+    ],
+    2..=3,
+);

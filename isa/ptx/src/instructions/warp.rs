@@ -1,0 +1,123 @@
+//! Exchanges among the lanes of a warp. Without `.sync` there is no member mask, and the lanes
+//! that arrive together take part.
+
+use warpstep_uop::{Op, Operand, Relation, Special, Type, WarpOp};
+
+use super::Inst;
+use crate::lower::{Context, Outcome, Values, imm};
+use crate::types::Ty::{B32, Pred};
+
+const WORD: Type = Type::U32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+pub fn shfl(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (ty, synced) = (inst.ty(&[B32])?, inst.flag(".sync"));
+    let mode = inst.required(&[
+        (".up", Shuffle::Up),
+        (".down", Shuffle::Down),
+        (".bfly", Shuffle::Butterfly),
+        (".idx", Shuffle::Index),
+    ])?;
+    let ([d, a, b, c], members) = inst.operands_and(synced)?;
+    let ((d, p), [a, b, c]) = (cx.destination_pair(d, ty)?, cx.sources([a, b, c], ty)?);
+    let members = members.map(|members| cx.source(members, B32)).transpose()?;
+
+    let lane = cx.value(Op::Special(Special::LaneId), WORD, &[]);
+    let (wanted, in_range) = source_lane(cx, mode, lane, b, c);
+    let source = cx.value(Op::Select, WORD, &[in_range, wanted, lane]);
+    if let Some(p) = p {
+        cx.write(p, Op::Mov, Type::Pred, &[in_range]);
+    }
+    let sources: Values = [a, source].into_iter().chain(members).collect();
+    cx.write(d, Op::Warp(WarpOp::Shuffle), WORD, &sources);
+    Ok(())
+}
+
+/// The lane to read, and whether it is within reach. `c` holds the last lane of a segment (the
+/// first, for `.up`) in its low byte, and the bits that number the segments in the next.
+fn source_lane(
+    cx: &mut Context,
+    mode: Shuffle,
+    lane: Operand,
+    b: Operand,
+    c: Operand,
+) -> (Operand, Operand) {
+    let (segment_bits, lane_bits) = match c {
+        Operand::Imm(c) => (imm(c >> 8 & 31), imm(!c >> 8 & 31)),
+        _ => {
+            let bits = cx.value(Op::BitExtract, WORD, &[c, imm(8), imm(5)]);
+            (bits, cx.value(Op::Xor, WORD, &[bits, imm(31)]))
+        }
+    };
+    let in_segment = |cx: &mut Context, position| {
+        let position = match lane_bits {
+            Operand::Imm(mask) => cx.masked(position, mask),
+            _ => cx.value(Op::And, WORD, &[position, lane_bits]),
+        };
+        if segment_bits == imm(0) {
+            return position;
+        }
+        let first = cx.value(Op::And, WORD, &[lane, segment_bits]);
+        cx.value(Op::Or, WORD, &[first, position])
+    };
+    let step = |cx: &mut Context, op| {
+        let distance = cx.masked(b, 31);
+        cx.value(op, WORD, &[lane, distance])
+    };
+    let wanted = match mode {
+        Shuffle::Up => step(cx, Op::Sub),
+        Shuffle::Down => step(cx, Op::Add),
+        Shuffle::Butterfly => step(cx, Op::Xor),
+        Shuffle::Index => in_segment(cx, b),
+    };
+    let side = if mode == Shuffle::Up { Relation::GREATER } else { Relation::LESS };
+    let bound = in_segment(cx, c);
+    (wanted, cx.compare(side | Relation::EQUAL, Type::S32, wanted, bound))
+}
+
+pub fn vote(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (op, ty) = inst.required(&[
+        (".all", (WarpOp::All, Pred)),
+        (".any", (WarpOp::Any, Pred)),
+        (".uni", (WarpOp::Same, Pred)),
+        (".ballot", (WarpOp::Ballot, B32)),
+    ])?;
+    let (ty, synced) = (inst.ty(&[ty])?, inst.flag(".sync"));
+    let ([d, a], members) = inst.operands_and(synced)?;
+    let (d, a) = (cx.destination(d, ty)?, cx.source(a, Pred)?);
+    let members = members.map(|members| cx.source(members, B32)).transpose()?;
+    cx.write(d, Op::Warp(op), ty.lane(), &std::iter::once(a).chain(members).collect::<Values>());
+    Ok(())
+}
+
+pub fn activemask(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let ty = inst.ty(&[B32])?;
+    let [d] = inst.operands()?;
+    let d = cx.destination(d, ty)?;
+    cx.write(d, Op::ActiveMask, WORD, &[]);
+    Ok(())
+}
+
+/// Elects the lowest member.
+pub fn elect(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    inst.require(&[".sync"])?;
+    let [d, members] = inst.operands()?;
+    let (d, Some(p)) = cx.destination_pair(d, B32)? else {
+        return Err(inst.error("writes a pair, as in `d|p` or `_|p`"));
+    };
+    let members = cx.source(members, B32)?;
+    let present = cx.builder.temporary(WORD.width());
+    cx.write(present, Op::Warp(WarpOp::Ballot), WORD, &[imm(1), members]);
+    let reversed = cx.value(Op::BitReverse, WORD, &[present.into()]);
+    cx.write(d, Op::LeadingZeros, WORD, &[reversed]);
+    let lane = cx.value(Op::Special(Special::LaneId), WORD, &[]);
+    cx.write(p, Op::Compare(Relation::EQUAL), WORD, &[lane, d.into()]);
+    Ok(())
+}

@@ -1,0 +1,405 @@
+//! Turns the operands of an instruction into registers and constants, and checks their types.
+
+use smallvec::{SmallVec, smallvec};
+use warpstep_uop::{
+    Diagnostic, FunctionKind, Guard, Op, Operand, Reg, Span, Symbol, Type, VarId, Width,
+};
+
+use super::{Context, Meaning, Outcome, Refusal, Shape, Value, Values, imm, invalid};
+use crate::instructions::special;
+use crate::syntax::{self, Constant, Name, OperandKind, Word};
+use crate::types::{Class, Ty};
+
+pub type Registers = SmallVec<[Reg; 4]>;
+
+/// What a name in an instruction stands for.
+pub enum Named {
+    Register(Reg, Shape),
+    Param(Reg, Shape),
+    Variable { id: VarId, stride: u32 },
+    Special(special::Register),
+    Other(Meaning),
+}
+
+/// Which registers can stand for a type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    Exact,
+    /// `ld`, `st` and `cvt` also take registers that are wider than their type.
+    Wider,
+}
+
+impl Context<'_, '_> {
+    pub fn resolve(&mut self, name: Name) -> Outcome<Named> {
+        let Name { word, selector } = name;
+        let Some(found) = self.unit.scope.find(word.text) else {
+            let special = special::Register::named(word.text).map(Named::Special);
+            return special.ok_or_else(|| self.unit.undeclared(word));
+        };
+        let named = match found.meaning {
+            Meaning::Register(_)
+                if found.depth == 0 && self.builder.function.kind != FunctionKind::Kernel =>
+            {
+                let what = "a module-scope register in a device function";
+                return Err(Refusal::NotSimulated(what.into()));
+            }
+            Meaning::Register(shape) | Meaning::Param(shape) => {
+                let first = self.registers.get(&found.identity).copied().unwrap_or_else(|| {
+                    let first = self.allocate(word.text, &found.meaning, shape);
+                    self.registers.insert(found.identity, first);
+                    first
+                });
+                match found.meaning {
+                    Meaning::Param(_) => Named::Param(first, shape),
+                    _ => Named::Register(first, shape),
+                }
+            }
+            Meaning::Variable { id, stride } => {
+                let id = self.unit.member(id, found.identity.member, word.text);
+                Named::Variable { id, stride }
+            }
+            other => Named::Other(other),
+        };
+        match (named, selector.map(lane_index)) {
+            (named, None) => Ok(named),
+            (Named::Register(first, shape), Some(Some(lane)))
+                if shape.lanes > 1 && lane < shape.lanes =>
+            {
+                let shape = Shape::register(shape.ty, 1);
+                Ok(Named::Register(Reg(first.0 + lane * shape.count), shape))
+            }
+            _ => Err(no_such_element(name)),
+        }
+    }
+
+    pub fn source(&mut self, operand: &syntax::Operand, ty: Ty) -> Outcome<Operand> {
+        let value = self.read(operand, ty, Fit::Exact)?;
+        Ok(self.compute(value))
+    }
+
+    pub fn sources<const N: usize>(
+        &mut self,
+        operands: [&syntax::Operand; N],
+        ty: Ty,
+    ) -> Outcome<[Operand; N]> {
+        let mut sources = [imm(0); N];
+        for (source, operand) in sources.iter_mut().zip(operands) {
+            *source = self.source(operand, ty)?;
+        }
+        Ok(sources)
+    }
+
+    /// A scalar source: a register, constant, special register or address.
+    pub fn read(&mut self, operand: &syntax::Operand, ty: Ty, fit: Fit) -> Outcome<Value> {
+        let span = operand.span;
+        match operand.kind {
+            OperandKind::Name(name, offset) => {
+                let value = self.read_name(name, ty, fit)?;
+                if offset != 0 && !ty.whole().is_integer() {
+                    return Err(invalid(span, "only an integer can have an offset"));
+                }
+                Ok(self.displaced(value, ty.width(), offset))
+            }
+            OperandKind::Constant(constant) => {
+                Ok(Value::copy(ty.whole(), imm(constant_bits(constant, ty, span)?)))
+            }
+            OperandKind::Not(name) if ty == Ty::Pred => {
+                let reg = self.scalar_register(name, ty, fit)?;
+                Ok(Value::new(Op::Not, Type::Pred, &[reg.into()]))
+            }
+            OperandKind::Element { .. } if ty.whole().is_integer() => {
+                self.element_address(operand, ty.width())
+            }
+            _ => Err(invalid(span, format!("expected a `{}` register or constant", ty.name()))),
+        }
+    }
+
+    fn read_name(&mut self, name: Name, ty: Ty, fit: Fit) -> Outcome<Value> {
+        let symbol = match self.resolve(name)? {
+            Named::Register(reg, shape) => {
+                check_register(name, shape, ty, 1, fit)?;
+                return Ok(narrowed(reg, shape.width, ty));
+            }
+            Named::Special(_) | Named::Variable { .. } if !self.moves => {
+                return Err(misuse(
+                    name.word,
+                    "is not an ordinary register: `mov` it to one first",
+                ));
+            }
+            Named::Special(register) => {
+                let lane =
+                    name.selector.map(|it| lane_index(it).ok_or_else(|| no_such_element(name)));
+                return register.read(self, name.word, lane.transpose()?, ty, fit);
+            }
+            Named::Variable { id, .. } => Symbol::Variable(id),
+            Named::Other(Meaning::Function(id)) => Symbol::Function(id),
+            Named::Other(Meaning::Opaque) => {
+                return Err(Refusal::NotSimulated("a texture, sampler or surface".into()));
+            }
+            Named::Param(..) => return Err(misuse(name.word, "is a `.param`: use `ld.param`")),
+            Named::Other(_) => return Err(misuse(name.word, "is a label, not a value")),
+        };
+        if !ty.whole().is_integer() {
+            return Err(misuse(name.word, &format!("is an address, not a `{}`", ty.name())));
+        }
+        let from = ty.width().max(Width::B32).unsigned();
+        Ok(Value::resized(Operand::Address(symbol), from, ty.width()))
+    }
+
+    pub(super) fn displaced(&mut self, value: Value, width: Width, offset: i64) -> Value {
+        if offset == 0 {
+            return value;
+        }
+        let sources = [self.compute(value), imm(offset as u64 & width.mask())];
+        Value::new(Op::Add, width.unsigned(), &sources)
+    }
+
+    /// A source that must be a constant from 0 to `max`.
+    pub fn literal(&self, operand: &syntax::Operand, max: u64) -> Outcome<u64> {
+        match operand.kind {
+            OperandKind::Constant(Constant::Integer { bits, .. }) if bits <= max => Ok(bits),
+            _ => Err(invalid(operand.span, format!("expected a constant from 0 to {max}"))),
+        }
+    }
+
+    /// The elements of a source with `lanes` values, each of `.b128` as two.
+    pub fn vector(
+        &mut self,
+        operand: &syntax::Operand,
+        ty: Ty,
+        lanes: u32,
+        fit: Fit,
+    ) -> Outcome<Values> {
+        let mut values: SmallVec<[Value; 2]> = SmallVec::new();
+        match operand.kind {
+            OperandKind::Vector(ref items) => {
+                check_length(items.len(), lanes, operand.span)?;
+                let mut sources = Values::new();
+                for item in items {
+                    sources.extend(self.vector(item, element_type(item, ty), 1, fit)?);
+                }
+                return Ok(sources);
+            }
+            OperandKind::Constant(Constant::Integer { bits, signed }) if ty == Ty::B128 => {
+                check_length(1, lanes, operand.span)?;
+                let high = if signed { (bits as i64 >> 63) as u64 } else { 0 };
+                return Ok(smallvec![imm(bits), imm(high)]);
+            }
+            _ if lanes == 1 && ty != Ty::B128 => values.push(self.read(operand, ty, fit)?),
+            OperandKind::Name(name, 0) => match self.resolve(name)? {
+                Named::Register(first, shape) => {
+                    check_register(name, shape, ty, lanes, fit)?;
+                    values.extend(shape.registers(first).map(|reg| narrowed(reg, shape.width, ty)));
+                }
+                Named::Special(register) if lanes == 4 => {
+                    for lane in 0..lanes {
+                        values.push(register.read(self, name.word, Some(lane), ty, fit)?);
+                    }
+                }
+                _ => return Err(misuse(name.word, "is not a register")),
+            },
+            _ => return Err(invalid(operand.span, format!("expected {lanes} values in braces"))),
+        }
+        Ok(values.into_iter().map(|value| self.compute(value)).collect())
+    }
+
+    pub fn destination(&mut self, operand: &syntax::Operand, ty: Ty) -> Outcome<Reg> {
+        let reg = match operand.kind {
+            OperandKind::Name(name, 0) => self.scalar_register(name, ty, Fit::Exact)?,
+            OperandKind::Sink => self.builder.temporary(ty.width()),
+            _ => return Err(invalid(operand.span, "expected a register to write")),
+        };
+        self.protect_guard(reg);
+        Ok(reg)
+    }
+
+    /// The two parts of `d|p`, where the predicate may be left out.
+    pub fn destination_pair(
+        &mut self,
+        operand: &syntax::Operand,
+        ty: Ty,
+    ) -> Outcome<(Reg, Option<Reg>)> {
+        let OperandKind::Pair(pair) = &operand.kind else {
+            return Ok((self.destination(operand, ty)?, None));
+        };
+        Ok((self.destination(&pair[0], ty)?, Some(self.destination(&pair[1], Ty::Pred)?)))
+    }
+
+    /// The registers of a destination with `lanes` values, each of `.b128` as two.
+    pub fn vector_destination(
+        &mut self,
+        operand: &syntax::Operand,
+        ty: Ty,
+        lanes: u32,
+        fit: Fit,
+    ) -> Outcome<Registers> {
+        match operand.kind {
+            OperandKind::Vector(ref items) => {
+                check_length(items.len(), lanes, operand.span)?;
+                let mut registers = Registers::new();
+                for item in items {
+                    registers.extend(self.vector_destination(
+                        item,
+                        element_type(item, ty),
+                        1,
+                        fit,
+                    )?);
+                }
+                Ok(registers)
+            }
+            OperandKind::Name(name, 0) => {
+                let (first, shape) = self.register(name, ty, lanes, fit)?;
+                self.protect_guard(first);
+                Ok(shape.registers(first).collect())
+            }
+            OperandKind::Sink => {
+                let count = Shape::register(ty, lanes).count;
+                Ok((0..count).map(|_| self.builder.temporary(ty.width())).collect())
+            }
+            _ => Err(invalid(operand.span, "expected a register to write")),
+        }
+    }
+
+    /// The number of values in an operand.
+    pub fn lanes(&self, operand: &syntax::Operand) -> u32 {
+        match &operand.kind {
+            OperandKind::Vector(items) => items.len() as u32,
+            _ => self.declared_shape(operand).map_or(1, |shape| shape.lanes),
+        }
+    }
+
+    /// The type of an operand that holds an address of either size.
+    pub fn address_type(&self, operand: &syntax::Operand) -> Ty {
+        let is_narrow = self.declared_shape(operand).is_some_and(|it| it.width == Width::B32);
+        if is_narrow { Ty::U32 } else { Ty::U64 }
+    }
+
+    fn declared_shape(&self, operand: &syntax::Operand) -> Option<Shape> {
+        let OperandKind::Name(Name { word, selector: None }, _) = operand.kind else { return None };
+        match self.unit.scope.find(word.text)?.meaning {
+            Meaning::Register(shape) => Some(shape),
+            _ => None,
+        }
+    }
+
+    /// Checks only that the names in an operand are declared.
+    pub fn mention(&self, operand: &syntax::Operand) -> Outcome {
+        use OperandKind::*;
+        let declared = |word: Word| match self.unit.scope.find(word.text) {
+            None if special::Register::named(word.text).is_none() => {
+                Err(self.unit.undeclared(word))
+            }
+            _ => Ok(()),
+        };
+        match &operand.kind {
+            Name(name, _) | Not(name) | Negative(name) | Address(Some(name), _) => {
+                declared(name.word)
+            }
+            Element { array, index, .. } => declared(*array).and(index.map_or(Ok(()), declared)),
+            Coordinates(items) | Vector(items) | List(items) => {
+                items.iter().try_for_each(|item| self.mention(item))
+            }
+            Pair(items) => items.iter().try_for_each(|item| self.mention(item)),
+            Constant(_) | Sink | Address(None, _) => Ok(()),
+        }
+    }
+
+    pub(super) fn scalar_register(&mut self, name: Name, ty: Ty, fit: Fit) -> Outcome<Reg> {
+        self.register(name, ty, 1, fit).map(|(reg, _)| reg)
+    }
+
+    fn register(&mut self, name: Name, ty: Ty, lanes: u32, fit: Fit) -> Outcome<(Reg, Shape)> {
+        match self.resolve(name)? {
+            Named::Register(first, shape) => {
+                check_register(name, shape, ty, lanes, fit).map(|()| (first, shape))
+            }
+            Named::Special(_) => Err(misuse(name.word, "can only be read, with `mov`")),
+            _ => Err(misuse(name.word, "is not a register")),
+        }
+    }
+
+    /// Keeps the guard's value for the whole instruction, when that writes the guard's register.
+    pub fn protect_guard(&mut self, written: Reg) {
+        if let Some(guard) = self.guard.filter(|guard| guard.reg == written) {
+            let reg = self.builder.value(Op::Mov, Type::Pred, &[written.into()]);
+            self.guard = Some(Guard { reg, ..guard });
+            self.builder.set_guard(self.guard);
+        }
+    }
+}
+
+/// The bits of a constant as a value of `ty`.
+pub fn constant_bits(constant: Constant, ty: Ty, span: Span) -> Outcome<u64> {
+    match (constant, ty) {
+        (Constant::Integer { bits, .. }, Ty::Pred) => Ok((bits != 0).into()),
+        (Constant::Integer { bits, .. }, _) if ty.class() != Class::Float => {
+            Ok(bits & ty.width().mask())
+        }
+        (Constant::Single(bits), Ty::F32 | Ty::B32) => Ok(bits.into()),
+        (Constant::Single(bits), Ty::F64) => Ok(f64::from(f32::from_bits(bits)).to_bits()),
+        (Constant::Double(value), Ty::F32) => Ok((value as f32).to_bits().into()),
+        (Constant::Double(value), Ty::F64 | Ty::B64) => Ok(value.to_bits()),
+        (Constant::Integer { bits, .. }, _) => {
+            let error = format!("expected a `{}`, found an integer", ty.name());
+            let help = format!("write it as a float: `{}.0`", bits as i64);
+            Err(Diagnostic::error(span, error).with_help(help).into())
+        }
+        _ => Err(invalid(span, format!("this float is not a `{}`", ty.name()))),
+    }
+}
+
+/// Inside braces, a register only has to have the right size.
+fn element_type(item: &syntax::Operand, ty: Ty) -> Ty {
+    match item.kind {
+        OperandKind::Name(..) => Ty::untyped(ty.bits()).unwrap_or(ty),
+        _ => ty,
+    }
+}
+
+fn narrowed(reg: Reg, width: Width, ty: Ty) -> Value {
+    let from = if width == ty.width() { ty.whole() } else { width.unsigned() };
+    Value::resized(reg.into(), from, ty.width())
+}
+
+fn check_register(name: Name, shape: Shape, ty: Ty, lanes: u32, fit: Fit) -> Outcome {
+    let (wanted, found) = (ty.class(), shape.ty.class());
+    let is_untyped = |this, other| this == Class::Bits && other != Class::Predicate;
+    let agrees = wanted == found || is_untyped(wanted, found) || is_untyped(found, wanted);
+    let both_float = wanted == Class::Float && found == Class::Float;
+    let may_widen = fit == Fit::Wider && !both_float && shape.ty != Ty::B128;
+    let fits = shape.ty.bits() == ty.bits() || (may_widen && shape.ty.bits() > ty.bits());
+    if agrees && fits && shape.lanes == lanes {
+        return Ok(());
+    }
+    let describe = |ty: Ty, lanes| match lanes {
+        1 => format!("`{}`", ty.name()),
+        _ => format!("`.v{lanes}{}`", ty.name()),
+    };
+    let (found, wanted) = (describe(shape.ty, shape.lanes), describe(ty, lanes));
+    Err(misuse(name.word, &format!("is a {found} register, but a {wanted} is needed here")))
+}
+
+fn check_length(found: usize, lanes: u32, span: Span) -> Outcome {
+    if found == lanes as usize {
+        return Ok(());
+    }
+    Err(invalid(span, format!("expected a vector of {lanes}, found one of {found}")))
+}
+
+fn lane_index(selector: &str) -> Option<u32> {
+    match selector {
+        ".x" | ".r" => Some(0),
+        ".y" | ".g" => Some(1),
+        ".z" | ".b" => Some(2),
+        ".w" | ".a" => Some(3),
+        _ => None,
+    }
+}
+
+fn no_such_element(name: Name) -> Refusal {
+    misuse(name.word, &format!("has no element `{}`", name.selector.unwrap_or_default()))
+}
+
+pub fn misuse(name: Word, complaint: &str) -> Refusal {
+    invalid(name.span, format!("`{}` {complaint}", name.text))
+}

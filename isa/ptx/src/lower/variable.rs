@@ -1,0 +1,192 @@
+//! Variables in memory, and their first contents.
+
+use warpstep_uop::{FuncId, Relocation, Space, Span, Symbol, VarId, Variable, limits};
+
+use super::operand::constant_bits;
+use super::{Meaning, Outcome, Unit, invalid, within};
+use crate::syntax::{Constant, Declaration, InitialAddress, Initializer};
+use crate::types::{Class, Ty};
+
+/// The first contents of a variable so far.
+#[derive(Default)]
+struct Contents {
+    bytes: Vec<u8>,
+    relocations: Vec<Relocation>,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn variable(
+        &mut self,
+        declaration: &Declaration<'a>,
+        space: Space,
+        owner: Option<FuncId>,
+    ) -> Outcome {
+        let Declaration { name, element, count, .. } = *declaration;
+        let mut extents = extents(declaration);
+        let size = size(declaration, &extents, space)?;
+        let variable = Variable { size, ..blank(declaration, space, owner) };
+        let id = match self.scope.find_here(name.text) {
+            Some(Meaning::Variable { .. }) if element.external => return Ok(()),
+            Some(Meaning::Variable { id, .. }) if self.module.variables[id].external => {
+                self.module.variables[id] = variable;
+                id
+            }
+            _ => self.add_variable(declaration, variable)?,
+        };
+        let Some(initializer) = &declaration.initializer else { return Ok(()) };
+        if count.is_some() {
+            return Err(invalid(name.span, "a family of variables cannot be initialised"));
+        }
+        extents.extend((element.lanes > 1).then_some(element.lanes.into()));
+        let mut contents = Contents::default();
+        self.initialise(&mut contents, initializer, element.ty, &extents, 0)?;
+        let variable = &mut self.module.variables[id];
+        (variable.init, variable.relocations) = (contents.bytes, contents.relocations);
+        Ok(())
+    }
+
+    /// Adds a variable to the module, under the declaration's name.
+    pub(super) fn add_variable(
+        &mut self,
+        declaration: &Declaration<'a>,
+        variable: Variable,
+    ) -> Outcome<VarId> {
+        let id = self.module.variables.push(variable);
+        let meaning = Meaning::Variable { id, stride: declaration.element.bytes() };
+        self.scope.bind(declaration.name, declaration.count, meaning).map(|()| id)
+    }
+
+    /// The variable `name`, which is at `index` in the family that starts with `first`.
+    pub(super) fn member(&mut self, first: VarId, index: u32, name: &str) -> VarId {
+        if index == 0 {
+            return first;
+        }
+        let variables = &mut self.module.variables;
+        let make = || variables.push(Variable { name: name.into(), ..variables[first].clone() });
+        *self.members.entry((first, index)).or_insert_with(make)
+    }
+
+    /// Fills an array with these extents, or one element if there are none, from `offset` on.
+    fn initialise(
+        &mut self,
+        contents: &mut Contents,
+        initializer: &Initializer,
+        ty: Ty,
+        extents: &[u64],
+        offset: u64,
+    ) -> Outcome {
+        match (initializer, extents) {
+            (Initializer::List(items, span), [extent, inner @ ..]) => {
+                if items.len() as u64 > *extent {
+                    let message = format!("{} values are given for {extent} elements", items.len());
+                    return Err(invalid(*span, message));
+                }
+                let stride = inner.iter().product::<u64>() * u64::from(ty.bytes());
+                (0..).zip(items).try_for_each(|(index, item)| {
+                    self.initialise(contents, item, ty, inner, offset + index * stride)
+                })
+            }
+            (Initializer::List(_, span), []) => Err(invalid(*span, "expected a single value")),
+            (Initializer::Constant(constant, span), []) => {
+                contents.write(offset, initial_bits(*constant, ty, *span)?, ty, *span)
+            }
+            (Initializer::Address(address), []) => {
+                contents.relocations.push(self.relocation(address, ty, offset)?);
+                Ok(())
+            }
+            (Initializer::Constant(_, span), _) => Err(invalid(*span, "expected a list in braces")),
+            (Initializer::Address(address), _) => {
+                Err(invalid(address.name.span, "expected a list in braces"))
+            }
+        }
+    }
+
+    fn relocation(&mut self, address: &InitialAddress, ty: Ty, offset: u64) -> Outcome<Relocation> {
+        let InitialAddress { name, generic, offset: addend, byte } = *address;
+        let found = self.find(name)?;
+        let symbol = match found.meaning {
+            Meaning::Function(id) => Symbol::Function(id),
+            Meaning::Variable { id, .. }
+                if matches!(self.module.variables[id].space, Space::Global | Space::Const) =>
+            {
+                Symbol::Variable(self.member(id, found.identity.member, name.text))
+            }
+            _ => {
+                let message = "expected a function, or a `.global` or `.const` variable";
+                return Err(invalid(name.span, message));
+            }
+        };
+        if ty.class() == Class::Float || (ty.bits() < 32 && byte.is_none()) {
+            return Err(invalid(name.span, format!("`{}` cannot hold an address", ty.name())));
+        }
+        let size = if byte.is_some() { 1 } else { ty.width().bytes() as u8 };
+        let generic = generic && matches!(symbol, Symbol::Variable(_));
+        Ok(Relocation { offset, size, shift: 8 * byte.unwrap_or(0), symbol, addend, generic })
+    }
+}
+
+impl Contents {
+    fn write(&mut self, offset: u64, bits: u64, ty: Ty, span: Span) -> Outcome {
+        // Short rows of a huge array would otherwise let a small text fill the host's memory.
+        if offset > limits::PROGRAM_BYTES.max {
+            return Err(invalid(span, "only the first GiB of a variable can be initialised"));
+        }
+        self.bytes.resize(offset as usize, 0);
+        self.bytes.extend(&bits.to_le_bytes()[..ty.width().bytes() as usize]);
+        Ok(())
+    }
+}
+
+/// A variable with no size or contents yet.
+pub fn blank(declaration: &Declaration, space: Space, owner: Option<FuncId>) -> Variable {
+    let Declaration { name, element, count, .. } = *declaration;
+    Variable {
+        name: format!("{}{}", name.text, if count.is_some() { "0" } else { "" }),
+        span: name.span,
+        space,
+        size: None,
+        align: element.align.unwrap_or(1).max(element.bytes()),
+        owner,
+        external: element.external,
+        init: Vec::new(),
+        relocations: Vec::new(),
+    }
+}
+
+/// The dimensions, with an open first one taken from the initialiser.
+fn extents(declaration: &Declaration) -> Vec<u64> {
+    let mut extents = declaration.dimensions.clone();
+    if let ([first @ 0, ..], Some(Initializer::List(items, _))) =
+        (&mut extents[..], &declaration.initializer)
+    {
+        *first = items.len() as u64;
+    }
+    extents
+}
+
+fn size(declaration: &Declaration, extents: &[u64], space: Space) -> Outcome<Option<u64>> {
+    let Declaration { name, element, .. } = *declaration;
+    let size = extents.iter().copied().fold(element.bytes().into(), u64::saturating_mul);
+    if size == 0 && !element.external {
+        return Err(invalid(name.span, "only an `.extern` array can be left without a size"));
+    }
+    let limit = match space {
+        Space::Shared => limits::SHARED_BYTES,
+        Space::Local => limits::LOCAL_BYTES,
+        Space::Const => limits::CONST_BYTES,
+        _ => limits::GLOBAL_BYTES,
+    };
+    within(limit, size, name.span)?;
+    Ok((size > 0).then_some(size))
+}
+
+/// Unlike in an instruction, a decimal can stand for untyped bits of either float's size.
+fn initial_bits(constant: Constant, ty: Ty, span: Span) -> Outcome<u64> {
+    let ty = match (constant, ty) {
+        (Constant::Integer { .. }, _) => ty,
+        (_, Ty::B32) => Ty::F32,
+        (_, Ty::B64) => Ty::F64,
+        _ => ty,
+    };
+    constant_bits(constant, ty, span)
+}

@@ -1,0 +1,191 @@
+//! Declarations of variables, registers and parameters, and their initialisers.
+
+use warpstep_uop::{Space, limits};
+
+use super::{Parsed, Parser, error};
+use crate::lexer::Token;
+use crate::syntax::{
+    Constant, Declaration, Definition, Element, InitialAddress, Initializer, Storage,
+};
+use crate::types::{Class, Ty};
+
+pub const SPACES: [(&str, Storage); 7] = [
+    (".reg", Storage::Register),
+    (".param", Storage::Memory(Space::Param)),
+    (".global", Storage::Memory(Space::Global)),
+    (".shared", Storage::Memory(Space::Shared)),
+    (".local", Storage::Memory(Space::Local)),
+    (".const", Storage::Memory(Space::Const)),
+    (".tex", Storage::Memory(Space::Global)),
+];
+
+impl<'a> Parser<'a> {
+    pub(super) fn at_declaration(&self) -> bool {
+        self.storage().is_some() || self.peek().text == ".align"
+    }
+
+    fn storage(&self) -> Option<Storage> {
+        let text = self.peek().text;
+        SPACES.iter().find(|&&(name, _)| name == text).map(|&(_, storage)| storage)
+    }
+
+    pub(super) fn variables(&mut self, external: bool) -> Parsed<Definition<'a>> {
+        let element = Element { external, ..self.element()? };
+        let declarations = self.commas(|parser| {
+            let mut declaration = parser.declarator(element)?;
+            if parser.eat(Token::Assign) {
+                match element.ty.class() {
+                    Class::Opaque => parser.opaque_fields()?,
+                    _ => declaration.initializer = Some(parser.initializer()?),
+                }
+            }
+            Ok(declaration)
+        })?;
+        self.semicolon()?;
+        Ok(Definition::Variables(declarations))
+    }
+
+    /// A list of parameters in parentheses, which may be left out.
+    pub(super) fn parameters(&mut self) -> Parsed<Vec<Declaration<'a>>> {
+        if !self.eat(Token::OpenParen) {
+            return Ok(Vec::new());
+        }
+        self.commas_until(Token::CloseParen, |parser| {
+            if !matches!(parser.peek().text, ".param" | ".reg" | ".align") {
+                return Err(parser.expected_among("`.param` or `.reg`", [".param", ".reg"]));
+            }
+            let element = parser.element()?;
+            parser.declarator(element)
+        })
+    }
+
+    fn element(&mut self) -> Parsed<Element> {
+        let mut align = self.alignment()?;
+        let storage = self.storage().ok_or_else(|| self.expected("a state space"))?;
+        let is_texture = self.advance().text == ".tex";
+        self.attributes()?;
+        align = self.alignment()?.or(align);
+        self.attributes()?;
+        let vectors = [(".v2", 2), (".v4", 4), (".v8", 8)];
+        let lanes = vectors.iter().find(|(name, _)| self.eat_word(name)).map_or(1, |&(_, n)| n);
+        let Some(ty) = Ty::parse(self.peek().text).filter(|ty| Ty::DECLARABLE.contains(ty)) else {
+            let types = Ty::DECLARABLE.iter().map(|ty| ty.name());
+            return Err(self.expected_among("a type", types.chain([".align"])));
+        };
+        let span = self.advance().span;
+        if ty == Ty::Pred && (lanes > 1 || storage != Storage::Register) {
+            return Err(error(span, "only a scalar register can be a predicate"));
+        }
+        if self.eat_word(".ptr") {
+            // These describe what is pointed to, and are no more than promises.
+            if self.storage().is_some() {
+                self.advance();
+            }
+            self.alignment()?;
+        }
+        align = self.alignment()?.or(align);
+        let ty = if is_texture { Ty::Texture } else { ty };
+        Ok(Element { storage, external: false, align, lanes, ty })
+    }
+
+    fn alignment(&mut self) -> Parsed<Option<u32>> {
+        if !self.eat_word(".align") {
+            return Ok(None);
+        }
+        let align = self.number()?;
+        if !align.is_power_of_two() {
+            return Err(error(self.previous, "an alignment must be a power of two"));
+        }
+        let within = limits::ALIGNMENT.check(align.into());
+        within.map_err(|exceeded| error(self.previous, exceeded.to_string()))?;
+        Ok(Some(align))
+    }
+
+    /// Skips `.attribute(.managed, .unified(1, 2))`.
+    pub(super) fn attributes(&mut self) -> Parsed<()> {
+        while self.eat_word(".attribute") {
+            self.expect(Token::OpenParen, "`(`")?;
+            self.commas_until(Token::CloseParen, |parser| {
+                parser.expect(Token::Dotted, "an attribute")?;
+                if parser.eat(Token::OpenParen) {
+                    parser.commas_until(Token::CloseParen, Self::expression)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn declarator(&mut self, element: Element) -> Parsed<Declaration<'a>> {
+        let name = if self.token == Token::Sink { self.advance() } else { self.name()? };
+        let count = self.count()?;
+        let mut dimensions = Vec::new();
+        while self.eat(Token::OpenBracket) {
+            let open = self.token == Token::CloseBracket;
+            dimensions.push(if open { 0 } else { self.integer_expression()? as u64 });
+            self.expect(Token::CloseBracket, "`]`")?;
+        }
+        Ok(Declaration { name, element, count, dimensions, initializer: None })
+    }
+
+    /// The `<N>` after a name.
+    pub(super) fn count(&mut self) -> Parsed<Option<u32>> {
+        if !self.eat(Token::Less) {
+            return Ok(None);
+        }
+        let count = self.number()?;
+        self.expect(Token::Greater, "`>`")?;
+        Ok(Some(count))
+    }
+
+    /// Skips `{ filter_mode = nearest, width = 8 }`.
+    fn opaque_fields(&mut self) -> Parsed<()> {
+        self.expect(Token::OpenBrace, "`{`")?;
+        let fields = self.commas_until(Token::CloseBrace, |parser| {
+            parser.name()?;
+            parser.expect(Token::Assign, "`=`")?;
+            if parser.eat(Token::Identifier) { Ok(()) } else { parser.expression().map(drop) }
+        });
+        fields.map(drop)
+    }
+
+    fn initializer(&mut self) -> Parsed<Initializer<'a>> {
+        let start = self.span;
+        if self.eat(Token::OpenBrace) {
+            let items =
+                self.nested(|parser| parser.commas_until(Token::CloseBrace, Self::initializer))?;
+            return Ok(Initializer::List(items, start.to(self.previous)));
+        }
+        if self.at_name() {
+            return self.initial_address(None);
+        }
+        let constant = self.expression()?;
+        if self.token != Token::OpenParen {
+            return Ok(Initializer::Constant(constant, start.to(self.previous)));
+        }
+        // A mask, as in `0xff00(table)`, picks one byte.
+        let mask = if let Constant::Integer { bits, .. } = constant { bits } else { 0 };
+        let byte = (0..8).find(|byte| mask == 0xff << (8 * byte));
+        let byte = byte.ok_or_else(|| error(start, "a mask must be one whole byte"))?;
+        self.advance();
+        let masked = if self.at_name() {
+            self.initial_address(Some(byte))?
+        } else {
+            let bits = (self.integer_expression()? as u64 >> (8 * byte)) & 0xff;
+            Initializer::Constant(Constant::Integer { bits, signed: false }, start)
+        };
+        self.expect(Token::CloseParen, "`)`")?;
+        Ok(masked)
+    }
+
+    fn initial_address(&mut self, byte: Option<u8>) -> Parsed<Initializer<'a>> {
+        let mut name = self.name()?;
+        let generic = name.text == "generic" && self.eat(Token::OpenParen);
+        if generic {
+            name = self.name()?;
+            self.expect(Token::CloseParen, "`)`")?;
+        }
+        let offset = self.offset()?;
+        Ok(Initializer::Address(Box::new(InitialAddress { name, generic, offset, byte })))
+    }
+}

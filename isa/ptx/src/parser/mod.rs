@@ -1,0 +1,198 @@
+//! A recursive-descent parser. After an error it skips to the next statement and goes on.
+
+mod body;
+mod declaration;
+mod expression;
+mod item;
+
+use logos::{Lexer, Logos};
+use warpstep_uop::{Diagnostic, Span, did_you_mean, limits};
+
+use crate::MOST_ERRORS;
+use crate::lexer::Token;
+use crate::syntax::{Definition, Word};
+
+type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+pub struct Parser<'a> {
+    pub errors: Vec<Diagnostic>,
+    lexer: Lexer<'a, Token>,
+    /// The next token, and where it is.
+    token: Token,
+    span: Span,
+    previous: Span,
+    /// The braces passed and not yet closed, which tell recovery where a statement ends.
+    braces: usize,
+    depth: u64,
+    /// Whether an error has made the rest of the text meaningless.
+    stopped: bool,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let mut parser = Self {
+            errors: Vec::new(),
+            lexer: Token::lexer(text),
+            token: Token::End,
+            span: Span::default(),
+            previous: Span::default(),
+            braces: 0,
+            depth: 0,
+            stopped: false,
+        };
+        parser.advance();
+        parser
+    }
+
+    /// Moves past the next token, and gives it.
+    fn advance(&mut self) -> Word<'a> {
+        let word = self.peek();
+        match self.token {
+            Token::OpenBrace => self.braces += 1,
+            Token::CloseBrace => self.braces = self.braces.saturating_sub(1),
+            _ => {}
+        }
+        self.previous = self.span;
+        self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
+        self.span = self.lexer.span().into();
+        word
+    }
+
+    fn peek(&self) -> Word<'a> {
+        Word { text: self.lexer.slice(), span: self.span }
+    }
+
+    fn eat(&mut self, token: Token) -> bool {
+        let found = self.token == token;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    fn eat_word(&mut self, text: &str) -> bool {
+        self.peek().text == text && self.eat(self.token)
+    }
+
+    fn expect(&mut self, token: Token, what: &str) -> Parsed<Word<'a>> {
+        if self.token == token { Ok(self.advance()) } else { Err(self.expected(what)) }
+    }
+
+    fn name(&mut self) -> Parsed<Word<'a>> {
+        self.expect(Token::Identifier, "a name")
+    }
+
+    /// Parses one or more of something, with commas between.
+    fn commas<T>(&mut self, mut one: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = Vec::new();
+        loop {
+            items.push(one(self)?);
+            if !self.eat(Token::Comma) {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Parses none or more of something, with commas between, and the bracket that ends them.
+    fn commas_until<T>(
+        &mut self,
+        close: Token,
+        one: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        let items = if self.token == close { Vec::new() } else { self.commas(one)? };
+        let what = match close {
+            Token::CloseParen => "`,` or `)`",
+            Token::CloseBracket => "`,` or `]`",
+            _ => "`,` or `}`",
+        };
+        self.expect(close, what)?;
+        Ok(items)
+    }
+
+    /// Parses something that can hold its own kind, within the limit on nesting.
+    fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if let Err(exceeded) = limits::NESTING.check(self.depth + 1) {
+            return Err(self.stop(error(self.span, exceeded.to_string())));
+        }
+        self.depth += 1;
+        let result = inner(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Takes the `;` that ends a statement, and says whether it was there. If it is only missing
+    /// from the end of a line, that is reported here, and the next line is not lost to recovery.
+    fn semicolon(&mut self) -> Parsed<bool> {
+        if self.eat(Token::Semicolon) {
+            return Ok(true);
+        }
+        if !self.starts_line() {
+            return Err(self.expected("`;`"));
+        }
+        let end = Span { start: self.previous.end, end: self.previous.end };
+        self.report(Diagnostic::error(end, "expected `;` at the end of the line"));
+        Ok(false)
+    }
+
+    fn starts_line(&self) -> bool {
+        let gap = self.previous.end as usize..self.span.start as usize;
+        self.lexer.source().get(gap).is_some_and(|gap| gap.contains('\n'))
+    }
+
+    fn expected(&self, what: &str) -> Box<Diagnostic> {
+        let text = self.peek().text;
+        match self.token {
+            Token::End => error(self.previous, format!("expected {what}, but the file ends here")),
+            Token::UnclosedComment => error(self.span, "this comment is never closed"),
+            Token::Invalid if text.starts_with('"') => {
+                error(self.span, "this string is never closed")
+            }
+            Token::Invalid if text.starts_with('#') => {
+                error(self.span, "a preprocessor directive: run the file through `cpp` first")
+            }
+            _ => error(self.span, format!("expected {what}, found `{text:.60}`")),
+        }
+    }
+
+    /// As `expected`, with the nearest of the words that could come here.
+    fn expected_among<'c>(
+        &self,
+        what: &str,
+        words: impl IntoIterator<Item = &'c str>,
+    ) -> Box<Diagnostic> {
+        Box::new(self.expected(what).with_help(did_you_mean(self.peek().text, words)))
+    }
+
+    fn report(&mut self, error: Diagnostic) {
+        if !self.stopped {
+            self.errors.push(error);
+        }
+        if self.errors.len() >= MOST_ERRORS {
+            self.skip_to_end();
+        }
+    }
+
+    /// Reports an error that ends the parse, and gives it back to unwind with.
+    fn stop(&mut self, error: Box<Diagnostic>) -> Box<Diagnostic> {
+        self.report((*error).clone());
+        self.skip_to_end();
+        error
+    }
+
+    fn skip_to_end(&mut self) {
+        self.stopped = true;
+        self.lexer.bump(self.lexer.remainder().len());
+        self.token = Token::End;
+    }
+
+    /// Stands for the failed declaration from `start` to here.
+    fn broken(&self, start: Span) -> Definition<'a> {
+        let text = self.lexer.source().get(start.to(self.previous).range()).unwrap_or_default();
+        let names = Token::lexer(text).spanned().filter(|lexed| lexed.0 == Ok(Token::Identifier));
+        Definition::Broken(names.map(|(_, range)| &text[range]).collect())
+    }
+}
+
+fn error(span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+    Box::new(Diagnostic::error(span, message))
+}

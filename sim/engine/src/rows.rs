@@ -181,7 +181,7 @@ impl<'a> Registers<'a> {
         if slot.0 < 0 || mask == u32::MAX {
             *cells = values;
         } else {
-            let chosen = L::expand(mask);
+            let chosen = L::expand_for_blend(mask);
             *cells = row(|lane| W::blend(chosen[lane], values[lane], cells[lane]));
         }
     }
@@ -269,7 +269,7 @@ macro_rules! word {
         impl Word for $word {
             #[inline(always)]
             fn blend(chosen: u32, new: Self, old: Self) -> Self {
-                if (chosen as i32) < 0 { new } else { old }
+                old ^ ((old ^ new) & chosen as i32 as Self)
             }
 
             #[inline(always)]

@@ -10,6 +10,8 @@ use rustc_apfloat::{Float as _, Round};
 use warpstep_uop::Rounding;
 
 use super::Value;
+use crate::rows::{Registers, Row, Slot, row};
+use crate::simd::Level;
 
 const F32_NAN: u32 = 0x7fff_ffff;
 const F64_NAN: u64 = 0xfff8_0000_0000_0000;
@@ -43,6 +45,19 @@ impl Value for f32 {
         let bits = self.to_bits();
         if (bits & 0x7fff_ffff) as i32 > 0x7f80_0000 { F32_NAN } else { bits }
     }
+
+    #[inline(always)]
+    fn encode_for_row(self) -> u32 {
+        self.to_bits()
+    }
+
+    #[inline(always)]
+    fn write<L: Level>(registers: &mut Registers, slot: Slot, mut cells: Row<u32>) {
+        if L::may_have_nan(&cells) {
+            cells = row(|lane| Self::decode(cells[lane]).encode());
+        }
+        registers.write::<L, u32>(slot, cells);
+    }
 }
 
 impl Value for Flushed {
@@ -56,6 +71,16 @@ impl Value for Flushed {
     #[inline(always)]
     fn encode(self) -> u32 {
         flush(self.0.encode())
+    }
+
+    #[inline(always)]
+    fn encode_for_row(self) -> u32 {
+        flush(self.0.to_bits())
+    }
+
+    #[inline(always)]
+    fn write<L: Level>(registers: &mut Registers, slot: Slot, cells: Row<u32>) {
+        f32::write::<L>(registers, slot, cells);
     }
 }
 

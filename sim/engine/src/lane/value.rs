@@ -12,6 +12,12 @@ pub trait Value: Copy + 'static {
     fn decode(cell: Self::Cell) -> Self;
     fn encode(self) -> Self::Cell;
 
+    /// Like `encode`, but may leave to [`write`](Self::write) what is cheaper for a whole row.
+    #[inline(always)]
+    fn encode_for_row(self) -> Self::Cell {
+        self.encode()
+    }
+
     #[inline(always)]
     fn read<L: Level>(registers: &Registers, slot: Slot) -> Row<Self::Cell> {
         *registers.read(slot)

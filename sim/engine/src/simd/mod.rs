@@ -115,6 +115,18 @@ pub trait Level: 'static {
         row
     }
 
+    /// The same as [`expand`](Self::expand), for blending into memory.
+    #[inline(always)]
+    fn expand_for_blend(bits: u32) -> Row<u32> {
+        Self::expand(bits)
+    }
+
+    /// Whether any of these words is an f32 NaN. May say so when in doubt.
+    #[inline(always)]
+    fn may_have_nan(_: &Row<u32>) -> bool {
+        true
+    }
+
     /// The inverse of [`expand`](Self::expand).
     #[inline(always)]
     fn pack(row: &Row<u32>) -> u32 {

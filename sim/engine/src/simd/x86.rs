@@ -2,8 +2,8 @@
 
 use std::arch::asm;
 use std::arch::x86_64::{
-    __m256i, _mm256_and_si256, _mm256_castsi256_ps, _mm256_cmpeq_epi32, _mm256_movemask_ps,
-    _mm256_set1_epi32,
+    __m256i, _CMP_UNORD_Q, _mm256_and_si256, _mm256_castsi256_ps, _mm256_cmp_ps,
+    _mm256_cmpeq_epi32, _mm256_movemask_ps, _mm256_or_ps, _mm256_set1_epi32,
 };
 use std::mem::transmute;
 
@@ -39,6 +39,18 @@ macro_rules! level {
             }
 
             #[inline(always)]
+            fn expand_for_blend(bits: u32) -> Row<u32> {
+                // SAFETY: both levels have AVX2.
+                unsafe { hide(expand(bits)) }
+            }
+
+            #[inline(always)]
+            fn may_have_nan(row: &Row<u32>) -> bool {
+                // SAFETY: both levels have AVX2.
+                unsafe { has_nan(row) }
+            }
+
+            #[inline(always)]
             fn pack(row: &Row<u32>) -> u32 {
                 // SAFETY: both levels have AVX2.
                 unsafe { pack(row) }
@@ -71,6 +83,12 @@ fn to_vectors(row: Row<u32>) -> Vectors {
     unsafe { transmute(row) }
 }
 
+#[inline(always)]
+fn from_vectors(vectors: Vectors) -> Row<u32> {
+    // SAFETY: as in `to_vectors`.
+    unsafe { transmute(vectors) }
+}
+
 #[inline]
 #[target_feature(enable = "avx2")]
 fn expand(bits: u32) -> Row<u32> {
@@ -87,8 +105,35 @@ fn expand(bits: u32) -> Row<u32> {
         let chosen = _mm256_and_si256(_mm256_set1_epi32(bits as i32), *vector);
         *vector = _mm256_cmpeq_epi32(chosen, *vector);
     }
-    // SAFETY: as in `to_vectors`.
-    unsafe { transmute(vectors) }
+    from_vectors(vectors)
+}
+
+/// Keeps the compiler from seeing that a row is a mask. It would turn a blend into masked stores,
+/// which are several times slower on AMD processors.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn hide(row: Row<u32>) -> Row<u32> {
+    let mut vectors = to_vectors(row);
+    for vector in &mut vectors {
+        // SAFETY: there are no instructions.
+        unsafe {
+            asm!(
+                "/* {} */",
+                inout(ymm_reg) * vector,
+                options(pure, nomem, nostack, preserves_flags)
+            )
+        };
+    }
+    from_vectors(vectors)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn has_nan(row: &Row<u32>) -> bool {
+    let [a, b, c, d] = to_vectors(*row);
+    let either =
+        |a, b| _mm256_cmp_ps::<_CMP_UNORD_Q>(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b));
+    _mm256_movemask_ps(_mm256_or_ps(either(a, b), either(c, d))) != 0
 }
 
 #[inline]

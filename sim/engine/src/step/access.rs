@@ -192,7 +192,11 @@ impl<E: Element> Kernel for StoreLocal<E> {
             let (skip, values) = (index * size_of::<E>(), lanes.registers.read(slot));
             match &offsets {
                 LocalOffsets::Same(offset) => {
-                    lanes.local.store_row::<E>(offset + skip, values, &L::expand(enabled));
+                    lanes.local.store_row::<E>(
+                        offset + skip,
+                        values,
+                        &L::expand_for_blend(enabled),
+                    );
                 }
                 LocalOffsets::Each(offsets) => {
                     for lane in LaneMask(enabled.into()).lanes() {

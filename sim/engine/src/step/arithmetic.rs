@@ -36,7 +36,7 @@ impl<S: Sources, R: Value, F: Fn(S) -> R + Copy + 'static> Kernel for AllLanes<S
         let sources = S::read::<L>(&lanes.registers, &step.src);
         let results = row(
             #[inline(always)]
-            |lane| stateless::<F>()(S::lane(&sources, lane)).encode(),
+            |lane| stateless::<F>()(S::lane(&sources, lane)).encode_for_row(),
         );
         R::write::<L>(&mut lanes.registers, step.dst, results);
         Ok(())

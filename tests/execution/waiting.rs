@@ -1,0 +1,137 @@
+//! Locks, flags and barriers make progress where they should, and hangs are named.
+
+use std::time::Duration;
+
+use warpstep_engine::{FaultKind, Options, StopKind};
+
+use crate::{Kernel, threads};
+
+const DEADLOCK: StopKind = StopKind::Fault(FaultKind::Deadlock);
+
+const LOCKED_INCREMENT: &str = "
+    SPIN:
+        atom.cas.b32 %r0, [%out+4], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra SPIN;
+        membar.gl; ld.volatile.u32 %r1, [%out]; add.u32 %r1, %r1, 1; st.volatile.u32 [%out], %r1;
+        membar.gl; atom.exch.b32 %r0, [%out+4], 0;";
+
+/// The first thread of each block arrives and waits for all the others.
+const GRID_BARRIER: &str = "
+        setp.ne.u32 %p0, %t, 0; @%p0 bra WAIT;
+        red.add.u32 [%out], 1; mov.u32 %r1, %nctaid.x;
+    SPIN:
+        ld.volatile.u32 %r0, [%out]; setp.lt.u32 %p1, %r0, %r1; @%p1 bra SPIN;
+    WAIT:
+        bar.sync 0;";
+
+#[test]
+fn a_lock_within_a_warp_makes_progress_from_volta_on() {
+    let kernel = Kernel::new(LOCKED_INCREMENT).shape(3, 40);
+    kernel.run().expect_words(1, |_| 120);
+    kernel.run_with(&threads(2)).expect_words(1, |_| 120);
+
+    let run = Kernel { target: "sm_60", ..kernel }.run();
+    assert_eq!(run.stop().kind, DEADLOCK);
+    assert_eq!(run.text(run.stop().backtrace[0]), "@%p0 bra SPIN");
+}
+
+#[test]
+fn a_lane_may_wait_for_its_neighbour_with_plain_loads() {
+    let body = "
+        setp.eq.u32 %p0, %t, 5; @%p0 bra SET;
+    SPIN:
+        ld.u32 %r0, [%out]; setp.eq.u32 %p1, %r0, 0; @%p1 bra SPIN;
+    SET:
+        st.u32 [%out], 7;";
+    Kernel::new(body).run().expect_words(1, |_| 7);
+}
+
+#[test]
+fn blocks_may_wait_for_each_other_while_they_fit() {
+    let kernel = Kernel::new(GRID_BARRIER).shape(70, 33);
+    kernel.run().expect_words(1, |_| 70);
+    for options in [threads(3), Options { seed: 9, ..threads(2) }] {
+        kernel.run_with(&options).expect_words(1, |_| 70);
+    }
+
+    let run = kernel.shape(1100, 1).run_with(&threads(1));
+    assert_eq!((run.stop().kind, run.words[0]), (DEADLOCK, 1024));
+    assert!(run.stop().message.contains("no room"));
+}
+
+#[test]
+fn a_spin_that_changes_nothing_is_a_deadlock() {
+    let bodies = [
+        "L: ld.volatile.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0; @%p0 bra L;",
+        "L: st.u32 [%mine], 1; bra L;",
+        "L: bar.sync 0; xor.b32 %r0, %r0, 1; atom.exch.b32 %r1, [%out], 3; setp.ne.u32 %p0, %r0, %r1; bra L;",
+    ];
+    for body in bodies {
+        for count in [1, 2] {
+            let run = Kernel::new(body).shape(2, 2).run_with(&threads(count));
+            assert_eq!(run.stop().kind, DEADLOCK, "{body}");
+            assert_eq!(run.stop().warps.len(), 2, "{body}");
+        }
+    }
+}
+
+#[test]
+fn a_warp_may_arrive_without_waiting() {
+    let body = "
+        .shared .b32 box;
+        setp.lt.u32 %p0, %t, 64; @%p0 bra READ;
+        st.shared.u32 [box], 42; bar.arrive 3, 96; ret;
+    READ:
+        bar.sync 3, 96; ld.shared.u32 %r0, [box]; st.u32 [%mine], %r0;";
+    for seed in 0..4 {
+        let run = Kernel::new(body).shape(1, 96).run_with(&Options { seed, ..threads(1) });
+        run.expect_words(64, |_| 42);
+    }
+}
+
+#[test]
+fn warps_at_different_barriers_are_a_deadlock() {
+    let body = "shr.u32 %r0, %t, 5; bar.sync %r0;";
+    let run = Kernel::new(body).shape(1, 64).run();
+    assert_eq!(run.stop().kind, DEADLOCK);
+    assert_eq!(
+        run.stop().warps[1].activity,
+        "waiting at barrier 1, which 1 of 2 warps have reached"
+    );
+}
+
+#[test]
+fn a_warp_split_between_a_barrier_and_another_wait_is_barrier_divergence() {
+    let bodies = [
+        "setp.lt.u32 %p0, %t, 8; @%p0 bar.sync 0; bar.warp.sync -1;",
+        "setp.lt.u32 %p0, %t, 8; @%p0 bar.sync 0; @!%p0 bar.sync 1;",
+        "setp.lt.u32 %p0, %t, 8; @%p0 bar.sync 0; @%p0 st.u32 [%out], 1;
+        L: ld.volatile.u32 %r0, [%out]; setp.eq.u32 %p1, %r0, 0; @%p1 bra L;",
+    ];
+    for body in bodies {
+        let run = Kernel::new(body).run();
+        assert_eq!(run.stop().kind, StopKind::Fault(FaultKind::BarrierDivergence), "{body}");
+        let message = "in warp 0, lanes 0-7 wait at barrier 0, which lanes 8-31 can never reach";
+        assert_eq!(run.stop().message, message);
+    }
+}
+
+#[test]
+fn limits_end_a_kernel_that_keeps_going() {
+    let kernel = Kernel::new("L: red.add.u32 [%out], 1; bra L;").shape(2, 64);
+    let run = kernel.run_with(&Options { max_instructions: Some(1000), ..threads(1) });
+    assert_eq!(run.stop().kind, StopKind::InstructionLimit);
+    assert!((1000..1002).contains(&run.outcome.counts.warp_instructions));
+    assert_eq!(run.stop().warps.len(), 2);
+
+    let run = kernel.run_with(&Options { timeout: Some(Duration::from_millis(1)), ..threads(2) });
+    assert_eq!(run.stop().kind, StopKind::Timeout);
+}
+
+#[test]
+fn seeds_give_different_orders_and_each_always_the_same() {
+    let kernel = Kernel::new("atom.add.u32 %r0, [%out+4000], 1; st.u32 [%mine], %r0;").shape(8, 96);
+    let words = |seed| kernel.run_with(&Options { seed, ..threads(1) }).words;
+    assert_eq!(words(0)[..768], (0..768).collect::<Vec<_>>());
+    assert_eq!(words(1), words(1));
+    assert!(words(1) != words(0) && words(1) != words(2));
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Compiles each kernel to PTX again. Needs nvcc, on the PATH or in $NVCC, but no GPU.
+set -euo pipefail
+cd "$(dirname "$0")"
+for source in */*.cu; do
+    ptx=${source%.cu}.ptx
+    "${NVCC:-nvcc}" -arch=sm_75 -lineinfo -ptx "$source" -o "$ptx"
+    # nvcc records where each source and header lies on this machine. Keep only the names.
+    sed -E 's|^([[:space:]]*\.file[[:space:]]+[0-9]+ ")[^"]*/|\1|' "$ptx" > "$ptx.new"
+    mv "$ptx.new" "$ptx"
+done

@@ -1,0 +1,48 @@
+#!/usr/bin/env python3
+"""Computes the .npy files of these programs with NumPy, independently of warpstep."""
+
+from pathlib import Path
+
+import numpy as np
+
+
+def save(name, array, dtype):
+    np.save(Path(__file__).parent / name, np.ascontiguousarray(array, dtype))
+
+
+def random_bits(count, seed, bits):
+    """The top bits of SplitMix64's outputs, as `Random` in a launch file takes them."""
+    z = np.uint64(seed) + np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (z ^ (z >> np.uint64(31))) >> np.uint64(64 - bits)
+
+
+def julia_steps(width, height, cx, cy, limit):
+    pixel = np.float32(3.2) / np.float32(width)
+    columns, rows = np.arange(width) - width // 2, height // 2 - np.arange(height)
+    x, y = np.meshgrid(np.float32(columns) * pixel, np.float32(rows) * pixel)
+    inside, steps = np.ones(x.shape, bool), np.zeros(x.shape, int)
+    with np.errstate(all="ignore"):
+        for _ in range(limit):
+            inside &= x * x + y * y <= 4
+            steps += inside
+            x, y = x * x - y * y + np.float32(cx), (x + x) * y + np.float32(cy)
+    return steps
+
+
+def collatz_steps(n):
+    return 0 if n == 1 else 1 + collatz_steps(3 * n + 1 if n % 2 else n // 2)
+
+
+save("julia/row_steps.expected.npy", julia_steps(960, 576, -0.8, 0.156, 256).sum(1), "<u4")
+save("collatz/steps.expected.npy", [collatz_steps(n) for n in range(1, 33)], "<u4")
+save("reduce/sums.expected.npy", (random_bits(2048, 1, 24) / 2**24).reshape(8, 256).sum(1), "<f8")
+save("scan/totals.expected.npy", np.arange(64).reshape(2, 32).cumsum(1).ravel(), "<i4")
+
+bins = np.digitize(random_bits(10000, 2, 8), [2, 4, 8, 16, 32, 64, 128])
+save("histogram/counts.expected.npy", np.bincount(bins, minlength=8), "<u4")
+
+matrix = np.add.outer(np.arange(20), np.arange(35) / 100)
+save("transpose/in.npy", matrix, "<f4")
+save("transpose/out.expected.npy", matrix.T, "<f4")

@@ -124,10 +124,8 @@ impl<'a> Node<'a> {
             }
             Eof => self.part(&text[text.trim_end().len()..]).error("the text ends too early"),
             code => {
-                let mut message = code.to_string();
-                message.get_mut(..1).map(str::make_ascii_lowercase);
                 let next = text[end..].chars().next().map_or(0, char::len_utf8);
-                self.part(&text[end..end + next]).error(message)
+                self.part(&text[end..end + next]).error(syntax_message(code))
             }
         }
     }
@@ -138,6 +136,27 @@ impl<'a> Node<'a> {
         let start: usize = text.split_inclusive('\n').take(line - 1).map(str::len).sum();
         text[start..].char_indices().nth(column - 1).map_or(text.len(), |(at, _)| start + at)
     }
+}
+
+fn syntax_message(code: &ron::Error) -> String {
+    use ron::Error::*;
+    let message = match code {
+        ExpectedComma => "expected a comma or a closing bracket",
+        ExpectedString => "expected a string in double quotes",
+        ExpectedStringEnd => "this string has no closing quote",
+        ExpectedArray => "expected a list in square brackets",
+        ExpectedMap => "expected a map, as in `{\"name\": …}`",
+        ExpectedIdentifier => "expected a name",
+        InvalidEscape(_) => "unknown escape; in a path, write `/` or `\\\\`",
+        TrailingCharacters => "unexpected text after the closing bracket",
+        ExceededRecursionLimit => "the brackets nest too deeply",
+        _ => {
+            let mut message = code.to_string();
+            message.get_mut(..1).map(str::make_ascii_lowercase);
+            return message;
+        }
+    };
+    message.into()
 }
 
 struct Entries<'a>(Vec<(Raw<'a>, Raw<'a>)>);

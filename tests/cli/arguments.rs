@@ -1,0 +1,121 @@
+//! Launches from flags, and arguments against signatures.
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+#[track_caller]
+fn out(sandbox: &Sandbox, line: &str) -> Value {
+    sandbox.json(0, &format!("run {line} --print out"))["buffers"]["out"]["values"].take()
+}
+
+#[test]
+fn bare_numbers_take_their_parameters_types() {
+    let sandbox = Sandbox::new();
+    let line = "kernels.ptx --kernel echo --arg 'out=Zeros(U32, 10)' --arg 255 --arg -1 --arg 0x10 \
+                --arg -2 --arg 2 --arg -inf --arg 'Bytes([1, 0, 0, 0, 2, 0, 0, 0])'";
+    let wanted: [u32; 10] = [0xffff_00ff, 16, !1, !0, 0x4000_0000, 0, 0, 0xfff0_0000, 1, 2];
+    assert_eq!(out(&sandbox, line), json!(wanted));
+}
+
+#[test]
+fn an_untyped_parameter_takes_the_type_that_the_kernel_uses() {
+    let sandbox = Sandbox::new();
+    for scale in ["2", "2.0", "0x40000000", "'F32(2)'", "'U32(0x40000000)'"] {
+        let line =
+            format!("kernels.ptx --kernel untyped --arg 'out=F32([0])' --arg {scale} --arg -3");
+        assert_eq!(out(&sandbox, &line), json!([-6.0]), "{scale}");
+    }
+}
+
+#[test]
+fn flags_cover_functions_bindings_and_shared_memory() {
+    let sandbox = Sandbox::new();
+    for (line, wanted) in [
+        (
+            "kernels.ptx --kernel negate --grid 1x2 --block [2] --buffer 'x=I8([1, -2, 3, -128])' \
+             --buffer 'out=Zeros(I32, 4)' --arg 'Each(\"x\")' --result out",
+            json!([-1, 2, -3, 128]),
+        ),
+        (
+            "kernels.ptx --kernel negate --block 2 --buffer 'out=Zeros(I16, 3)' --arg 'I8(-7)' --result out",
+            json!([7, 7, 0]),
+        ),
+        (
+            "kernels.ptx --kernel put --buffer 'out=Zeros(U32, 2)' --buffer 'seven=U32([7])' \
+             --bind setting=seven --arg 'BufferAt(\"out\", 4)'",
+            json!([0, 7]),
+        ),
+        (
+            "programs/reduce/reduce.ptx --grid 2 --block 4,1,1 --shared-bytes 16 \
+             --arg 'x=Iota(F32, 8)' --arg 'out=Zeros(F32, 2)'",
+            json!([6.0, 22.0]),
+        ),
+        (
+            "kernels.ptx --kernel 'twice(float)' --buffer out=version-1.bin --arg 0.5",
+            json!([97, 98, 99]),
+        ),
+    ] {
+        assert_eq!(out(&sandbox, line), wanted, "{line}");
+    }
+}
+
+#[test]
+fn the_block_defaults_to_what_the_program_declares() {
+    let line = "run kernels.ptx --kernel untyped --arg 'out=F32([0])' --arg 1 --arg 1";
+    assert_eq!(Sandbox::new().json(0, line)["block"], json!([2, 3, 1]));
+}
+
+#[test]
+fn a_32_bit_program_takes_4_byte_addresses() {
+    let sandbox = Sandbox::new();
+    let body = ".reg .b32 %out; ld.param.u32 %out, [out]; st.global.u32 [%out], 9; ret;";
+    let header = ".version 5.0\n.target sm_30\n.address_size 32\n";
+    sandbox.write("narrow.txt", format!("{header}.entry k(.param .u32 out) {{ {body} }}"));
+    assert_eq!(out(&sandbox, "narrow.txt --arg 'out=U32([0])'"), json!([9]));
+}
+
+#[test]
+fn wrong_arguments_are_refused_with_the_signature() {
+    assert_snapshot!(Sandbox::new().refusals(&[
+        "run kernels.ptx --kernel put",
+        "run kernels.ptx --kernel nothing --arg 1",
+        "run kernels.ptx --kernel put --arg 'U32(1)'",
+        "run kernels.ptx --kernel put --arg 'Bytes([1])'",
+        "run kernels.ptx --kernel put --buffer 'x=U8([1])' --arg 'Each(\"x\")'",
+        "run kernels.ptx --kernel put --buffer 'x=U8([1])' --arg 'BufferAt(\"x\", 2)'",
+        "run kernels.ptx --kernel twice(int) --arg 'F32(1)'",
+        "run kernels.ptx --kernel twice(int) --arg 1.5",
+        "run kernels.ptx --kernel twice(int) --arg 4294967296",
+        "run kernels.ptx --kernel twice(int) --arg 'x=U8([1])'",
+        "run kernels.ptx --kernel negate --block 2 --buffer 'x=I32([1])' --arg 'Each(\"x\")'",
+        "run kernels.ptx --kernel swap --buffer 'x=I32([1, 2])' --arg 'Each(\"x\")'",
+        "run kernels.ptx --kernel negate --arg 1 --buffer 'x=F64([1])' --result x",
+        "run kernels.ptx --kernel nothing --buffer 'x=F64([1])' --result x",
+    ]));
+}
+
+#[test]
+fn wrong_flags_are_refused() {
+    assert_snapshot!(Sandbox::new().refusals(&[
+        "run kernels.ptx",
+        "run kernels.ptx --kernel ecko",
+        "run kernels.ptx --kernel twice",
+        "run stops.ptx --kernel elsewhere",
+        "run kernels.ptx --kernel put --arg x.npy",
+        "run kernels.ptx --kernel put --arg x=missing.npy",
+        "run kernels.ptx --kernel put --arg 'x=Zeroes(F32, 1)'",
+        "run kernels.ptx --kernel put --arg 'x=Zeros(F32, 1'",
+        "run kernels.ptx --kernel nothing --grid 4,,2",
+        "run kernels.ptx --kernel nothing --block 32,33",
+        "run kernels.ptx --kernel nothing --bind setting",
+        "run kernels.ptx --kernel untyped --block 7 --arg 0 --arg 0 --arg 0",
+        "run version-1.ron --grid 2",
+        "run version-1.ron --print oot",
+        "run version-1.ron --threads 0",
+        "run version-1.ron --timeout soon",
+        "run missing.ron",
+        "run programs",
+    ]));
+}

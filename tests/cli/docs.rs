@@ -1,0 +1,53 @@
+//! Keeps the manual true.
+
+use std::path::Path;
+
+use warpstep_uop::limits;
+
+use crate::sandbox::{ROOT, Sandbox};
+
+fn page(name: &str) -> String {
+    std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()
+}
+
+#[test]
+fn the_table_of_limits_is_that_of_the_code() {
+    let row = |limit: &limits::Limit| {
+        format!("| {} | {} |\n", limit.name, indicatif::HumanCount(limit.max))
+    };
+    let table = format!("| --- | ---: |\n{}\n", limits::ALL.iter().map(row).collect::<String>());
+    assert!(page("docs/limits.md").contains(&table), "docs/limits.md should have\n{table}");
+}
+
+#[test]
+fn every_command_has_an_example_and_every_flag_is_documented() {
+    let (sandbox, manual) = (Sandbox::new(), page("docs/commands.md"));
+    let overview = sandbox.output("--help");
+    let lines = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = lines.map_while(|line| line.split_whitespace().next());
+    let commands: Vec<_> = names.filter(|name| *name != "help").collect();
+    assert!(commands.contains(&"run"));
+    for command in commands {
+        let help = sandbox.output(&format!("{command} --help"));
+        assert!(help.contains(&format!("\n  warpstep {command} ")), "{command} has no example");
+        assert!(manual.contains(&format!("## {command}\n")), "{command} has no section");
+        for flag in help.split_whitespace().filter(|word| word.starts_with("--")) {
+            let flag = flag.trim_end_matches(|c: char| !c.is_alphabetic());
+            assert!(
+                flag == "--help" || manual.contains(flag),
+                "{command} {flag} is not documented"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_commands_of_the_readme_work() {
+    let (sandbox, readme) = (Sandbox::new(), page("README.md").replace("\\\n", ""));
+    let prefixes = ["cargo run --release -- ", "warpstep ", "$ warpstep "];
+    for line in readme.lines().filter_map(|line| prefixes.iter().find_map(|p| line.strip_prefix(p)))
+    {
+        sandbox.output(line);
+    }
+    assert!(sandbox.bytes("julia.png").starts_with(b"\x89PNG"));
+}

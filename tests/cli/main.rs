@@ -1,0 +1,12 @@
+//! End-to-end tests of the `warpstep` binary. They are one test program, so that it links once.
+
+mod arguments;
+mod bench;
+mod data;
+mod docs;
+mod inspect;
+mod launch_files;
+mod run;
+mod sandbox;
+mod stops;
+mod suites;

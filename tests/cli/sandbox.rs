@@ -1,0 +1,94 @@
+//! A scratch folder in which to run the binary.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Starts with the files of `tests/fixtures`, and with the sample programs in `programs`.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        for (from, to) in [("tests/fixtures", ""), ("programs", "programs")] {
+            let from = Path::new(ROOT).join(from);
+            let entries = walkdir::WalkDir::new(&from).into_iter().map(Result::unwrap);
+            for entry in entries.filter(|entry| entry.file_type().is_file()) {
+                let name = Path::new(to).join(entry.path().strip_prefix(&from).unwrap());
+                sandbox.write(name, fs::read(entry.path()).unwrap());
+            }
+        }
+        sandbox
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.bytes(name)).unwrap()
+    }
+
+    /// Writes a launch of a kernel that does nothing, with these further fields.
+    pub fn idle_launch(&self, name: &str, fields: &str) {
+        let up = "../".repeat(name.matches('/').count());
+        self.write(
+            name,
+            format!("Launch(program: \"{up}kernels.ptx\", kernel: \"nothing\",\n{fields})"),
+        );
+    }
+
+    /// `line` is split into arguments as a shell would.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpstep"));
+        command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
+        command
+    }
+
+    /// Standard output and standard error of a command that must exit with `status`.
+    #[track_caller]
+    pub fn run(&self, status: i32, line: &str) -> (String, String) {
+        let output = self.command(line).output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
+        assert_eq!(output.status.code(), Some(status), "warpstep {line}\n{stdout}{stderr}");
+        (stdout, stderr)
+    }
+
+    /// Standard output of a command that must succeed.
+    #[track_caller]
+    pub fn output(&self, line: &str) -> String {
+        self.run(0, line).0
+    }
+
+    #[track_caller]
+    pub fn json(&self, status: i32, line: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(status, &format!("{line} --json")).0).unwrap()
+    }
+
+    /// Standard error of a command that must be refused before it prints any result.
+    #[track_caller]
+    pub fn refusal(&self, line: &str) -> String {
+        let (stdout, stderr) = self.run(2, line);
+        assert_eq!(stdout, "", "warpstep {line}");
+        stderr
+    }
+
+    /// Each command with its refusal, for a snapshot.
+    #[track_caller]
+    pub fn refusals(&self, lines: &[&str]) -> String {
+        lines.iter().map(|line| format!("$ warpstep {line}\n{}", self.refusal(line))).collect()
+    }
+}

@@ -37,7 +37,7 @@ impl<'a> Unit<'a> {
         if count.is_some() {
             return Err(invalid(name.span, "a family of variables cannot be initialised"));
         }
-        extents.extend((element.lanes > 1).then_some(element.lanes.into()));
+        extents.extend((element.lanes > 1).then_some(u64::from(element.lanes)));
         let mut contents = Contents::default();
         self.initialise(&mut contents, initializer, element.ty, &extents, 0)?;
         let variable = &mut self.module.variables[id];

@@ -55,7 +55,7 @@ impl<'a> Parser<'a> {
                 Ok(self.semicolon()?.then_some(Statement::Instruction(instruction)))
             }
             Token::OpenBrace => self.nested(Self::block).map(Statement::Block).map(Some),
-            _ if self.eat(Token::Semicolon) => Ok(None),
+            Token::Semicolon => self.semicolon().map(|_| None),
             _ => self.directive(),
         }
     }
@@ -148,7 +148,8 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self) -> Parsed<Operand<'a>> {
         let start = self.span;
-        let kind = match self.token {
+        let token = self.token;
+        let kind = match token {
             _ if self.at_name() => self.named()?,
             _ if self.eat(Token::Sink) => OperandKind::Sink,
             _ if self.eat(Token::OpenBracket) => self.nested(Self::bracketed)?,

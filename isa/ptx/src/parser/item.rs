@@ -180,7 +180,8 @@ impl<'a> Parser<'a> {
         let name = self.name()?;
         let signature = Signature { results, params: self.parameters()? };
         let tuning = self.tuning()?;
-        let body = match self.token {
+        let token = self.token;
+        let body = match token {
             Token::OpenBrace => Some(self.block()?),
             // Early compilers end a declaration with no `;`.
             _ if self.eat(Token::Semicolon) || self.at_item() => None,

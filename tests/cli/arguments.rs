@@ -48,7 +48,7 @@ fn flags_cover_functions_bindings_and_shared_memory() {
             json!([0, 7]),
         ),
         (
-            "programs/reduce/reduce.ptx --grid 2 --block 4,1,1 --shared-bytes 16 \
+            "programs/reduce/reduce.ptx --grid '(2, 1)' --block 4,1,1 --shared-bytes 16 \
              --arg 'x=Iota(F32, 8)' --arg 'out=Zeros(F32, 2)'",
             json!([6.0, 22.0]),
         ),
@@ -104,6 +104,11 @@ fn wrong_flags_are_refused() {
         "run kernels.ptx --kernel twice",
         "run stops.ptx --kernel elsewhere",
         "run kernels.ptx --kernel put --arg x.npy",
+        "run kernels.ptx --kernel put --arg version-1.npy",
+        "run kernels.ptx --kernel put --arg 'F32([1, 2])'",
+        "run kernels.ptx --kernel put --arg n=4",
+        "run kernels.ptx --kernel put --arg 'x=[1, 2]'",
+        "run kernels.ptx --kernel put --arg 'x=Zeros(F32, (2, 3))'",
         "run kernels.ptx --kernel put --arg x=missing.npy",
         "run kernels.ptx --kernel put --arg 'x=Zeroes(F32, 1)'",
         "run kernels.ptx --kernel put --arg 'x=Zeros(F32, 1'",

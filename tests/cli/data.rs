@@ -61,6 +61,16 @@ fn bad_numpy_files_are_refused() {
 }
 
 #[test]
+fn a_table_is_read_as_bytes_with_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("x.csv", "1,2");
+    let (stdout, stderr) = sandbox.run(0, &format!("{IDLE} --buffer x=x.csv --print x"));
+    assert_eq!(stdout, "x: U8 [3]\n[0] 49 44 50\n");
+    assert!(stderr.starts_with("warning: `x` holds the bytes of this file"), "{stderr}");
+    assert_eq!(sandbox.run(0, &format!("{IDLE} --buffer x=version-1.bin")).1, "");
+}
+
+#[test]
 fn buffers_are_saved_as_numpy_raw_and_csv() {
     let sandbox = Sandbox::new();
     sandbox.output(&format!(
@@ -98,7 +108,15 @@ fn pictures_are_scaled_grey_or_colour() {
 fn saves_are_checked_before_the_run() {
     // The kernel never ends, so a late refusal would be a stop with another status.
     let run = "run stops.ptx --kernel forever --max-instructions 1000 --buffer 'x=Zeros(F32, 4)'";
-    let saves = ["x", "y=y.npy", "x=x.png", "x=nowhere/x.npy", "x=programs"];
+    let saves = [
+        "x",
+        "y=y.npy",
+        "x=x.png",
+        "x=nowhere/x.npy",
+        "x=programs",
+        "x=new/",
+        "x=x.npy --save x=./x.npy",
+    ];
     let sandbox = Sandbox::new();
     let first_line =
         |save| sandbox.refusal(&format!("{run} --save {save}")).lines().next().unwrap().to_owned();
@@ -119,5 +137,7 @@ fn a_run_that_faults_replaces_no_file() {
 #[test]
 fn a_buffer_can_be_saved_to_standard_output() {
     let line = format!("{IDLE} --buffer x=version-1.bin --save x=/dev/stdout");
-    assert_eq!(Sandbox::new().output(&line), "abc");
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.output(&line), "abc");
+    assert!(sandbox.refusal(&format!("{line} --json")).contains("write there too"));
 }

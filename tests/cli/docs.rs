@@ -45,9 +45,16 @@ fn every_command_has_an_example_and_every_flag_is_documented() {
 fn the_commands_of_the_readme_work() {
     let (sandbox, readme) = (Sandbox::new(), page("README.md").replace("\\\n", ""));
     let prefixes = ["cargo run --release -- ", "warpstep ", "$ warpstep "];
-    for line in readme.lines().filter_map(|line| prefixes.iter().find_map(|p| line.strip_prefix(p)))
-    {
-        sandbox.output(line);
+    for block in readme.split("```").skip(1).step_by(2) {
+        for line in block.lines() {
+            let Some(command) = prefixes.iter().find_map(|p| line.strip_prefix(p)) else {
+                continue;
+            };
+            let (_, stderr) = sandbox.run(0, command);
+            if line.starts_with('$') {
+                assert!(block.contains(stderr.trim()), "README.md should show\n{stderr}");
+            }
+        }
     }
     assert!(sandbox.bytes("julia.png").starts_with(b"\x89PNG"));
 }

@@ -13,7 +13,8 @@ fn version_1_always_passes() {
 #[test]
 fn text_is_read_as_people_save_it() {
     let sandbox = Sandbox::new();
-    let encodings: [fn(&str) -> Vec<u8>; 5] = [
+    let encodings: [fn(&str) -> Vec<u8>; 6] = [
+        |text| text.replace('\n', "\r").into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{}\0", text.trim_end()).into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -37,6 +38,7 @@ fn contents_decide_what_a_file_is() {
     sandbox.write("launch.ptx", sandbox.bytes("version-1.ron"));
     sandbox.write("program.ron", sandbox.bytes("programs/queens/queens.ptx"));
     assert_eq!(sandbox.json(0, "run launch.ptx")["kernel"], "echo");
+    assert!(sandbox.run(1, "test program.ron").0.contains("a program, not a launch file"));
     assert_eq!(sandbox.json(0, "run program.ron --arg 'x=U32([0])'")["kernel"], "queens");
 }
 

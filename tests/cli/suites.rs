@@ -40,6 +40,15 @@ fn filters_shards_and_skips_choose_launches() {
 }
 
 #[test]
+fn a_skip_that_matches_nothing_gets_a_warning() {
+    let sandbox = suite();
+    sandbox.write("skips", "inner\\d.ron\rc.ron\rgone.ron # renamed\r");
+    let (stdout, stderr) = sandbox.run(0, "test suite --filter inner --skip-list skips");
+    assert!(stdout.ends_with("\n1 skipped\n1 passed, 0 failed\n"), "{stdout}");
+    assert_eq!(stderr, "warning: `gone.ron` in the skip list matches no launch\n");
+}
+
+#[test]
 fn finding_nothing_to_run_is_an_error() {
     let sandbox = suite();
     sandbox.write("empty/notes.txt", "");

@@ -27,6 +27,10 @@ fn decode(bytes: Vec<u8>) -> String {
         Err(error) => encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned(),
     };
     text.truncate(text.trim_end_matches('\0').len());
+    if !text.contains('\n') {
+        // Old Macs end a line with a carriage return alone.
+        text = text.replace('\r', "\n");
+    }
     text
 }
 
@@ -75,6 +79,9 @@ pub fn is_stream(path: &Path) -> bool {
 
 /// The file that a path leads to, and an empty one beside it with its permissions.
 fn begin_replacing(path: &Path) -> io::Result<(PathBuf, tempfile::NamedTempFile)> {
+    if path.to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(io::Error::other("it names a folder"));
+    }
     let old = match fs::metadata(path) {
         Ok(old) if old.is_dir() => return Err(io::Error::other("it is a folder")),
         Ok(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),

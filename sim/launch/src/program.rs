@@ -38,6 +38,9 @@ fn unrecognised(text: &str) -> Diagnostic {
         ("the file is empty", None)
     } else if spec::is_launch_file(text) {
         ("this is a launch file, not a program", Some("give the file that its `program` names"))
+    } else if text.contains('\0') {
+        let help = "nvcc writes PTX with -ptx, and `cuobjdump -ptx` takes it out of what is linked";
+        ("this is a binary file, not PTX", Some(help))
     } else if text.contains("__global__") || text.contains("__device__") {
         ("this is CUDA source, not PTX", Some("compile it first: nvcc -ptx -lineinfo FILE.cu"))
     } else {
@@ -90,15 +93,12 @@ pub(crate) fn pick_function(
     if entries.is_empty() {
         entries = defined().collect();
     }
-    let names = |functions: &[(FuncId, &Function)], name: fn(&str) -> String| -> Vec<_> {
-        functions.iter().map(|(_, function)| name(&function.name)).collect()
-    };
     let Some(name) = name else {
         return match entries[..] {
             [(id, _)] => Ok(id),
             [] => Err(Diagnostic::error(span, "the program has no function to run")),
             _ => Err(Diagnostic::error(span, "the program has more than one entry point")
-                .with_note(format!("it has {}", list(&names(&entries, short_name))))
+                .with_note(format!("it has {}", list(&distinct_names(&entries))))
                 .with_help("name one with `kernel` in a launch file, or `--kernel`".to_owned())),
         };
     };
@@ -112,13 +112,22 @@ pub(crate) fn pick_function(
             Err(Diagnostic::error(span, format!("`{name}` is declared but not defined")))
         }
         [] => Err(Diagnostic::error(span, format!("the program has no kernel named `{name}`"))
-            .with_help(choices(name, &names(&entries, short_name)))),
-        _ => {
-            let full = |symbol: &str| demangle(symbol).unwrap_or_else(|| symbol.into());
-            Err(Diagnostic::error(span, format!("more than one function is named `{name}`"))
-                .with_help(format!("choose from {}", list(&names(&found, full)))))
-        }
+            .with_help(choices(name, &distinct_names(&entries)))),
+        _ => Err(Diagnostic::error(span, format!("more than one function is named `{name}`"))
+            .with_help(format!("choose from {}", list(&distinct_names(&found))))),
     }
+}
+
+/// Each function's short name, with its parameters where it is overloaded.
+fn distinct_names(functions: &[(FuncId, &Function)]) -> Vec<String> {
+    let symbols = || functions.iter().map(|(_, function)| &*function.name);
+    let mut uses = BTreeMap::new();
+    symbols().for_each(|symbol| *uses.entry(short_name(symbol)).or_insert(0) += 1);
+    let name = |symbol| match short_name(symbol) {
+        short if uses[&short] == 1 => short,
+        short => demangle(symbol).unwrap_or(short),
+    };
+    symbols().map(name).collect()
 }
 
 /// Whether `name` is a mangled symbol's C++ name, with or without its parameters, template

@@ -78,7 +78,7 @@ fn warps(module: &Module, warps: &[WarpState]) -> String {
         groups[index].push(warp);
     }
     let described = groups.iter().map(|group| {
-        format!("{}: {} at {}", who(group), group[0].activity, lines(module, group[0].location))
+        format!("{} at {}: {}", who(group), lines(module, group[0].location), group[0].activity)
     });
     format!("where the warps stand:\n  {}", shortened(described.collect()).join("\n  "))
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use warpstep_uop::{FuncId, Function, FunctionKind, Module, Param, Space, Symbol};
+use warpstep_uop::{
+    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Space, Special, Symbol,
+};
 
 use crate::usage::{self, Usage};
 use crate::{ElementType, program};
@@ -17,9 +19,7 @@ const SHARED_BYTES: u32 = 4096;
 pub fn template(module: &Module, function: FuncId, program: &str) -> String {
     let mut fields = Fields::default();
     let definition = &module.functions[function];
-    let block = definition.block_size.unwrap_or_else(|| {
-        [definition.max_threads.unwrap_or(u32::MAX).min(module.target.warp_size), 1, 1]
-    });
+    let block = definition.block_size.unwrap_or_else(|| one_warp(module, definition));
     let threads = block.iter().fold(1u32, |threads, &side| threads.saturating_mul(side));
     let usages = usage::guess(module, definition);
     for (index, (param, usage)) in definition.params.iter().zip(usages).enumerate() {
@@ -49,6 +49,14 @@ pub fn template(module: &Module, function: FuncId, program: &str) -> String {
     section(&mut text, "args: [", &fields.args, ']');
     section(&mut text, "expect: [", &[example], ']');
     text + ")\n"
+}
+
+/// A block of at most one warp, in two dimensions if the function asks for a thread's row.
+fn one_warp(module: &Module, function: &Function) -> [u32; 3] {
+    let threads = function.max_threads.unwrap_or(u32::MAX).min(module.target.warp_size).max(1);
+    let has_rows = function.uops().any(|uop| uop.op == Op::Special(Special::ThreadId(Axis::Y)));
+    let rows = if has_rows { 1 << (threads.ilog2() / 2) } else { 1 };
+    [threads / rows, rows, 1]
 }
 
 /// The lines of a launch's lists.

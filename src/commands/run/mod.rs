@@ -1,17 +1,17 @@
 //! `warpstep run`.
 
 mod json;
+mod save;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::HumanCount;
+use save::Save;
 use warpstep_engine::StopKind;
-use warpstep_launch::{Array, Buffer, Job, Run, SaveFormat, Verdict};
-use warpstep_launch::{counted, explain_stop, files, program};
+use warpstep_launch::{Array, Buffer, Job, Run, Verdict, counted, explain_stop, program};
 use warpstep_uop::Severity;
 
-use crate::failure::{Failure, Result, Status};
+use crate::failure::{Result, Status};
 use crate::options::{self, EngineArgs, LaunchArgs};
 use crate::progress;
 use crate::terminal::{self, Output};
@@ -48,9 +48,10 @@ pub struct Args {
 pub fn execute(args: Args, out: &mut Output) -> Result {
     let mut job = args.launch.prepare()?;
     job.check_expected_data()?;
-    args.save.iter().try_for_each(|save| save.check(&job))?;
+    save::check_all(&args.save, &job, args.json || !args.print.is_empty())?;
     let printed = args.print.iter().map(|name| Ok(job.buffer(name)?.clone()));
     let printed = printed.collect::<Result<Vec<_>>>()?;
+    job.warnings().for_each(|warning| terminal::report(&warning));
 
     let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
     let run = progress::run(&mut job, &options)?;
@@ -64,7 +65,7 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
 
     if args.json {
         out.json(&json::Report::new(&job, &run, &verdict, &printed))?;
-    } else if printed.is_empty() && !args.save.iter().any(|save| files::is_stream(&save.path)) {
+    } else if printed.is_empty() && !args.save.iter().any(Save::is_stream) {
         writeln!(out, "{}", summary(&job, &run, &verdict))?;
     } else {
         // Standard output is left to the data.
@@ -135,33 +136,4 @@ fn print(out: &mut Output, buffer: &Buffer, array: Array<'_>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-#[derive(Clone)]
-struct Save {
-    buffer: String,
-    path: PathBuf,
-}
-
-impl Save {
-    fn parse(text: &str) -> std::result::Result<Self, &'static str> {
-        let parts = text.split_once('=').filter(|(_, path)| !path.is_empty());
-        let (buffer, path) = parts.ok_or("expected BUFFER=FILE")?;
-        Ok(Self { buffer: buffer.into(), path: path.into() })
-    }
-
-    /// Finds what would go wrong, before a run is spent.
-    fn check(&self, job: &Job) -> Result<()> {
-        let suits = SaveFormat::of(&self.path).check(&job.buffer(&self.buffer)?.layout);
-        suits.and_then(|()| files::check_writable(&self.path)).map_err(|e| self.failure(&e))
-    }
-
-    fn write(&self, job: &Job) -> Result<()> {
-        let array = job.array(job.buffer(&self.buffer)?);
-        array.save(&self.path, SaveFormat::of(&self.path)).map_err(|error| self.failure(&error))
-    }
-
-    fn failure(&self, error: &std::io::Error) -> Failure {
-        Failure::file(&format!("save `{}` as", self.buffer), &self.path, error)
-    }
 }

@@ -1,11 +1,12 @@
 //! Chooses the launches of a suite.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use warpstep_launch::files;
 
 use crate::failure::{Failure, Result};
-use crate::suite;
+use crate::{suite, terminal};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -31,24 +32,35 @@ pub struct Case {
 
 impl Selection {
     pub fn cases(&self) -> Result<Vec<Case>> {
-        let mut paths = suite::find_launches(&self.paths)?;
-        if !self.filter.is_empty() {
-            paths.retain(|path| {
-                self.filter.iter().any(|text| path.to_string_lossy().contains(text))
-            });
-            if paths.is_empty() {
-                return Err(Failure::Message("no launch file matches the filter".into()));
-            }
-        }
         let skips = self.skip_list.as_deref().map(read_skips).transpose()?.unwrap_or_default();
+        let mut unused: BTreeSet<_> = skips.iter().map(|skip| &skip.path).collect();
         let case = |path: PathBuf| {
             let spellings = [path.clone(), path.canonicalize().unwrap_or_default()];
             let places = || spellings.iter().flat_map(|path| path.ancestors());
-            let skip = skips.iter().find(|skip| places().any(|place| place.ends_with(&skip.path)));
-            Case { path, skip: skip.map(|skip| skip.reason.clone()) }
+            let mut reason = None;
+            for skip in skips.iter().filter(|skip| places().any(|at| at.ends_with(&skip.path))) {
+                unused.remove(&skip.path);
+                reason.get_or_insert_with(|| skip.reason.clone());
+            }
+            Case { path, skip: reason }
         };
+        let mut cases: Vec<_> = suite::find_launches(&self.paths)?.into_iter().map(case).collect();
+        for path in unused {
+            terminal::note(&format!(
+                "warning: `{}` in the skip list matches no launch",
+                path.display()
+            ));
+        }
+        if !self.filter.is_empty() {
+            cases.retain(|case| {
+                self.filter.iter().any(|text| case.path.to_string_lossy().contains(text))
+            });
+            if cases.is_empty() {
+                return Err(Failure::Message("no launch file matches the filter".into()));
+            }
+        }
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
-        Ok(paths.into_iter().skip(index - 1).step_by(count).map(case).collect())
+        Ok(cases.into_iter().skip(index - 1).step_by(count).collect())
     }
 }
 
@@ -62,7 +74,8 @@ fn read_skips(path: &Path) -> Result<Vec<Skip>> {
     let source = files::read_source(path).map_err(|error| Failure::file("read", path, &error))?;
     let skip = |line: &str| {
         let (path, reason) = line.split_once('#').unwrap_or((line, ""));
-        let path = path.trim().trim_start_matches("./");
+        let path = path.trim().replace('\\', "/");
+        let path = path.trim_start_matches("./");
         (!path.is_empty()).then(|| Skip { path: path.into(), reason: reason.trim().into() })
     };
     Ok(source.text().lines().filter_map(skip).collect())

@@ -114,7 +114,10 @@ impl ElementType {
 
     /// The bits of a literal, or why it is no value of this type.
     pub(crate) fn parse(self, literal: &str) -> Result<u64, String> {
-        let number = Number::parse(literal).ok_or(format!("`{literal}` is not a number"))?;
+        let number = Number::parse(literal).ok_or_else(|| match literal {
+            "" => "a number is missing".into(),
+            _ => format!("`{literal}` is not a number"),
+        })?;
         if self.is_float() {
             let bits = match Number::digits(literal).parse::<f32>() {
                 // Going through an f64 would round twice.

@@ -165,7 +165,9 @@ impl Call<'_> {
     /// Whether `size` bytes of `ty` can be the value of `param`. If not, what they are.
     fn check_type(&self, param: &Param, ty: ElementType, size: u64) -> Result<(), String> {
         let is_one = size == ty.size() as u64;
-        let declared = param.scalar.filter(|_| !param.untyped && is_one);
+        // A parameter cannot be declared as a 16-bit float, so an integer stands for one.
+        let is_half = ty.is_float() && size == 2;
+        let declared = param.scalar.filter(|_| !param.untyped && is_one && !is_half);
         // Compilers pass a function's `char` or `short` in 32 bits.
         let is_widened = self.function.kind == FunctionKind::Device
             && (is_one && !ty.is_float() && size < 4)

@@ -70,9 +70,9 @@ fn name(node: Node<'_>) -> Name {
     node.spanned(node.text().to_owned())
 }
 
-/// `4`, `4,2`, `4x2` or `[4, 2]`.
+/// `4`, `4,2`, `4x2`, `[4, 2]` or `(4, 2)`.
 fn extent(node: Node<'_>) -> Result<Spanned<[u32; 3]>, Diagnostic> {
-    let sides = node.text().trim_matches(['[', ']']).split([',', 'x']);
+    let sides = node.text().trim_matches(['[', ']', '(', ')']).split([',', 'x', 'X']);
     forms::extent(node, sides.map(|side| node.part(side.trim())))
 }
 
@@ -87,23 +87,29 @@ fn pair(node: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
 fn buffer(parts: &mut Parts, node: Node<'_>) -> Result<Name, Diagnostic> {
     let (key, value) = pair(node).ok_or_else(|| node.error("expected NAME=FILE or NAME=DATA"))?;
     let path = Path::new(value.text());
-    let is_form = value.form().1.text().trim_start().starts_with('(') && !path.exists();
-    let data = if is_form {
-        forms::data(value, Path::new(""))?
-    } else {
-        value.spanned(Data::File(path.into()))
+    let is_form = value.form().1.text().trim_start().starts_with(['(', '[']);
+    let data = match path.exists() {
+        false if is_form => forms::data(value, Path::new(""))?,
+        false if Number::parse(value.text()).is_some() => {
+            let help =
+                format!("only buffers have names; pass a number as `--arg {}`", value.text());
+            return Err(value.error("expected a file or data").with_help(help));
+        }
+        _ => value.spanned(Data::File(path.into())),
     };
     parts.buffers.push((name(key), data));
     Ok(name(key))
 }
 
 fn argument(parts: &mut Parts, node: Node<'_>) -> Result<(), Diagnostic> {
-    let (form, rest) = node.form();
     let argument = if Number::parse(node.text()).is_some() {
         node.spanned(Arg::Number(node.text().into()))
     } else if pair(node).is_some() {
         node.spanned(Arg::Buffer { name: buffer(parts, node)?, offset: 0 })
-    } else if rest.text().contains('(') && !forms::DATA_FORMS.contains(&form.text()) {
+    } else if Path::new(node.text()).is_file() || forms::data(node, Path::new("")).is_ok() {
+        let help = format!("write `--arg 'x={}'`", node.text());
+        return Err(node.error("a buffer needs a name").with_help(help));
+    } else if node.form().1.text().contains('(') {
         forms::argument(node)?
     } else {
         let help = "give a number, NAME=FILE, NAME=DATA, or a form such as `U32(3)`";

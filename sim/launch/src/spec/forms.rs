@@ -8,10 +8,10 @@ use warpstep_uop::Diagnostic;
 
 use super::node::{Node, Raw};
 use super::{Arg, Contents, Expectation, Spanned, Tolerance};
-use crate::data::{Data, ElementType, Layout, Pattern};
+use crate::data::{Data, ElementType, Layout, Number, Pattern};
 use crate::error::choices;
 
-pub(super) const DATA_FORMS: [&str; 5] = ["File", "Zeros", "Uninit", "Iota", "Random"];
+const DATA_FORMS: [&str; 5] = ["File", "Zeros", "Uninit", "Iota", "Random"];
 
 /// A file's path is relative to `folder`.
 pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagnostic> {
@@ -38,7 +38,11 @@ pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagn
 }
 
 fn layout(ty: Node<'_>, shape: Node<'_>) -> Result<Layout, Diagnostic> {
-    let sides = if shape.text().starts_with('[') { shape.list()?.collect() } else { vec![shape] };
+    let sides = match shape.text().chars().next() {
+        Some('[') => shape.list()?.collect(),
+        Some('(') => return Err(shape.error("a shape is in square brackets, as in `[480, 640]`")),
+        _ => vec![shape],
+    };
     let sides = sides.into_iter().map(|side| side.number(ElementType::U64));
     Ok(Layout::new(ty.read()?, sides.collect::<Result<_, _>>()?))
 }
@@ -68,7 +72,15 @@ fn unknown_form(node: Node<'_>, what: &str, known: &[&str]) -> Diagnostic {
         let message = format!("`{}` is not a form of {what}", name.text());
         name.error(message).with_help(choices(name.text(), known))
     } else {
-        node.error(format!("this is not a form of {what}")).with_help(choices("", known))
+        let text = node.text();
+        let help = if text.starts_with('[') && known.contains(&"File") {
+            Some("give the list a type, as in `F32([1, 2])`".into())
+        } else if Number::parse(text).is_some() && known.contains(&"Buffer") {
+            Some(format!("give the number a type, as in `I32({text})` or `F32({text})`"))
+        } else {
+            choices("", known)
+        };
+        node.error(format!("this is not a form of {what}")).with_help(help)
     }
 }
 

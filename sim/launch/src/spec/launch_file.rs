@@ -8,8 +8,8 @@ use warpstep_uop::{Diagnostic, Source, Span};
 
 use super::node::{Node, Raw};
 use super::{Parts, Program, Spec, forms};
-use crate::Error;
 use crate::data::ElementType;
+use crate::{Error, program};
 
 /// The newest version of the format.
 const VERSION: u64 = 1;
@@ -63,6 +63,10 @@ pub(super) fn parse(path: &Path, source: Arc<Source>) -> Result<Spec, Error> {
 fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
     if root.text().trim().is_empty() {
         return Err(Diagnostic::error(None, "the file is empty"));
+    }
+    if program::decoder_for(root.text()).is_some() {
+        return Err(Diagnostic::error(None, "this is a program, not a launch file")
+            .with_help("`warpstep init` writes a launch file for it".to_owned()));
     }
     let launch: Launch<'_> = root.read().or_else(|error| {
         // A newer version explains fields that are unknown here.

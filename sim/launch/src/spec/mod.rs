@@ -138,6 +138,11 @@ impl Spec {
 
 fn read(path: &Path) -> Result<Arc<Source>, Error> {
     files::read_source(path).map_err(|error| {
-        Error::about(path, format!("cannot read the file: {}", files::reason(&error)))
+        let message = if path.is_dir() {
+            "this is a folder; `warpstep test` runs the launches in one".into()
+        } else {
+            format!("cannot read the file: {}", files::reason(&error))
+        };
+        Error::about(path, message)
     })
 }

@@ -142,11 +142,12 @@ fn syntax_message(code: &ron::Error) -> String {
     use ron::Error::*;
     let message = match code {
         ExpectedComma => "expected a comma or a closing bracket",
+        ExpectedMapColon => "expected a colon",
         ExpectedString => "expected a string in double quotes",
         ExpectedStringEnd => "this string has no closing quote",
         ExpectedArray => "expected a list in square brackets",
         ExpectedMap => "expected a map, as in `{\"name\": …}`",
-        ExpectedIdentifier => "expected a name",
+        ExpectedIdentifier => "expected a name, as in `name: value`",
         InvalidEscape(_) => "unknown escape; in a path, write `/` or `\\\\`",
         TrailingCharacters => "unexpected text after the closing bracket",
         ExceededRecursionLimit => "the brackets nest too deeply",

@@ -1,0 +1,57 @@
+//! `--save`.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use warpstep_launch::{Job, SaveFormat, files};
+
+use crate::failure::{Failure, Result};
+
+#[derive(Clone)]
+pub struct Save {
+    buffer: String,
+    path: PathBuf,
+}
+
+impl Save {
+    pub fn parse(text: &str) -> std::result::Result<Self, &'static str> {
+        let parts = text.split_once('=').filter(|(_, path)| !path.is_empty());
+        let (buffer, path) = parts.ok_or("expected BUFFER=FILE")?;
+        Ok(Self { buffer: buffer.into(), path: path.into() })
+    }
+
+    pub fn is_stream(&self) -> bool {
+        files::is_stream(&self.path)
+    }
+
+    fn check(&self, job: &Job) -> Result<()> {
+        let suits = SaveFormat::of(&self.path).check(&job.buffer(&self.buffer)?.layout);
+        suits.and_then(|()| files::check_writable(&self.path)).map_err(|e| self.failure(&e))
+    }
+
+    pub fn write(&self, job: &Job) -> Result<()> {
+        let array = job.array(job.buffer(&self.buffer)?);
+        array.save(&self.path, SaveFormat::of(&self.path)).map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &io::Error) -> Failure {
+        Failure::file(&format!("save `{}` as", self.buffer), &self.path, error)
+    }
+}
+
+/// Finds what would go wrong, before a run is spent.
+pub fn check_all(saves: &[Save], job: &Job, prints: bool) -> Result<()> {
+    let mut targets = HashSet::new();
+    for save in saves {
+        save.check(job)?;
+        let refuse = |reason| Err(save.failure(&io::Error::other(reason)));
+        if prints && save.path == Path::new("/dev/stdout") {
+            return refuse("--json and --print write there too");
+        }
+        if !save.is_stream() && !targets.insert(std::path::absolute(&save.path).ok()) {
+            return refuse("another --save writes the same file");
+        }
+    }
+    Ok(())
+}

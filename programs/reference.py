@@ -35,7 +35,7 @@ def collatz_steps(n):
     return 0 if n == 1 else 1 + collatz_steps(3 * n + 1 if n % 2 else n // 2)
 
 
-save("julia/row_steps.expected.npy", julia_steps(960, 576, -0.8, 0.156, 256).sum(1), "<u4")
+save("julia/row_steps.expected.npy", julia_steps(480, 288, -0.8, 0.156, 256).sum(1), "<u4")
 save("collatz/steps.expected.npy", [collatz_steps(n) for n in range(1, 33)], "<u4")
 save("reduce/sums.expected.npy", (random_bits(2048, 1, 24) / 2**24).reshape(8, 256).sum(1), "<f8")
 save("scan/totals.expected.npy", np.arange(64).reshape(2, 32).cumsum(1).ravel(), "<i4")

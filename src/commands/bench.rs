@@ -133,7 +133,7 @@ impl Baseline {
         let output = Command::new("sh").args(["-c", &command]).stderr(Stdio::inherit()).output();
         let output = output.map_err(|error| failure(&format!("cannot start: {error}")))?;
         if !output.status.success() {
-            return Err(failure(&format!("ended with {}", output.status)));
+            return Err(failure(&format!("failed ({})", output.status)));
         }
         let text = String::from_utf8_lossy(&output.stdout);
         let mut times = text.split_whitespace().filter_map(|word| word.strip_prefix("seconds="));

@@ -71,6 +71,17 @@ fn a_table_is_read_as_bytes_with_a_warning() {
 }
 
 #[test]
+fn doubles_for_a_kernel_of_floats_get_a_warning() {
+    let sandbox = Sandbox::new();
+    let line = "run programs/saxpy/saxpy.ptx --arg 1 --arg 2 --arg x=x.npy --arg 'y=F32([0])'";
+    sandbox.write("x.npy", npy(1, "'<f8'", "False", "(1,)", &[0; 8]));
+    let (_, stderr) = sandbox.run(0, line);
+    assert!(stderr.starts_with("warning: `x` is F64, but the kernel seems to use it as F32"));
+    sandbox.write("x.npy", npy(1, "'<f4'", "False", "(2,)", &[0; 8]));
+    assert_eq!(sandbox.run(0, line).1, "");
+}
+
+#[test]
 fn buffers_are_saved_as_numpy_raw_and_csv() {
     let sandbox = Sandbox::new();
     sandbox.output(&format!(

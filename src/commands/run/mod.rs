@@ -51,7 +51,7 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     save::check_all(&args.save, &job, args.json || !args.print.is_empty())?;
     let printed = args.print.iter().map(|name| Ok(job.buffer(name)?.clone()));
     let printed = printed.collect::<Result<Vec<_>>>()?;
-    job.warnings().for_each(|warning| terminal::report(&warning));
+    job.warnings().iter().for_each(terminal::report);
 
     let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
     let run = progress::run(&mut job, &options)?;

@@ -5,6 +5,7 @@ mod bless;
 mod buffers;
 mod compare;
 mod verdict;
+mod warnings;
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,6 @@ pub use verdict::{Check, Verdict};
 use warpstep_engine::{BufferId, Launch, LaunchError, Memory, Options, Outcome};
 use warpstep_uop::{Diagnostic, Module, Space, VarId, limits};
 
-use crate::data::{Data, SaveFormat};
 use crate::error::choices;
 use crate::spec::{Expectation, Parts, Program};
 use crate::{Array, Error, Spec, files, program};
@@ -53,18 +53,6 @@ impl Job {
         let (launch, buffers) =
             lay_out(&module, &spec.parts, &mut memory).map_err(|error| spec.error(error))?;
         Ok(Self { module, launch, memory, buffers, spec })
-    }
-
-    /// One for each input in a format that warpstep saves but does not decode.
-    pub fn warnings(&self) -> impl Iterator<Item = Error> {
-        self.spec.parts.buffers.iter().filter_map(|(name, data)| {
-            let Data::File(path) = &data.value else { return None };
-            matches!(SaveFormat::of(path), SaveFormat::Csv | SaveFormat::Png).then(|| {
-                let message = format!("`{}` holds the bytes of this file, undecoded", name.value);
-                let help = "to pass its values, save them as a NumPy .npy file".to_owned();
-                self.spec.error(Diagnostic::warning(data.span, message).with_help(help))
-            })
-        })
     }
 
     /// Runs the launch at full speed.

@@ -115,7 +115,7 @@ fn explain(check: &Check, span: Span) -> Option<Diagnostic> {
     let error = |message: String| Diagnostic::error(span, message);
     match check {
         Check::Finding { kind, found: false } => {
-            Some(error(format!("the launch expects {kind:?}, and the run found none")))
+            Some(error(format!("the launch expects {kind:?}, and the run ended without it")))
         }
         Check::Contents { buffer, mismatch: Some(Mismatch::Size { got, wanted }) } => {
             let [got, wanted] = [got, wanted]

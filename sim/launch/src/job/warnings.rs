@@ -1,0 +1,50 @@
+//! Inputs that are valid, but are unlikely to be what the user meant.
+
+use std::cell::LazyCell;
+
+use warpstep_uop::Diagnostic;
+
+use super::Job;
+use crate::Error;
+use crate::data::{Data, has_extension};
+use crate::spec::Arg;
+use crate::usage::{self, Usage};
+
+impl Job {
+    /// What to tell the user before a run.
+    pub fn warnings(&self) -> Vec<Error> {
+        self.undecoded_files().chain(self.wide_arrays()).map(|one| self.spec.error(one)).collect()
+    }
+
+    /// Files that look like arrays, and are read as raw bytes.
+    fn undecoded_files(&self) -> impl Iterator<Item = Diagnostic> {
+        self.spec.parts.buffers.iter().filter_map(|(name, data)| {
+            let Data::File(path) = &data.value else { return None };
+            ["csv", "png", "npz"].iter().any(|end| has_extension(path, end)).then(|| {
+                let message = format!("`{}` holds the bytes of this file, undecoded", name.value);
+                let help = "to pass its values, save them as a NumPy .npy file".to_owned();
+                Diagnostic::warning(data.span, message).with_help(help)
+            })
+        })
+    }
+
+    /// NumPy makes 64-bit arrays unless it is told otherwise, and most kernels want 32.
+    fn wide_arrays(&self) -> impl Iterator<Item = Diagnostic> {
+        let function = &self.module.functions[self.launch.function];
+        let usages = LazyCell::new(|| usage::guess(&self.module, function));
+        let parts = &self.spec.parts;
+        parts.args.iter().enumerate().filter_map(move |(index, arg)| {
+            let Arg::Buffer { name, .. } = &arg.value else { return None };
+            let (_, data) = parts.buffers.iter().find(|(key, _)| key.value == name.value)?;
+            let ty = self.buffers.named(name).ok()?.layout.ty;
+            let is_wide = matches!(data.value, Data::File(_)) && ty.size() == 8;
+            let Usage::Pointer(Some(used)) = is_wide.then(|| usages[index])? else { return None };
+            (used.size() == 4).then(|| {
+                let message =
+                    format!("`{}` is {ty}, but the kernel seems to use it as {used}", name.value);
+                let help = "NumPy's `astype` converts an array".to_owned();
+                Diagnostic::warning(data.span, message).with_help(help)
+            })
+        })
+    }
+}

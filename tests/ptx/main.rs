@@ -1,0 +1,14 @@
+//! What each instruction computes, from the definitions in the PTX manual.
+//!
+//! A family of instructions is a file of tables, in the notation that `table` describes.
+
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod integer;
+mod memory;
+mod table;
+mod value;
+mod warp;

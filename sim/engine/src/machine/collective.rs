@@ -33,7 +33,8 @@ impl<O: Observer> Runner<'_, O> {
             || members(action).is_none()
             || !self.setup.module.target.independent_lanes;
         if is_complete && let Some(step) = &action.shortcut {
-            self.run_part(block, index, std::slice::from_ref(step), None, 0)?;
+            let flow = step.handler.call(&mut self.lanes(block, index, 0), step);
+            flow.map_err(|_| self.access_fault(index, step))?;
             block.warps[index].splits.top().pc += 1;
             return Ok(());
         }

@@ -11,6 +11,7 @@ mod barrier;
 mod block;
 mod call;
 mod collective;
+mod follow;
 mod frame;
 mod grid;
 mod recorder;

@@ -1,17 +1,17 @@
-//! A warp's turn: the loop that runs segments, and what their exits do.
+//! A warp's turn, and what the exits of segments do.
 
 use smallvec::SmallVec;
 
 use super::block::Block;
-use super::frame::parts;
+use super::follow::Stopped;
 use super::recorder::Recorder;
 use super::report::Fault;
 use super::splits::Split;
-use super::warp::{BUDGET, POLL_COST, Warp};
+use super::warp::{BUDGET, Warp};
 use super::{Setup, choice};
 use crate::plan::{Action, ActionKind, Exit, Pc, Segment, Switch};
-use crate::rows::{LANES, Page};
-use crate::step::{Context, Lanes, Step};
+use crate::rows::Page;
+use crate::step::Context;
 use crate::{Counts, FaultKind, LaneMask, Observer, StopKind};
 
 /// What a worker needs to run warps.
@@ -35,16 +35,6 @@ pub enum Turn {
     Yielded,
     Preempted,
     Paused,
-}
-
-/// Why a split stopped following jumps and uniform branches.
-enum Stopped<'run> {
-    Rejoined,
-    Paused,
-    /// Its budget ran out at the back edge that ends this segment.
-    Spent(Pc),
-    /// This segment's exit needs the scheduler. The mask is of the lanes that take a branch.
-    At(&'run Segment, u64),
 }
 
 impl<'run, O: Observer> Runner<'run, O> {
@@ -80,11 +70,7 @@ impl<'run, O: Observer> Runner<'run, O> {
         while block.warps[index].schedule(independent_lanes) {
             turn = Turn::Yielded;
             let lanes = block.warps[index].splits.top().lanes;
-            let stopped = if self.setup.shape.parts == 1 {
-                self.follow::<false>(block, index)?
-            } else {
-                self.follow::<true>(block, index)?
-            };
+            let stopped = self.follow(block, index)?;
             let warp = &mut block.warps[index];
             let from = match stopped {
                 Stopped::Paused => return Ok(Turn::Paused),
@@ -110,135 +96,6 @@ impl<'run, O: Observer> Runner<'run, O> {
             return Ok(Turn::Preempted);
         }
         Ok(turn)
-    }
-
-    /// Runs the top split for as long as its lanes stay together. This is the hot loop.
-    #[inline(always)]
-    fn follow<const WIDE: bool>(
-        &mut self,
-        block: &mut Block,
-        index: usize,
-    ) -> Result<Stopped<'run>, Box<Fault>> {
-        let plan = self.setup.plan;
-        let Split { lanes, mut pc, rejoin, .. } = *block.warps[index].splits.top();
-        let threads = u64::from(lanes.count_ones());
-        let stopped = loop {
-            if pc == rejoin {
-                break Stopped::Rejoined;
-            }
-            let segment = plan.segment(pc);
-            if self.counts.warp_instructions >= self.pause_at && segment.instructions > 0 {
-                break Stopped::Paused;
-            }
-            let instructions = u64::from(segment.instructions);
-            self.counts.warp_instructions += instructions;
-            self.counts.thread_instructions += instructions * threads;
-            block.clock += instructions;
-            let budget = &mut block.warps[index].budget;
-            budget.ran |= lanes;
-            if segment.polls > 0 {
-                budget.spent = budget.spent.saturating_add(segment.polls.saturating_mul(POLL_COST));
-                budget.polled = true;
-            }
-
-            let taken = self.run_segment::<WIDE>(block, index, segment, lanes)?;
-            let next = match segment.exit {
-                Exit::Jump(target) => target,
-                Exit::Branch { fallthrough, .. } if taken == 0 => fallthrough,
-                Exit::Branch { taken: target, .. } if taken == lanes => target,
-                _ => break Stopped::At(segment, taken),
-            };
-            let from = std::mem::replace(&mut pc, next);
-            if next <= from {
-                let budget = &mut block.warps[index].budget;
-                budget.spent = budget.spent.saturating_add(1);
-                if budget.spent >= BUDGET {
-                    break Stopped::Spent(from);
-                }
-            }
-        };
-        block.warps[index].splits.top().pc = pc;
-        Ok(stopped)
-    }
-
-    /// Runs a segment's steps for the top split, and gives the lanes that take its branch.
-    #[inline(always)]
-    fn run_segment<const WIDE: bool>(
-        &mut self,
-        block: &mut Block,
-        index: usize,
-        segment: &Segment,
-        lanes: u64,
-    ) -> Result<u64, Box<Fault>> {
-        let split = *block.warps[index].splits.top();
-        // An action that may wait is shown to the observer when it is done.
-        let is_shown = O::ACTIVE && !matches!(segment.exit, Exit::Action(_));
-        if O::ACTIVE {
-            self.recorder.capture_reads(&mut block.warps[index], segment, split);
-        }
-        let taken = if WIDE {
-            let mut taken = 0;
-            for (part, _) in parts(lanes) {
-                let in_part = self.run_part(block, index, &segment.steps, Some(segment), part)?;
-                taken |= u64::from(in_part) << (part * LANES);
-            }
-            taken
-        } else {
-            self.run_part(block, index, &segment.steps, Some(segment), 0)?.into()
-        };
-        if is_shown {
-            self.show(block.id, &mut block.warps[index], segment, split);
-        }
-        Ok(taken)
-    }
-
-    #[inline(always)]
-    pub fn run_part(
-        &mut self,
-        block: &mut Block,
-        index: usize,
-        steps: &[Step],
-        segment: Option<&Segment>,
-        part: usize,
-    ) -> Result<u32, Box<Fault>> {
-        let warp = &mut block.warps[index];
-        let split = *warp.splits.top();
-        let frame = &mut warp.frames[split.frame as usize];
-        let mut lanes = Lanes {
-            stack_top: frame.stack_top,
-            registers: frame.registers(
-                part,
-                (split.lanes >> (part * LANES)) as u32,
-                &mut self.pool,
-            ),
-            shared: block.shared.cells(),
-            local: &mut warp.local[part],
-            warp: warp.index,
-            part: part as u32,
-            warp_mask: split.lanes,
-            clock: block.clock,
-            context: &mut self.context,
-        };
-        for step in steps {
-            if step.handler.call(&mut lanes, step).is_err() {
-                return Err(self.access_fault(index, step, split.lanes));
-            }
-        }
-        Ok(match segment.map(|segment| &segment.exit) {
-            Some(Exit::Branch { condition, .. }) => lanes.registers.lanes_where(*condition),
-            _ => 0,
-        })
-    }
-
-    #[cold]
-    fn access_fault(&mut self, warp: usize, step: &Step, lanes: u64) -> Box<Fault> {
-        let fault = self.context.fault.take().expect("a step that faults says why");
-        // The whole segment was counted in advance.
-        let (location, later) = self.setup.plan.site_locations[step.extra as usize];
-        self.counts.warp_instructions -= u64::from(later);
-        self.counts.thread_instructions -= u64::from(later * lanes.count_ones());
-        let kind = StopKind::Fault(fault.kind);
-        Box::new(Fault { kind, message: fault.message, warp, lane: fault.lane, location })
     }
 
     /// Carries out the exit of the segment that the top split has just run. Says whether that

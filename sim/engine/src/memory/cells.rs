@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use crate::lane::Value;
 use crate::rows::{LANES, Row, Word, row};
-use crate::simd::{GROUP, Level};
+use crate::simd::Level;
 use crate::{LaneMask, LaunchError};
 
 /// Owned bytes, aligned for any element.
@@ -138,7 +138,7 @@ impl<'a> Cells<'a> {
         mask: u32,
     ) -> Option<Selection<'a, E>> {
         let size = u32::try_from(size_of::<E>().checked_mul(count)?).ok()?;
-        let last = (self.len.min(i32::MAX as usize) as u32).checked_sub(size)? >> (shift & 31);
+        let last = (self.len.min(i32::MAX as usize - 3) as u32).checked_sub(size)? >> (shift & 31);
         // Inactive lanes are sent to offset 0, so that every lane's offset is safe to read.
         let steps = if mask == u32::MAX {
             steps
@@ -146,13 +146,10 @@ impl<'a> Cells<'a> {
             let active = L::expand(mask);
             row(|lane| steps[lane] & active[lane])
         };
+        let low_bits = (size.wrapping_sub(1) | (size_of::<E>() as u32 - 1)) >> (shift & 31);
+        let valid = L::all_within(steps, last, low_bits)
+            && self.start.addr().is_multiple_of(size_of::<E>());
         let offsets = row(|lane| steps[lane] << (shift & 31));
-        let low_bits = size.wrapping_sub(1) | (size_of::<E>() as u32 - 1);
-        let mut wrong = [0; GROUP];
-        for lane in 0..LANES {
-            wrong[lane % GROUP] |= (steps[lane].max(last) ^ last) | (offsets[lane] & low_bits);
-        }
-        let valid = all_zero(wrong) && self.start.addr().is_multiple_of(size_of::<E>());
         let start = self.start.cast();
         valid.then_some(Selection { start, offsets, count, mask, borrow: PhantomData })
     }
@@ -175,78 +172,49 @@ impl<'a, E: Element> Selection<'a, E> {
 
     #[inline(always)]
     pub fn element(&self, lane: usize, index: usize) -> &'a E::Atomic {
-        // SAFETY: `select` checked each lane's elements, and `pointer` that this is one of them.
-        unsafe { &*self.pointer(lane, index).cast() }
+        // SAFETY: `select` checked each lane's elements, and `start_of` that this is one of them.
+        unsafe { &*self.start_of(index).wrapping_byte_add(self.offsets[lane] as usize).cast() }
     }
 
     /// Each lane's element `index`; inactive lanes get anything.
-    ///
-    /// Lanes go in groups, so that any access that is uniform or consecutive along the rows of a
-    /// two-dimensional block is as quick as one that is so along the whole warp.
     #[inline(always)]
     pub fn load<L: Level>(&self, index: usize) -> Row<E::Cell> {
-        let mut values = [E::Cell::default(); LANES];
-        for (group, values) in values.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
-            let first = group * GROUP;
-            let load = |lane| E::load(self.element(lane, index)).encode();
-            if self.has_stride(first, 0) {
-                *values = [load(first); GROUP];
-            } else if size_of::<E>() == 4 && self.has_stride(first, 4) {
-                // SAFETY: the eight words are the checked elements of this group's lanes.
-                let words = unsafe { L::load_group(self.pointer(first, index).cast()) };
-                *values = words.map(|word| Word::truncate(word.into()));
-            } else {
-                for (lane, value) in values.iter_mut().enumerate() {
-                    *value = load(first + lane);
-                }
+        let (start, offsets, mask) = (self.start_of(index).cast(), self.offsets, self.mask);
+        // SAFETY: `select` checked each lane's elements, and `start_of` that these are among them.
+        let gathered = unsafe {
+            match size_of::<E>() {
+                1 => L::gather::<1>(start, offsets, mask),
+                2 => L::gather::<2>(start, offsets, mask),
+                4 => L::gather::<4>(start, offsets, mask),
+                _ => None,
             }
+        };
+        match gathered {
+            Some(words) => row(|lane| Word::truncate(words[lane].into())),
+            None => row(|lane| E::load(self.element(lane, index)).encode()),
         }
-        values
     }
 
     /// Writes each active lane's element `index`, in the order of the lanes.
     #[inline(always)]
     pub fn store<L: Level>(&self, index: usize, values: &Row<E::Cell>) {
-        for (group, values) in values.as_chunks::<GROUP>().0.iter().enumerate() {
-            let first = group * GROUP;
-            let active = (self.mask >> first) as u8;
-            if size_of::<E>() == 4 && active == u8::MAX && self.has_stride(first, 4) {
-                let words = values.map(|value| value.widen() as u32);
-                // SAFETY: the eight words are the checked elements of this group's lanes.
-                unsafe { L::store_group(self.pointer(first, index).cast(), words) };
-            } else {
-                for lane in LaneMask(active.into()).lanes() {
-                    E::store(self.element(first + lane, index), E::decode(values[lane]));
-                }
-            }
+        let mut mask = self.mask;
+        if size_of::<E>() == 4 {
+            let words = row(|lane| values[lane].widen() as u32);
+            // SAFETY: as in `load`.
+            mask = unsafe { L::store_runs(self.start_of(index).cast(), self.offsets, words, mask) };
+        }
+        for lane in LaneMask(mask.into()).lanes() {
+            E::store(self.element(lane % LANES, index), E::decode(values[lane % LANES]));
         }
     }
 
-    /// Whether the offsets of the group that starts at this lane rise by `stride`.
+    /// What each lane's offset is added to, to reach its element `index`.
     #[inline(always)]
-    fn has_stride(&self, first: usize, stride: u32) -> bool {
-        let mut differences = [0; GROUP];
-        for (lane, difference) in differences.iter_mut().enumerate() {
-            let expected = self.offsets[first].wrapping_add(lane as u32 * stride);
-            *difference = self.offsets[first + lane] ^ expected;
-        }
-        all_zero(differences)
-    }
-
-    #[inline(always)]
-    fn pointer(&self, lane: usize, index: usize) -> *mut E {
+    fn start_of(&self, index: usize) -> *mut E {
         assert!(index < self.count);
-        self.start.wrapping_add(index).wrapping_byte_add(self.offsets[lane] as usize)
+        self.start.wrapping_add(index)
     }
-}
-
-#[inline(always)]
-fn all_zero(words: [u32; GROUP]) -> bool {
-    let mut any = 0;
-    for word in words {
-        any |= word;
-    }
-    any == 0
 }
 
 /// An unsigned integer that memory is accessed as.

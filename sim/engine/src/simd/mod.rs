@@ -13,8 +13,6 @@
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
 use crate::rows::{LANES, Row};
 use crate::step::{Flow, Lanes, Step};
 
@@ -96,9 +94,6 @@ impl Handler {
     }
 }
 
-/// Neighbouring lanes that memory accesses treat together.
-pub const GROUP: usize = 8;
-
 pub trait Level: 'static {
     /// Whether `mul_add` is an instruction.
     const HAS_FMA: bool;
@@ -137,26 +132,35 @@ pub trait Level: 'static {
         bits
     }
 
-    /// Reads neighbouring words that other threads may be writing.
-    ///
-    /// # Safety
-    /// They must be aligned, and within one live allocation.
+    /// Whether every value is at most `last`, and has none of `low_bits` set.
     #[inline(always)]
-    unsafe fn load_group(from: *mut u32) -> [u32; GROUP] {
-        // SAFETY: as the caller promises.
-        std::array::from_fn(|index| unsafe { AtomicU32::from_ptr(from.add(index)) }.load(Relaxed))
+    fn all_within(values: Row<u32>, last: u32, low_bits: u32) -> bool {
+        let wrong = |all, value: u32| all | u32::from(value > last) | (value & low_bits);
+        values.into_iter().fold(0, wrong) == 0
     }
 
-    /// Writes neighbouring words that other threads may be reading or writing.
+    /// For each lane of `mask`, the element of `SIZE` bytes (at most 4) at its offset from `start`.
+    /// `None` if the level has no quicker way than lane by lane.
     ///
     /// # Safety
-    /// As for [`load_group`](Self::load_group).
+    /// Every lane's element must be aligned, and within one live allocation. Other threads may be
+    /// writing it.
     #[inline(always)]
-    unsafe fn store_group(to: *mut u32, words: [u32; GROUP]) {
-        for (index, word) in words.into_iter().enumerate() {
-            // SAFETY: as the caller promises.
-            unsafe { AtomicU32::from_ptr(to.add(index)) }.store(word, Relaxed);
-        }
+    unsafe fn gather<const SIZE: u32>(
+        _start: *mut u8,
+        _: Row<u32>,
+        _mask: u32,
+    ) -> Option<Row<u32>> {
+        None
+    }
+
+    /// Writes the words of those lanes of `mask` that it can write together, and gives the rest.
+    ///
+    /// # Safety
+    /// As for [`gather`](Self::gather).
+    #[inline(always)]
+    unsafe fn store_runs(_start: *mut u8, _offsets: Row<u32>, _words: Row<u32>, mask: u32) -> u32 {
+        mask
     }
 }
 

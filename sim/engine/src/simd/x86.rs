@@ -1,13 +1,10 @@
 //! The x86-64 levels.
 
 use std::arch::asm;
-use std::arch::x86_64::{
-    __m256i, _CMP_UNORD_Q, _mm256_and_si256, _mm256_castsi256_ps, _mm256_cmp_ps,
-    _mm256_cmpeq_epi32, _mm256_movemask_ps, _mm256_or_ps, _mm256_set1_epi32,
-};
+use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{GROUP, Handler, Kernel, Level};
+use super::{Handler, Kernel, Level};
 use crate::rows::{LANES, Row};
 use crate::step::{Flow, Lanes, Step};
 
@@ -57,15 +54,25 @@ macro_rules! level {
             }
 
             #[inline(always)]
-            unsafe fn load_group(from: *mut u32) -> [u32; GROUP] {
-                // SAFETY: both levels have AVX2, and the caller vouches for the address.
-                unsafe { load_group(from) }
+            fn all_within(values: Row<u32>, last: u32, low_bits: u32) -> bool {
+                // SAFETY: both levels have AVX2.
+                unsafe { all_within(values, last, low_bits) }
             }
 
             #[inline(always)]
-            unsafe fn store_group(to: *mut u32, words: [u32; GROUP]) {
-                // SAFETY: both levels have AVX2, and the caller vouches for the address.
-                unsafe { store_group(to, words) }
+            unsafe fn gather<const SIZE: u32>(
+                start: *mut u8,
+                offsets: Row<u32>,
+                mask: u32,
+            ) -> Option<Row<u32>> {
+                // SAFETY: both levels have AVX2, and the caller vouches for the addresses.
+                Some(unsafe { gather::<SIZE>(start, offsets, mask) })
+            }
+
+            #[inline(always)]
+            unsafe fn store_runs(start: *mut u8, at: Row<u32>, words: Row<u32>, mask: u32) -> u32 {
+                // SAFETY: both levels have AVX2, and the caller vouches for the addresses.
+                unsafe { store_runs(start, at, words, mask) }
             }
         }
     };
@@ -74,6 +81,9 @@ macro_rules! level {
 level!(Avx2: "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
 level!(Avx512: "avx512f", "avx512vl", "avx512dq", "avx512bw", "avx512cd", "avx2", "fma", "bmi1",
     "bmi2", "lzcnt", "popcnt");
+
+/// The lanes of one vector.
+const GROUP: usize = 8;
 
 type Vectors = [__m256i; LANES / GROUP];
 
@@ -146,26 +156,114 @@ fn pack(row: &Row<u32>) -> u32 {
     bits
 }
 
-// Rust has no atomic vector access, so these two are assembly, which may race.
-
 #[inline]
 #[target_feature(enable = "avx2")]
-unsafe fn load_group(from: *mut u32) -> [u32; GROUP] {
-    let vector: __m256i;
-    // SAFETY: reads the 32 bytes that the caller vouches for, and any bits are valid words.
-    unsafe {
-        asm!("vmovdqu {}, [{}]", out(ymm_reg) vector, in(reg) from,
-            options(nostack, preserves_flags, readonly));
-        transmute(vector)
-    }
+fn all_within(values: Row<u32>, last: u32, low_bits: u32) -> bool {
+    let [a, b, c, d] = to_vectors(values);
+    let last = _mm256_set1_epi32(last as i32);
+    let most = _mm256_max_epu32(_mm256_max_epu32(a, b), _mm256_max_epu32(c, d));
+    let any = _mm256_or_si256(_mm256_or_si256(a, b), _mm256_or_si256(c, d));
+    let beyond = _mm256_xor_si256(_mm256_max_epu32(most, last), last);
+    is_zero(_mm256_or_si256(beyond, _mm256_and_si256(any, _mm256_set1_epi32(low_bits as i32))))
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-unsafe fn store_group(to: *mut u32, words: [u32; GROUP]) {
-    // SAFETY: writes the 32 bytes that the caller vouches for, and any bits are a valid vector.
-    unsafe {
-        let vector: __m256i = transmute(words);
-        asm!("vmovdqu [{}], {}", in(reg) to, in(ymm_reg) vector, options(nostack, preserves_flags));
+fn is_zero(vector: __m256i) -> bool {
+    _mm256_testz_si256(vector, vector) != 0
+}
+
+/// A group's first offset, and each offset's distance from it.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn from_first(offsets: __m256i) -> (usize, __m256i) {
+    let first = _mm256_broadcastd_epi32(_mm256_castsi256_si128(offsets));
+    (_mm256_cvtsi256_si32(offsets) as u32 as usize, _mm256_sub_epi32(offsets, first))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn are_consecutive_words(distances: __m256i) -> bool {
+    is_zero(_mm256_xor_si256(distances, _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28)))
+}
+
+// Rust has no atomic vector access, so the accesses below are assembly, which may race. Lanes go
+// in groups, so that an access that is uniform or consecutive along the rows of a two-dimensional
+// block is as quick as one that is so along the whole warp.
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn gather<const SIZE: u32>(start: *mut u8, offsets: Row<u32>, mask: u32) -> Row<u32> {
+    let mut vectors = to_vectors(offsets);
+    for (group, vector) in vectors.iter_mut().enumerate() {
+        if (mask >> (GROUP * group)) as u8 != 0 {
+            // SAFETY: as the caller promises.
+            *vector = unsafe {
+                if SIZE == 4 {
+                    load_words(start, *vector)
+                } else {
+                    load_parts(start, *vector, SIZE)
+                }
+            };
+        }
     }
+    from_vectors(vectors)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn load_words(start: *mut u8, offsets: __m256i) -> __m256i {
+    let (first, distances) = from_first(offsets);
+    let words: __m256i;
+    // SAFETY: each form reads exactly the words at the offsets, which are below 2³¹.
+    unsafe {
+        if are_consecutive_words(distances) {
+            asm!("vmovdqu {}, [{} + {}]", out(ymm_reg) words, in(reg) start, in(reg) first,
+                options(nostack, preserves_flags, readonly));
+        } else if is_zero(distances) {
+            asm!("vpbroadcastd {}, dword ptr [{} + {}]", out(ymm_reg) words, in(reg) start,
+                in(reg) first, options(nostack, preserves_flags, readonly));
+        } else {
+            asm!("vpxor {words}, {words}, {words}", "vpcmpeqd {all}, {all}, {all}",
+                "vpgatherdd {words}, [{start} + {offsets}], {all}",
+                words = out(ymm_reg) words, all = out(ymm_reg) _, start = in(reg) start,
+                offsets = in(ymm_reg) offsets, options(nostack, preserves_flags, readonly));
+        }
+    }
+    words
+}
+
+/// Elements of 1 or 2 bytes, each taken from the aligned word that holds it.
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn load_parts(start: *mut u8, offsets: __m256i, size: u32) -> __m256i {
+    let skew = start.addr() % 4;
+    let offsets = _mm256_add_epi32(offsets, _mm256_set1_epi32(skew as i32));
+    let within = _mm256_and_si256(offsets, _mm256_set1_epi32(3));
+    // SAFETY: an aligned word lies in the same page as any of its bytes, so assembly can read it.
+    let words = unsafe { load_words(start.wrapping_sub(skew), _mm256_xor_si256(offsets, within)) };
+    let elements = _mm256_srlv_epi32(words, _mm256_slli_epi32::<3>(within));
+    _mm256_and_si256(elements, _mm256_set1_epi32((u32::MAX >> (32 - 8 * size)) as i32))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn store_runs(start: *mut u8, offsets: Row<u32>, words: Row<u32>, mut mask: u32) -> u32 {
+    // Stopping at the first group that is left over keeps the stores in the order of the lanes.
+    for (group, (offsets, words)) in
+        to_vectors(offsets).into_iter().zip(to_vectors(words)).enumerate()
+    {
+        let (first, distances) = from_first(offsets);
+        match (mask >> (GROUP * group)) as u8 {
+            0 => continue,
+            u8::MAX if are_consecutive_words(distances) => mask ^= 0xff << (GROUP * group),
+            _ => break,
+        }
+        // SAFETY: writes exactly the words at the offsets, which the caller vouches for.
+        unsafe {
+            asm!("vmovdqu [{} + {}], {}", in(reg) start, in(reg) first, in(ymm_reg) words,
+                options(nostack, preserves_flags));
+        }
+    }
+    mask
 }

@@ -94,6 +94,11 @@ impl<E: Element> Kernel for Load<E> {
         let Some(selection) = select::<L, E>(site, &lanes.registers, lanes.shared, enabled) else {
             return L::handler::<LoadLocal<E>>().call(lanes, step);
         };
+        if let &[slot] = site.data() {
+            // Outside a loop, the offsets stay in vector registers.
+            lanes.registers.write::<L, _>(slot, selection.load::<L>(0));
+            return Ok(());
+        }
         for (index, &slot) in site.data().iter().enumerate() {
             lanes.registers.write::<L, _>(slot, selection.load::<L>(index));
         }

@@ -1,0 +1,179 @@
+//! The hot loop: runs one split's segments for as long as its lanes stay together.
+
+use super::block::Block;
+use super::frame::parts;
+use super::report::Fault;
+use super::splits::Split;
+use super::turn::Runner;
+use super::warp::{BUDGET, Budget, POLL_COST};
+use crate::plan::{Exit, Pc, Plan, Segment};
+use crate::rows::LANES;
+use crate::step::{Lanes, Step};
+use crate::{Observer, StopKind};
+
+/// Why a split stopped following jumps and uniform branches.
+pub enum Stopped<'run> {
+    Rejoined,
+    Paused,
+    /// Its budget ran out at the back edge that ends this segment.
+    Spent(Pc),
+    /// This segment's exit needs the scheduler. The mask is of the lanes that take a branch.
+    At(&'run Segment, u64),
+}
+
+/// All that the loop changes, copied out so that it can stay in the host's registers.
+struct Trail {
+    split: Split,
+    budget: Budget,
+    /// The instructions so far, and how many there may be before a pause.
+    executed: u64,
+    allowed: u64,
+}
+
+impl Trail {
+    /// `run` takes a segment and the instructions up to its end, and gives the lanes that take its
+    /// branch, or the step that faulted.
+    #[inline(always)]
+    fn follow<'run>(
+        &mut self,
+        plan: &'run Plan,
+        mut run: impl FnMut(&'run Segment, u64) -> Result<u64, &'run Step>,
+    ) -> Result<Stopped<'run>, &'run Step> {
+        let Self { split, budget, .. } = self;
+        loop {
+            if split.pc == split.rejoin {
+                return Ok(Stopped::Rejoined);
+            }
+            let segment = plan.segment(split.pc);
+            if self.executed >= self.allowed && segment.instructions > 0 {
+                return Ok(Stopped::Paused);
+            }
+            self.executed += u64::from(segment.instructions);
+            budget.ran |= split.lanes;
+            if segment.polls > 0 {
+                budget.spent = budget.spent.saturating_add(segment.polls.saturating_mul(POLL_COST));
+                budget.polled = true;
+            }
+
+            let taken = run(segment, self.executed)?;
+            let next = match segment.exit {
+                Exit::Jump(target) => target,
+                Exit::Branch { fallthrough, .. } if taken == 0 => fallthrough,
+                Exit::Branch { taken: target, .. } if taken == split.lanes => target,
+                _ => return Ok(Stopped::At(segment, taken)),
+            };
+            let from = std::mem::replace(&mut split.pc, next);
+            if next <= from {
+                budget.spent = budget.spent.saturating_add(1);
+                if budget.spent >= BUDGET {
+                    return Ok(Stopped::Spent(from));
+                }
+            }
+        }
+    }
+}
+
+impl<'run, O: Observer> Runner<'run, O> {
+    /// Runs the top split of a warp.
+    #[inline(always)]
+    pub fn follow(&mut self, block: &mut Block, index: usize) -> Result<Stopped<'run>, Box<Fault>> {
+        let (plan, start, warp) = (self.setup.plan, block.clock, &mut block.warps[index]);
+        let split = *warp.splits.top();
+        let allowed = self.pause_at.saturating_sub(self.counts.warp_instructions);
+        let mut trail = Trail { split, budget: warp.budget, executed: 0, allowed };
+        let stopped = if O::ACTIVE || self.setup.shape.parts > 1 {
+            trail.follow(plan, |segment, executed| {
+                block.clock = start + executed;
+                self.run_segment(block, index, segment)
+            })
+        } else {
+            let mut lanes = self.lanes(block, index, 0);
+            trail.follow(
+                plan,
+                #[inline(always)]
+                |segment, executed| {
+                    lanes.clock = start + executed;
+                    run_steps(&mut lanes, segment).map(u64::from)
+                },
+            )
+        };
+        // A segment is counted in advance, but a fault keeps the rest of it from running.
+        let fault = stopped.as_ref().err().map(|step| plan.site_locations[step.extra as usize]);
+        let executed = trail.executed - fault.map_or(0, |(_, later)| later.into());
+        self.counts.warp_instructions += executed;
+        self.counts.thread_instructions += executed * u64::from(split.lanes.count_ones());
+        block.clock = start + executed;
+        let warp = &mut block.warps[index];
+        (warp.splits.top().pc, warp.budget) = (trail.split.pc, trail.budget);
+        stopped.map_err(|step| self.access_fault(index, step))
+    }
+
+    /// Runs a segment for each part of the top split, and shows it to the observer.
+    #[inline(always)]
+    fn run_segment(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        segment: &'run Segment,
+    ) -> Result<u64, &'run Step> {
+        let split = *block.warps[index].splits.top();
+        if O::ACTIVE {
+            self.recorder.capture_reads(&mut block.warps[index], segment, split);
+        }
+        let mut taken = 0;
+        for (part, _) in parts(split.lanes) {
+            let in_part = run_steps(&mut self.lanes(block, index, part), segment)?;
+            taken |= u64::from(in_part) << (part * LANES);
+        }
+        // An action that may wait is shown when it is done.
+        if O::ACTIVE && !matches!(segment.exit, Exit::Action(_)) {
+            self.show(block.id, &mut block.warps[index], segment, split);
+        }
+        Ok(taken)
+    }
+
+    /// One part of a warp's top split, as steps see it.
+    #[inline(always)]
+    pub fn lanes<'a>(
+        &'a mut self,
+        block: &'a mut Block,
+        index: usize,
+        part: usize,
+    ) -> Lanes<'a, 'run> {
+        let warp = &mut block.warps[index];
+        let split = *warp.splits.top();
+        let frame = &mut warp.frames[split.frame as usize];
+        let mask = (split.lanes >> (part * LANES)) as u32;
+        Lanes {
+            stack_top: frame.stack_top,
+            registers: frame.registers(part, mask, &mut self.pool),
+            shared: block.shared.cells(),
+            local: &mut warp.local[part],
+            warp: warp.index,
+            part: part as u32,
+            warp_mask: split.lanes,
+            clock: block.clock,
+            context: &mut self.context,
+        }
+    }
+
+    #[cold]
+    pub fn access_fault(&mut self, warp: usize, step: &Step) -> Box<Fault> {
+        let fault = self.context.fault.take().expect("a step that faults says why");
+        let (location, _) = self.setup.plan.site_locations[step.extra as usize];
+        let kind = StopKind::Fault(fault.kind);
+        Box::new(Fault { kind, message: fault.message, warp, lane: fault.lane, location })
+    }
+}
+
+/// Gives the lanes that take the segment's branch, or the step that faulted.
+#[inline(always)]
+fn run_steps<'run>(lanes: &mut Lanes, segment: &'run Segment) -> Result<u32, &'run Step> {
+    for step in &segment.steps {
+        step.handler.call(lanes, step).map_err(|_| step)?;
+    }
+    Ok(match segment.exit {
+        Exit::Branch { condition, .. } => lanes.registers.lanes_where(condition),
+        _ => 0,
+    })
+}

@@ -39,7 +39,7 @@ impl Job {
             let ty = self.buffers.named(name).ok()?.layout.ty;
             let is_wide = matches!(data.value, Data::File(_)) && ty.size() == 8;
             let Usage::Pointer(Some(used)) = is_wide.then(|| usages[index])? else { return None };
-            (used.size() == 4).then(|| {
+            (used.size() == 4 && used.is_float() == ty.is_float()).then(|| {
                 let message =
                     format!("`{}` is {ty}, but the kernel seems to use it as {used}", name.value);
                 let help = "NumPy's `astype` converts an array".to_owned();

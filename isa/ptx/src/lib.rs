@@ -47,6 +47,7 @@ pub fn decode(source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
     errors.append(&mut parser.errors);
     if errors.is_empty() {
         errors = verify(&module);
+        debug_assert!(errors.is_empty(), "lowering should have refused this: {errors:?}");
     }
     errors.sort_by_key(|error| error.span);
     if errors.len() >= MOST_ERRORS {

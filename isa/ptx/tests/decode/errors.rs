@@ -15,12 +15,12 @@ fn in_body(lines: &[&str]) -> String {
 #[test]
 fn misspellings_get_suggestions() {
     assert_snapshot!(in_body(&[
-        "shlf.sync.up.b32 %r0, %r1, 1, 0, -1;",
+        "shufl.sync.up.b32 %r0, %r1, 1, 0, -1;",
         "ld.gloabl.u32 %r0, [g];",
         "mov.u32 %r0, %laneidd;",
         "mov.u32 %r4, 0;",
         "DONE: bra DOEN;",
-        ".locl .u32 x;",
+        ".shard .u32 x;",
     ]));
 }
 

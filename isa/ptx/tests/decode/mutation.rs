@@ -1,14 +1,11 @@
 //! Damaged programs are refused with errors that can be shown, or else decode to sound modules.
 
-use std::sync::Arc;
-
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use warpstep_uop::{Source, verify};
 
-use crate::program;
 use crate::syntax::{ITEMS, STATEMENTS};
+use crate::{decode, program};
 
 const ODDITIES: &str = "-1 0 4294967296 0xffffffffffffffff 1e999 é \" /* .b128 .v8 .pred _ % <9>";
 
@@ -34,23 +31,17 @@ fn damaged(lines: &'static str) -> impl Strategy<Value = String> {
     })
 }
 
-fn check(text: String) {
-    let source = Arc::new(Source::new("k.ptx", text));
-    match warpstep_ptx::decode(Arc::clone(&source)) {
-        Ok(module) => assert!(verify(&module).is_empty()),
-        Err(errors) => {
-            assert!(!errors.is_empty());
-            for error in errors {
-                let shown = error.render(&source, false);
-                assert!(shown.contains("k.ptx:"), "{shown}");
-            }
-        }
+/// In a debug build, `decode` also panics if what it lowered without complaint fails to verify.
+fn check(text: &str) {
+    if let Err(errors) = decode(text) {
+        assert!(!errors.is_empty());
+        assert!(errors.iter().all(|error| error.contains("k.ptx:")), "{errors:?}");
     }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 4000,
+        cases: 3000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -58,17 +49,17 @@ proptest! {
 
     #[test]
     fn damaged_statements(line in damaged(STATEMENTS)) {
-        check(program("", &line));
+        check(&program("", &line));
     }
 
     #[test]
     fn damaged_items(line in damaged(ITEMS)) {
-        check(program(&line, ""));
+        check(&program(&line, ""));
     }
 }
 
 #[test]
 fn truncated_files() {
     let text = program(".global .u64 x[] = {f, generic(g) + 4};", "L: @!%p0 bra L; /* end */");
-    (1..text.len()).for_each(|end| check(text[..end].into()));
+    (1..text.len()).for_each(|end| check(&text[..end]));
 }

@@ -41,6 +41,10 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
         }
         writeln!(out, "{}: ok, {}", path.display(), facts.join(", "))?;
         out.flush()?;
+        if std::ptr::eq(path, &args.programs[args.programs.len() - 1]) {
+            // The process is about to end, and taking a large module apart is not free.
+            std::mem::forget(module);
+        }
     }
     Ok(status)
 }

@@ -74,6 +74,7 @@ impl Builder {
     }
 
     /// Appends a micro-op under the current guard, and lends it for setting flags and rounding.
+    #[inline]
     pub fn emit(&mut self, op: Op, ty: Type, dst: &[Reg], src: &[Operand]) -> &mut Uop {
         let uops = &mut self.open.get_or_insert_default().uops;
         uops.push(Uop { guard: self.guard, ..Uop::new(self.inst, op, ty, dst, src) });

@@ -97,8 +97,11 @@ pub fn did_you_mean<S: AsRef<str>>(
         let distance = strsim::osa_distance(&lowercase, &text.to_lowercase());
         (distance <= allowed).then_some((distance, candidate))
     });
-    // Ties go by name, so that the order of a hash table never shows.
-    let (_, nearest) = scored.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref())))?;
+    // Ties go to the longer name, since letters are more often left out than added, and then by
+    // name, so that the order of a hash table never shows.
+    let rank = |(distance, text): &(usize, S)| (*distance, usize::MAX - text.as_ref().len());
+    let (_, nearest) =
+        scored.min_by(|a, b| rank(a).cmp(&rank(b)).then(a.1.as_ref().cmp(b.1.as_ref())))?;
     Some(format!("did you mean `{}`?", nearest.as_ref()))
 }
 
@@ -125,6 +128,7 @@ error: unknown instruction `adf`
     #[test]
     fn suggests_only_near_names() {
         assert_eq!(did_you_mean("gird", ["block", "grid"]).unwrap(), "did you mean `grid`?");
+        assert_eq!(did_you_mean("shlf", ["shf", "shfl"]).unwrap(), "did you mean `shfl`?");
         assert_eq!(did_you_mean("colour", ["block", "grid"]), None);
     }
 }

@@ -21,6 +21,7 @@ pub struct Uop {
 
 impl Uop {
     /// An unguarded micro-op with no flags that rounds to nearest.
+    #[inline]
     pub fn new(inst: InstId, op: Op, ty: Type, dst: &[Reg], src: &[Operand]) -> Self {
         Self {
             op,

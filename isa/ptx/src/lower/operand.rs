@@ -30,6 +30,8 @@ pub enum Fit {
 }
 
 impl Context<'_, '_> {
+    /// Inlined, because moving its large result through memory is a tenth of all decoding.
+    #[inline(always)]
     pub fn resolve(&mut self, name: Name) -> Outcome<Named> {
         let Name { word, selector } = name;
         let Some(found) = self.unit.scope.find(word.text) else {
@@ -73,6 +75,12 @@ impl Context<'_, '_> {
     }
 
     pub fn source(&mut self, operand: &syntax::Operand, ty: Ty) -> Outcome<Operand> {
+        // The usual case, which needs no `Value`.
+        if let OperandKind::Name(name, 0) = operand.kind
+            && let Named::Register(reg, shape) = self.resolve(name)?
+        {
+            return check_register(name, shape, ty, 1, Fit::Exact).map(|()| reg.into());
+        }
         let value = self.read(operand, ty, Fit::Exact)?;
         Ok(self.compute(value))
     }
@@ -308,6 +316,7 @@ impl Context<'_, '_> {
         self.register(name, ty, 1, fit).map(|(reg, _)| reg)
     }
 
+    #[inline(always)]
     fn register(&mut self, name: Name, ty: Ty, lanes: u32, fit: Fit) -> Outcome<(Reg, Shape)> {
         match self.resolve(name)? {
             Named::Register(first, shape) => {
@@ -361,6 +370,7 @@ fn narrowed(reg: Reg, width: Width, ty: Ty) -> Value {
     Value::resized(reg.into(), from, ty.width())
 }
 
+#[inline]
 fn check_register(name: Name, shape: Shape, ty: Ty, lanes: u32, fit: Fit) -> Outcome {
     let (wanted, found) = (ty.class(), shape.ty.class());
     let is_untyped = |this, other| this == Class::Bits && other != Class::Predicate;

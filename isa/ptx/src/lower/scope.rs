@@ -97,6 +97,7 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn find(&self, name: &str) -> Option<Found> {
         let single = self.singles.get(name).map(|&at| (at, 0));
         let member = split_index(name).and_then(|(family, index)| {
@@ -137,8 +138,10 @@ impl<'a> Scope<'a> {
 }
 
 /// `%r12` as `%r` and 12.
+#[inline]
 pub fn split_index(name: &str) -> Option<(&str, u32)> {
     let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
     let (family, index) = name.split_at(name.len() - digits);
-    Some((family, index.parse().ok()?))
+    let append = |value: u32, digit: u8| value.checked_mul(10)?.checked_add((digit - b'0').into());
+    Some((family, index.bytes().try_fold(0, append).filter(|_| digits > 0)?))
 }

@@ -40,6 +40,7 @@ impl<'a> Parser<'a> {
         self.braces = braces;
     }
 
+    #[inline(always)]
     fn statement(&mut self) -> Parsed<Option<Statement<'a>>> {
         let start = self.span;
         match self.token {
@@ -146,6 +147,7 @@ impl<'a> Parser<'a> {
         Ok(operands)
     }
 
+    #[inline]
     fn operand(&mut self) -> Parsed<Operand<'a>> {
         let start = self.span;
         let token = self.token;
@@ -175,6 +177,7 @@ impl<'a> Parser<'a> {
         ahead.next() == Some(Ok(Token::Identifier)) && ahead.slice() != WARP_SIZE
     }
 
+    #[inline(always)]
     fn selected_name(&mut self) -> Parsed<Name<'a>> {
         let word = self.name()?;
         // On a new line it is a directive, after a forgotten `;`.
@@ -182,6 +185,7 @@ impl<'a> Parser<'a> {
         Ok(Name { word, selector: selects.then(|| self.advance().text) })
     }
 
+    #[inline(always)]
     fn named(&mut self) -> Parsed<OperandKind<'a>> {
         let name = self.selected_name()?;
         if name.selector.is_some() || !self.eat(Token::OpenBracket) {

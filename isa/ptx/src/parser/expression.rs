@@ -38,6 +38,7 @@ impl Parser<'_> {
     }
 
     /// The `+4` or `-4` after a name, or 0.
+    #[inline]
     pub(super) fn offset(&mut self) -> Parsed<i64> {
         if self.eat(Token::Plus) || self.token == Token::Minus {
             return self.integer_expression();

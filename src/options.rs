@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use warpstep_engine::Options;
+use warpstep_launch::program::Wanted;
 use warpstep_launch::{Error, Job, LaunchFlags, Spec, program};
 use warpstep_uop::{FuncId, Module, limits};
 
@@ -18,6 +19,12 @@ pub struct LaunchArgs {
     /// The kernel or function to run [default: the only entry point]
     #[arg(long, value_name = "NAME", help_heading = WITHOUT_FILE)]
     kernel: Option<String>,
+    /// A library of AMD IL macros for the program to call
+    #[arg(long, value_name = "FILE", help_heading = WITHOUT_FILE)]
+    macros: Vec<String>,
+    /// Lanes in a warp, where the ISA allows a choice
+    #[arg(long, value_name = "N", help_heading = WITHOUT_FILE)]
+    warp_size: Option<String>,
     /// Blocks in the grid [default: 1]
     #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
     grid: Option<String>,
@@ -45,9 +52,32 @@ const WITHOUT_FILE: &str = "Without a launch file";
 
 impl LaunchArgs {
     pub fn prepare(self) -> Result<Job, Error> {
-        let Self { path, kernel, grid, block, shared_bytes, arg, buffer, result, bind } = self;
+        let Self {
+            path,
+            macros,
+            kernel,
+            warp_size,
+            grid,
+            block,
+            shared_bytes,
+            arg,
+            buffer,
+            result,
+            bind,
+        } = self;
         let (args, buffers) = (arg, buffer);
-        let flags = LaunchFlags { kernel, grid, block, shared_bytes, buffers, args, result, bind };
+        let flags = LaunchFlags {
+            macros,
+            kernel,
+            warp_size,
+            grid,
+            block,
+            shared_bytes,
+            buffers,
+            args,
+            result,
+            bind,
+        };
         Job::prepare(Spec::from_command_line(&path, &flags)?)
     }
 }
@@ -60,12 +90,26 @@ pub struct ProgramArgs {
     /// Only this kernel or function
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
+    #[command(flatten)]
+    libraries: Libraries,
+}
+
+/// The files that a program needs beside itself.
+#[derive(Args)]
+pub struct Libraries {
+    /// A library of AMD IL macros for the program to call
+    #[arg(long, value_name = "FILE")]
+    pub macros: Vec<PathBuf>,
 }
 
 impl ProgramArgs {
     /// The module, with the named function or else all that it defines.
     pub fn load(&self) -> Result<(Module, Vec<FuncId>), Error> {
-        let module = program::load(&self.program)?;
+        let module = program::load(
+            &self.program,
+            &self.libraries.macros,
+            self.kernel.as_deref().map_or(Wanted::Everything, Wanted::Named),
+        )?;
         let functions = match self.kernel.as_deref() {
             None => {
                 module.functions.ids().filter(|&id| module.functions[id].is_defined()).collect()

@@ -3,9 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use warpstep_launch::program::Wanted;
 use warpstep_launch::{files, program, template};
 
 use crate::failure::{Failure, Result, Status};
+use crate::options::Libraries;
 use crate::terminal::{self, Output};
 
 /// Write a launch file to fill in, from a kernel's signature
@@ -17,13 +19,19 @@ pub struct Args {
     /// The kernel or function to launch [default: the only entry point]
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
+    #[command(flatten)]
+    libraries: Libraries,
     /// Write this file, which must not exist yet [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
 pub fn execute(args: &Args, out: &mut Output) -> Result {
-    let module = program::load(&args.program)?;
+    let module = program::load(
+        &args.program,
+        &args.libraries.macros,
+        args.kernel.as_deref().map_or(Wanted::EntryPoints, Wanted::Named),
+    )?;
     let function = program::find_function(&module, args.kernel.as_deref())?;
     let text = |program: &Path| template(&module, function, &program.to_string_lossy());
     let Some(path) = &args.output else {

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use warpstep_launch::program::Wanted;
 use warpstep_launch::{Error, counted, program};
 use warpstep_uop::FunctionKind;
 
 use crate::failure::{Result, Status};
+use crate::options::Libraries;
 use crate::terminal::{self, Output};
 
 /// Decode and verify programs, and list what in them cannot be simulated
@@ -15,12 +17,14 @@ pub struct Args {
     /// The programs
     #[arg(required = true, value_name = "PROGRAM")]
     programs: Vec<PathBuf>,
+    #[command(flatten)]
+    libraries: Libraries,
 }
 
 pub fn execute(args: &Args, out: &mut Output) -> Result {
     let mut status = Status::Success;
     for path in &args.programs {
-        let module = match program::load(path) {
+        let module = match program::load(path, &args.libraries.macros, Wanted::Everything) {
             Ok(module) => module,
             Err(error) => {
                 terminal::report(&error);

@@ -1,8 +1,8 @@
 //! Builds the body of a function.
 
 use crate::{
-    Block, BlockId, Function, Guard, IdVec, Inst, InstId, Op, Operand, OriginId, Reg, Register,
-    Span, Terminator, Type, Uop, Width,
+    Block, BlockId, Expansion, ExpansionId, Function, Guard, IdVec, Inst, InstId, Op, Operand,
+    OriginId, Reg, Register, Span, Terminator, Type, Uop, Width,
 };
 
 /// Appends micro-ops to a function, in the order of its source.
@@ -19,6 +19,7 @@ pub struct Builder {
     inst: InstId,
     implicit: InstId,
     guard: Option<Guard>,
+    expansion: Option<ExpansionId>,
 }
 
 #[derive(Debug, Default)]
@@ -30,7 +31,12 @@ struct OpenBlock {
 impl Builder {
     /// Starts the entry block of a function that has no body yet.
     pub fn new(mut function: Function) -> Self {
-        let inst = function.insts.push(Inst { span: function.span, origin: None, implicit: true });
+        let inst = function.insts.push(Inst {
+            span: function.span,
+            origin: None,
+            implicit: true,
+            expansion: None,
+        });
         Self {
             function,
             positions: IdVec::default(),
@@ -38,17 +44,18 @@ impl Builder {
             inst,
             implicit: inst,
             guard: None,
+            expansion: None,
         }
     }
 
     /// A register that the source names.
     pub fn register(&mut self, width: Width, name: impl Into<Box<str>>) -> Reg {
-        self.function.registers.push(Register { width, name: Some(name.into()) })
+        self.function.registers.push(Register { width, name: Some(name.into()), call: None })
     }
 
     /// A register for a decoder's own use.
     pub fn temporary(&mut self, width: Width) -> Reg {
-        self.function.registers.push(Register { width, name: None })
+        self.function.registers.push(Register { width, name: None, call: None })
     }
 
     pub fn width(&self, reg: Reg) -> Width {
@@ -57,7 +64,12 @@ impl Builder {
 
     /// Makes what follows a part of a new, unguarded source instruction.
     pub fn begin(&mut self, span: Span, origin: Option<OriginId>) -> InstId {
-        self.inst = self.function.insts.push(Inst { span, origin, implicit: false });
+        self.inst = self.function.insts.push(Inst {
+            span,
+            origin,
+            implicit: false,
+            expansion: self.expansion,
+        });
         self.guard = None;
         self.inst
     }
@@ -66,6 +78,23 @@ impl Builder {
     pub fn begin_implicit(&mut self) {
         self.inst = self.implicit;
         self.guard = None;
+    }
+
+    /// The source instruction in hand.
+    pub fn inst(&self) -> InstId {
+        self.inst
+    }
+
+    /// Makes the instructions that follow the body of a routine that the one in hand calls.
+    pub fn enter(&mut self, routine: &str) {
+        let expansion = Expansion { name: routine.into(), call: self.inst };
+        self.expansion = Some(self.function.expansions.push(expansion));
+    }
+
+    /// Undoes the latest [`enter`](Self::enter).
+    pub fn leave(&mut self) {
+        let call = self.expansion.map(|id| self.function.expansions[id].call);
+        self.expansion = call.and_then(|call| self.function.insts[call].expansion);
     }
 
     /// Guards what [`emit`](Self::emit) appends, until the next instruction begins.
@@ -87,6 +116,50 @@ impl Builder {
         let result = self.temporary(op.result_width(ty));
         self.emit(op, ty, &[result], src).guard = None;
         result
+    }
+
+    /// Moves each source to its register, as if all at once. Where it can, it has the micro-op that
+    /// made a source write the register instead. So a temporary that is given must have no later use.
+    pub fn assign(&mut self, moves: &[(Reg, Operand)]) {
+        let mut rest = moves.to_vec();
+        rest.retain(|&(to, from)| !self.redirect(to, from, moves));
+        for index in 0..rest.len() {
+            let (to, from) = rest[index];
+            if rest[..index].iter().any(|earlier| from == earlier.0.into()) {
+                rest[index].1 = self.value(Op::Mov, self.width(to).unsigned(), &[from]).into();
+            }
+        }
+        for (to, from) in rest {
+            self.emit(Op::Mov, self.width(to).unsigned(), &[to], &[from]);
+        }
+    }
+
+    /// Has the part of this instruction that computes `from` write `to`, if nothing can tell.
+    fn redirect(&mut self, to: Reg, from: Operand, moves: &[(Reg, Operand)]) -> bool {
+        let uses = |operand: Operand| moves.iter().filter(|other| other.1 == operand).count();
+        let is_free = |&reg: &Reg| {
+            self.function.registers[reg].name.is_none() && uses(from) == 1 && uses(to.into()) == 0
+        };
+        let (Some(from), Some(open), None) =
+            (from.reg().filter(is_free), &mut self.open, self.guard)
+        else {
+            return false;
+        };
+        for uop in open.uops.iter_mut().rev().take_while(|uop| uop.inst == self.inst) {
+            if uop.dst[..] == [from] && uop.guard.is_none() {
+                uop.dst[0] = to;
+                return true;
+            }
+            if uop.reads().chain(uop.dst.iter().copied()).any(|reg| reg == to || reg == from) {
+                break;
+            }
+        }
+        false
+    }
+
+    /// Whether anything can fall into what comes next.
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
     }
 
     /// A block to [`start`](Self::start) later.

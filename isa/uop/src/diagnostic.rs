@@ -59,6 +59,7 @@ impl Diagnostic {
         let mut group = Group::with_title(level.primary_title(&self.message));
         group = match self.span {
             Some(span) => {
+                let (source, span) = source.locate(span);
                 let number = source.line(span);
                 let line = source.line_span(number);
                 let in_line = |at: u32| (at.clamp(line.start, line.end) - line.start) as usize;

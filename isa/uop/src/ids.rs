@@ -50,6 +50,10 @@ id! {
     InstId, "inst"
 }
 id! {
+    /// A call of a function whose callee is written out in it.
+    ExpansionId, "expansion"
+}
+id! {
     /// A function of a module.
     FuncId, "function"
 }

@@ -19,6 +19,7 @@
 mod builder;
 pub mod cfg;
 mod diagnostic;
+mod function;
 mod ids;
 pub mod limits;
 mod module;
@@ -31,11 +32,12 @@ mod verify;
 
 pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity, did_you_mean};
-pub use ids::{BlockId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
-pub use module::{
-    Block, Function, FunctionKind, Inst, Module, Origin, Param, Passing, Register, Relocation,
-    Target, Terminator, Unsupported, Variable,
+pub use function::{
+    Block, Expansion, Function, FunctionKind, Inst, Param, Passing, Register, SlotArgument,
+    Terminator,
 };
+pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
+pub use module::{Module, Origin, Refused, Relocation, Target, Unsupported, Variable};
 pub use op::{
     Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, Relation, Rounding, Scope,
     Space, Special, Symbol, Uop, WarpOp,

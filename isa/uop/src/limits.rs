@@ -47,6 +47,7 @@ macro_rules! limits {
 limits! {
     PROGRAM_BYTES = 1 << 30, "bytes in a text file";
     NESTING = 256, "levels of nesting";
+    REPEATED_INSTRUCTIONS = 1 << 18, "instructions repeated by expanding calls";
     REGISTERS = 1 << 24, "registers in a function";
     LIVE_REGISTERS = 1 << 20, "registers and constants in use at once";
     PARAM_BYTES = 1 << 16, "bytes in a parameter";

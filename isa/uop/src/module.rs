@@ -1,12 +1,9 @@
-//! Modules, functions, blocks and variables.
+//! Modules and their variables.
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use crate::{
-    BlockId, FuncId, Guard, IdVec, InstId, Op, Operand, OriginId, Reg, Source, Space, Span, Symbol,
-    Type, Uop, VarId, Width,
+    Diagnostic, FuncId, Function, IdVec, Inst, OriginId, Source, Space, Span, Symbol, VarId, Width,
 };
 
 /// A decoded program.
@@ -20,6 +17,8 @@ pub struct Module {
     pub origins: IdVec<OriginId, Origin>,
     /// The instructions that are valid but not simulated.
     pub unsupported: Vec<Unsupported>,
+    /// The functions of a library that have errors. The rest load without them.
+    pub refused: Vec<Refused>,
 }
 
 impl Module {
@@ -32,6 +31,7 @@ impl Module {
             variables: IdVec::default(),
             origins: IdVec::default(),
             unsupported: Vec::new(),
+            refused: Vec::new(),
         }
     }
 
@@ -75,207 +75,27 @@ pub struct Target {
     pub address_width: Width,
     /// Lanes in a warp: a power of two up to 64.
     pub warp_size: u32,
+    /// Whether every machine for the ISA has that many, so that a launch cannot choose.
+    pub warp_size_is_fixed: bool,
+    /// The ISA's word for a warp.
+    pub warp_name: &'static str,
     /// Whether a split that waits lets the rest of its warp run. If not, splits run in the strict
     /// order of a stack, and a warp arrives at a barrier as soon as any of its lanes does.
     pub independent_lanes: bool,
 }
 
-/// A kernel, or a function that kernels call.
-#[derive(Clone, Debug)]
-pub struct Function {
-    pub name: String,
-    /// The name, where it is defined.
-    pub span: Span,
-    pub kind: FunctionKind,
-    pub params: Vec<Param>,
-    /// Always passed in registers.
-    pub results: Vec<Param>,
-    /// The only block size that it may be launched with.
-    pub block_size: Option<[u32; 3]>,
-    /// The most threads that a block may have.
-    pub max_threads: Option<u32>,
-    pub registers: IdVec<Reg, Register>,
-    /// In the order of the source. Empty if the function is only declared.
-    pub blocks: IdVec<BlockId, Block>,
-    pub insts: IdVec<InstId, Inst>,
-}
-
-impl Function {
-    /// A function with no parameters and no body yet.
-    pub fn new(name: impl Into<String>, span: Span, kind: FunctionKind) -> Self {
+impl Target {
+    /// A machine with 64-bit addresses, and warps of 32 lanes that are scheduled independently.
+    pub fn new(description: impl Into<String>) -> Self {
         Self {
-            name: name.into(),
-            span,
-            kind,
-            params: Vec::new(),
-            results: Vec::new(),
-            block_size: None,
-            max_threads: None,
-            registers: IdVec::default(),
-            blocks: IdVec::default(),
-            insts: IdVec::default(),
+            description: description.into(),
+            address_width: Width::B64,
+            warp_size: 32,
+            warp_size_is_fixed: true,
+            warp_name: "warp",
+            independent_lanes: true,
         }
     }
-
-    pub fn is_defined(&self) -> bool {
-        !self.blocks.is_empty()
-    }
-
-    pub fn uops(&self) -> impl Iterator<Item = &Uop> {
-        self.blocks.values().flat_map(|block| &block.uops)
-    }
-
-    /// The registers that a call's arguments arrive in.
-    pub fn param_registers(&self) -> impl Iterator<Item = Reg> {
-        self.params.iter().flat_map(Param::registers).copied()
-    }
-
-    /// The registers that a call's results are taken from.
-    pub fn result_registers(&self) -> impl Iterator<Item = Reg> {
-        self.results.iter().flat_map(Param::registers).copied()
-    }
-
-    /// The direct calls, each with its callee.
-    pub fn calls(&self) -> impl Iterator<Item = (InstId, FuncId)> {
-        self.uops().filter_map(|uop| match (uop.op, uop.src.first()) {
-            (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) => Some((uop.inst, id)),
-            _ => None,
-        })
-    }
-
-    fn symbols(&self) -> impl Iterator<Item = Symbol> {
-        self.uops().flat_map(|uop| &uop.src).filter_map(|operand| match operand {
-            Operand::Address(symbol) => Some(*symbol),
-            _ => None,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FunctionKind {
-    /// An entry point.
-    Kernel,
-    /// Called by other code.
-    Device,
-}
-
-/// A parameter or result, as the source declares it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Param {
-    pub name: String,
-    /// In the source's own words, as in ".u64" or ".b8[40]".
-    pub type_name: String,
-    /// `None` for an aggregate. Unsigned where the source gives only a width.
-    pub scalar: Option<Type>,
-    /// Whether the source gives only a width, so that the value may as well be a float.
-    pub untyped: bool,
-    pub size: u32,
-    pub passing: Passing,
-}
-
-impl Param {
-    pub fn registers(&self) -> &[Reg] {
-        match &self.passing {
-            Passing::Registers(registers) => registers,
-            Passing::Memory(_) => &[],
-        }
-    }
-}
-
-/// Where a parameter's bytes are.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Passing {
-    /// In a variable of [`Space::Param`]. Only for kernels.
-    Memory(VarId),
-    /// Spread over these registers in order, little-endian; the last may have room to spare.
-    Registers(Vec<Reg>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Register {
-    pub width: Width,
-    /// The source's name for it. `None` for a decoder's temporary.
-    pub name: Option<Box<str>>,
-}
-
-/// Micro-ops that run in order, and the way on from them.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Block {
-    pub label: Option<Box<str>>,
-    pub uops: Vec<Uop>,
-    pub terminator: Terminator,
-    /// The source instruction that the terminator is a part of.
-    pub terminator_inst: InstId,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Terminator {
-    Jump(BlockId),
-    Branch {
-        condition: Guard,
-        taken: BlockId,
-        fallthrough: BlockId,
-    },
-    /// Goes to the block of the first case that equals the integer `value`.
-    Switch {
-        value: Reg,
-        cases: Vec<(u64, BlockId)>,
-        default: BlockId,
-    },
-    /// Returns to the caller or, if there is none, ends the thread.
-    Return,
-    /// Ends the thread.
-    Exit,
-    /// Stops the run with a fault, for this reason.
-    Trap(&'static str),
-}
-
-impl Terminator {
-    /// Each target in order, the fall-through or default last. A block may come more than once.
-    pub fn successors(&self) -> SmallVec<[BlockId; 2]> {
-        match self {
-            Self::Jump(target) => SmallVec::from_slice(&[*target]),
-            Self::Branch { taken, fallthrough, .. } => [*taken, *fallthrough].into(),
-            Self::Switch { cases, default, .. } => {
-                cases.iter().map(|&(_, target)| target).chain([*default]).collect()
-            }
-            Self::Return | Self::Exit | Self::Trap(_) => SmallVec::new(),
-        }
-    }
-
-    /// Replaces each target.
-    pub fn retarget(&mut self, mut map: impl FnMut(BlockId) -> BlockId) {
-        let mut replace = |target: &mut BlockId| *target = map(*target);
-        match self {
-            Self::Jump(target) => replace(target),
-            Self::Branch { taken, fallthrough, .. } => {
-                [taken, fallthrough].into_iter().for_each(replace);
-            }
-            Self::Switch { cases, default, .. } => {
-                cases.iter_mut().map(|(_, target)| target).chain([default]).for_each(replace);
-            }
-            Self::Return | Self::Exit | Self::Trap(_) => {}
-        }
-    }
-
-    /// The register that chooses the way on.
-    pub fn reads(&self) -> Option<Reg> {
-        match self {
-            Self::Branch { condition, .. } => Some(condition.reg),
-            Self::Switch { value, .. } => Some(*value),
-            _ => None,
-        }
-    }
-}
-
-/// An instruction of the source program.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Inst {
-    pub span: Span,
-    pub origin: Option<OriginId>,
-    /// Work that the source implies but does not spell out, such as falling into the next block.
-    /// It is neither counted nor observed; its span only says where to point at a fault.
-    pub implicit: bool,
 }
 
 /// A place in the source that a program was compiled from.
@@ -306,6 +126,27 @@ pub struct Variable {
     /// Its first bytes; the rest are zero.
     pub init: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// Makes this four words that describe the buffer bound to that variable as an image: its
+    /// width, height and depth, and the words in a texel. They are zero if it is not bound.
+    pub shape_of: Option<VarId>,
+}
+
+impl Variable {
+    /// A variable of the module, with no size or contents yet.
+    pub fn new(name: impl Into<String>, span: Span, space: Space) -> Self {
+        Self {
+            name: name.into(),
+            span,
+            space,
+            size: None,
+            align: 1,
+            owner: None,
+            external: false,
+            init: Vec::new(),
+            relocations: Vec::new(),
+            shape_of: None,
+        }
+    }
 }
 
 /// An address in a variable's first contents: `(address + addend) >> shift`, in `size` bytes.
@@ -318,6 +159,13 @@ pub struct Relocation {
     pub addend: i64,
     /// Whether the address is generic, rather than in the symbol's own space.
     pub generic: bool,
+}
+
+/// A function that could not be decoded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refused {
+    pub name: String,
+    pub errors: Vec<Diagnostic>,
 }
 
 /// An instruction that is valid but not simulated.

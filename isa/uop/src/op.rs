@@ -214,6 +214,8 @@ bitflags! {
         const FLUSH = 1 << 1;
         /// `Min` and `Max` give NaN if either source is NaN.
         const PROPAGATE_NAN = 1 << 2;
+        /// An f32 `Mul` by zero gives +0, even of an infinity or NaN. It must round to nearest.
+        const ZERO_WINS = 1 << 3;
     }
 }
 
@@ -337,6 +339,10 @@ pub enum Scope {
 pub enum AtomicOp {
     /// The only one besides the exchanges that takes floats.
     Add,
+    /// `old - b`.
+    Subtract,
+    /// `b - old`.
+    SubtractFrom,
     Min,
     Max,
     And,

@@ -60,6 +60,7 @@ impl Op {
         flags.set(Flags::SATURATE, float_result || converts || matches!(self, Add | Sub));
         flags.set(Flags::FLUSH, (ty == Type::F32 && !moves) || self == Convert { from: Type::F32 });
         flags.set(Flags::PROPAGATE_NAN, ty.is_float() && matches!(self, Min | Max));
+        flags.set(Flags::ZERO_WINS, ty == Type::F32 && self == Mul);
         flags
     }
 
@@ -89,7 +90,9 @@ impl Uop {
         if !op.allowed_flags(ty).contains(self.flags) {
             return Err("the operation does not take these flags");
         }
-        if self.rounding != Rounding::Nearest && !op.rounds(ty) {
+        if self.rounding != Rounding::Nearest
+            && (!op.rounds(ty) || self.flags.contains(Flags::ZERO_WINS))
+        {
             return Err("the operation does not round");
         }
         let elements = |count: usize| match count {

@@ -1,15 +1,19 @@
 //! The text of an input file, and places in it.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-/// A file's name and text.
+use crate::limits::{self, Exceeded};
+
+/// A file's name and text, and any other files that are part of the same program.
 #[derive(Debug)]
 pub struct Source {
     name: String,
     text: String,
     /// Only errors and views need lines, so they are found on first use.
     line_starts: OnceLock<Vec<u32>>,
+    /// Spans go on beyond this file's end into these, each of which starts at its offset.
+    linked: Vec<(u32, Arc<Self>)>,
 }
 
 /// A range of bytes in a [`Source`].
@@ -29,7 +33,46 @@ pub struct Position {
 impl Source {
     /// `text` must be within [`limits::PROGRAM_BYTES`](crate::limits::PROGRAM_BYTES).
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() }
+        Self {
+            name: name.into(),
+            text: text.into(),
+            line_starts: OnceLock::new(),
+            linked: Vec::new(),
+        }
+    }
+
+    /// This file, with others after it.
+    ///
+    /// # Errors
+    /// When they are too large together.
+    pub fn linked_to(&self, others: &[Arc<Self>]) -> Result<Self, Exceeded> {
+        let (mut source, mut end) = (Self::new(&self.name, &self.text), self.text.len() as u64);
+        for other in others {
+            source.linked.push((end as u32 + 1, Arc::clone(other)));
+            end += other.text.len() as u64 + 1;
+            limits::PROGRAM_BYTES.check(end)?;
+        }
+        Ok(source)
+    }
+
+    /// Each file, this one first, with the offset that spans give to its first byte.
+    pub fn files(&self) -> impl Iterator<Item = (u32, &Self)> {
+        [(0, self)].into_iter().chain(self.linked.iter().map(|(start, file)| (*start, &**file)))
+    }
+
+    /// The file that a span is in, and the span within that.
+    pub fn locate(&self, span: Span) -> (&Self, Span) {
+        match self.linked.iter().rfind(|(start, _)| *start <= span.start) {
+            Some((start, file)) => {
+                (file, Span { start: span.start - start, end: span.end.saturating_sub(*start) })
+            }
+            None => (self, span),
+        }
+    }
+
+    /// As in `saxpy.ptx:12`.
+    pub fn place(&self, span: Span) -> String {
+        format!("{}:{}", self.locate(span).0.name, self.line(span))
     }
 
     pub fn name(&self) -> &str {
@@ -42,22 +85,25 @@ impl Source {
 
     /// The text of a span, or nothing if it is not one of this source's.
     pub fn slice(&self, span: Span) -> &str {
-        self.text.get(span.range()).unwrap_or_default()
+        let (file, span) = self.locate(span);
+        file.text.get(span.range()).unwrap_or_default()
     }
 
-    /// The line that a span starts on.
+    /// The line of its own file that a span starts on.
     pub fn line(&self, span: Span) -> u32 {
-        self.line_starts().partition_point(|&start| start <= span.start) as u32
+        let (file, span) = self.locate(span);
+        file.line_starts().partition_point(|&start| start <= span.start) as u32
     }
 
     /// Where a span starts.
     pub fn position(&self, span: Span) -> Position {
-        let line = self.line(span);
-        let before = self.slice(Span { start: self.line_span(line).start, end: span.start });
+        let (file, span) = self.locate(span);
+        let line = file.line(span);
+        let before = file.slice(Span { start: file.line_span(line).start, end: span.start });
         Position { line, column: before.chars().count() as u32 + 1 }
     }
 
-    /// A line without its ending. Empty if there is no such line.
+    /// A line of this file, without its ending. Empty if there is no such line.
     pub fn line_span(&self, line: u32) -> Span {
         let start_of = |index: usize| {
             self.line_starts().get(index).map_or(self.text.len(), |&start| start as usize)

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use warpstep_uop::limits::{self, Exceeded};
-use warpstep_uop::{FuncId, Function, Module, Passing, Space, VarId};
+use warpstep_uop::{FuncId, Function, Module, Passing, Space, Type, VarId};
 
 use crate::{BufferId, Memory, Simd};
 
@@ -31,6 +31,11 @@ impl Launch {
     pub fn new(function: FuncId, grid: [u32; 3], block: [u32; 3]) -> Self {
         let (args, bindings) = (Vec::new(), Vec::new());
         Self { function, grid, block, shared_bytes: 0, args, result: None, bindings }
+    }
+
+    /// The buffer that a variable is bound to.
+    pub fn binding(&self, variable: VarId) -> Option<BufferId> {
+        self.bindings.iter().find(|binding| binding.0 == variable).map(|binding| binding.1)
     }
 
     pub(crate) fn blocks(&self) -> u64 {
@@ -136,6 +141,8 @@ pub enum Argument {
 pub struct Rows {
     pub buffer: BufferId,
     pub row_bytes: u64,
+    /// The type of its elements, if each of them is narrower than the word that it stands for.
+    pub narrow: Option<Type>,
 }
 
 /// How to run a launch.

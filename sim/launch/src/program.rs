@@ -1,36 +1,69 @@
 //! Loading a program with the decoder that suits its contents, and naming its functions.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
+pub use warpstep_amdil::Wanted;
 use warpstep_uop::{Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported};
 
 use crate::error::{choices, first_few, list};
 use crate::{Error, files, spec};
 
-/// Reads, decodes and verifies a program.
-pub fn load(path: &Path) -> Result<Module, Error> {
-    let source = files::read_source(path).map_err(|error| {
-        Error::about(path, format!("cannot read the program: {}", files::reason(&error)))
-    })?;
-    decode(source)
+/// Reads, decodes and verifies a program that may call the macros of these libraries. A decoder
+/// may give more than is `wanted`.
+pub fn load(path: &Path, libraries: &[PathBuf], wanted: Wanted) -> Result<Module, Error> {
+    let read = |path: &Path| {
+        files::read_source(path).map_err(|error| {
+            Error::about(path, format!("cannot read the program: {}", files::reason(&error)))
+        })
+    };
+    let libraries = libraries.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
+    decode(read(path)?, &libraries, wanted)
 }
 
-pub(crate) fn decode(source: Arc<Source>) -> Result<Module, Error> {
-    let decoded = match decoder_for(source.text()) {
-        Some(decode) => decode(Arc::clone(&source)),
-        None => Err(vec![unrecognised(source.text())]),
+pub(crate) fn decode(
+    mut source: Arc<Source>,
+    libraries: &[Arc<Source>],
+    wanted: Wanted,
+) -> Result<Module, Error> {
+    let refuse = |source: &Arc<Source>, message: String| {
+        Error::new(source, Diagnostic::error(None, message))
+    };
+    let Some(language) = Language::of(source.text()) else {
+        return Err(Error::new(&source, unrecognised(source.text())));
+    };
+    if !libraries.is_empty() {
+        let is_il = |file: &&Arc<Source>| Language::of(file.text()) == Some(Language::AmdIl);
+        if let Some(other) = [&source].into_iter().chain(libraries).find(|file| !is_il(file)) {
+            return Err(refuse(
+                other,
+                "macro libraries are for AMD IL, and this file holds none".into(),
+            ));
+        }
+        source =
+            Arc::new(source.linked_to(libraries).map_err(|why| refuse(&source, why.to_string()))?);
+    }
+    let decoded = match language {
+        Language::Ptx => warpstep_ptx::decode(Arc::clone(&source)),
+        Language::AmdIl => warpstep_amdil::decode(Arc::clone(&source), wanted),
     };
     decoded.map_err(|diagnostics| Error { source, diagnostics })
 }
 
-type Decoder = fn(Arc<Source>) -> Result<Module, Vec<Diagnostic>>;
+/// What there is a decoder for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Language {
+    Ptx,
+    AmdIl,
+}
 
-/// The one place that knows every decoder.
-pub(crate) fn decoder_for(text: &str) -> Option<Decoder> {
-    warpstep_ptx::recognises(text).then_some(warpstep_ptx::decode)
+impl Language {
+    pub fn of(text: &str) -> Option<Self> {
+        let ptx = warpstep_ptx::recognises(text).then_some(Self::Ptx);
+        ptx.or_else(|| warpstep_amdil::recognises(text).then_some(Self::AmdIl))
+    }
 }
 
 fn unrecognised(text: &str) -> Diagnostic {
@@ -44,7 +77,10 @@ fn unrecognised(text: &str) -> Diagnostic {
     } else if text.contains("__global__") || text.contains("__device__") {
         ("this is CUDA source, not PTX", Some("compile it first: nvcc -ptx -lineinfo FILE.cu"))
     } else {
-        ("this is not a program that warpstep reads", Some("PTX starts with `.version`"))
+        (
+            "this is not a program that warpstep reads",
+            Some("PTX starts with `.version`, and AMD IL with `il_cs_2_0`, `il_ps_2_0` or `mdef`"),
+        )
     };
     Diagnostic::error(None, message).with_help(help.map(String::from))
 }

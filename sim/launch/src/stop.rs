@@ -56,7 +56,7 @@ fn lines(module: &Module, at: Location) -> String {
     let inst = &module.functions[at.function].insts[at.inst];
     let origin = module.origins_of(inst).next().map(|origin| format!(" ({})", place(origin)));
     let source = &module.source;
-    format!("{}:{}{}", source.name(), source.line(inst.span), origin.unwrap_or_default())
+    source.place(inst.span) + &origin.unwrap_or_default()
 }
 
 fn backtrace(module: &Module, frames: &[Location]) -> String {

@@ -79,7 +79,7 @@ fn location(module: &Module, at: Location) -> Value {
     let origins = module.origins_of(inst).map(|at| json!({"file": *at.file, "line": at.line}));
     json!({
         "function": function.name,
-        "file": module.source.name(),
+        "file": module.source.locate(inst.span).0.name(),
         "line": module.source.line(inst.span),
         "source": origins.collect::<Value>(),
     })

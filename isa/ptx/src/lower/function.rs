@@ -191,6 +191,7 @@ fn describe(declaration: &Declaration, shape: Shape, passing: Passing) -> Param 
         type_name: format!("{vector}{}{extents}", ty.name()),
         scalar: is_scalar.then(|| ty.whole()),
         untyped: ty.class() == Class::Bits,
+        is_vector: false,
         size,
         passing,
     }

@@ -84,10 +84,8 @@ impl<'a> Unit<'a> {
     pub fn new(source: Arc<Source>, header: Header<'a>) -> Self {
         let (major, minor) = header.version;
         let target = Target {
-            description: format!("PTX {major}.{minor}, {}", header.target),
-            address_width: Width::B32,
-            warp_size: 32,
             independent_lanes: header.architecture >= 70,
+            ..Target::new(format!("PTX {major}.{minor}, {}", header.target))
         };
         Self {
             errors: Vec::new(),

@@ -140,16 +140,12 @@ impl Contents {
 /// A variable with no size or contents yet.
 pub fn blank(declaration: &Declaration, space: Space, owner: Option<FuncId>) -> Variable {
     let Declaration { name, element, count, .. } = *declaration;
+    let text = format!("{}{}", name.text, if count.is_some() { "0" } else { "" });
     Variable {
-        name: format!("{}{}", name.text, if count.is_some() { "0" } else { "" }),
-        span: name.span,
-        space,
-        size: None,
         align: element.align.unwrap_or(1).max(element.bytes()),
         owner,
         external: element.external,
-        init: Vec::new(),
-        relocations: Vec::new(),
+        ..Variable::new(text, name.span, space)
     }
 }
 

@@ -202,6 +202,10 @@ fn float_arithmetic<C: Compile, T: Float>(operation: Operation) -> Option<C::Out
     Some(match operation.op {
         Op::Add => float_op!(C::op, |a, b| a + b),
         Op::Sub => float_op!(C::op, |a, b| a - b),
+        Op::Mul if operation.flags.contains(Flags::ZERO_WINS) => float_op!(C::op, |a, b| {
+            let zero = T::Host::from(0.0);
+            if (a == zero) | (b == zero) { zero } else { a * b }
+        }),
         Op::Mul => float_op!(C::op, |a, b| a * b),
         Op::MulAdd => float_op!(C::op, |a, b, c| a.fused(b, c, C::HAS_FMA)),
         Op::Div => float_op!(C::op, |a, b| a / b),

@@ -110,7 +110,9 @@ fn all_operations() -> Vec<(Operation, Vec<Width>)> {
     ops.extend((0..16).map(|bits| Compare(Relation::from_bits_retain(bits))));
     let mut operations = Vec::new();
     for (op, ty) in ops.into_iter().flat_map(|op| Type::ALL.map(|ty| (op, ty))) {
-        for (flags, (rounding, _)) in (0..8).flat_map(|flags| ROUNDINGS.map(|mode| (flags, mode))) {
+        for (flags, (rounding, _)) in
+            (0..=Flags::all().bits()).flat_map(|flags| ROUNDINGS.map(|mode| (flags, mode)))
+        {
             let flags = Flags::from_bits_retain(flags);
             let uop = Uop { flags, rounding, ..Uop::new(InstId(0), op, ty, &[], &[]) };
             if let Ok(signature) = uop.signature() {
@@ -159,12 +161,7 @@ fn kernel(operation: Operation, widths: &[Width], columns: u64, threads: u64) ->
     builder.emit(Op::Store(access(0)), Type::U64, &[], &[address.into(), wide.into()]);
     builder.terminate(Terminator::Exit);
 
-    let target = Target {
-        description: String::new(),
-        address_width: Width::B64,
-        warp_size: 32,
-        independent_lanes: true,
-    };
+    let target = Target::new("");
     let mut module = Module::new(Arc::new(Source::new("", "")), target);
     module.functions.push(builder.finish().unwrap());
     assert_eq!(verify(&module), []);

@@ -1,7 +1,7 @@
 //! Entering and leaving functions, the launched one included.
 
 use smallvec::SmallVec;
-use warpstep_uop::{FuncId, Param, limits};
+use warpstep_uop::{FuncId, Param, Type, limits};
 
 use super::block::Block;
 use super::frame::{Frame, parts};
@@ -46,7 +46,10 @@ impl<O: Observer> Runner<'_, O> {
                 }
                 Argument::Each(rows) => {
                     let (offset, size) = piece.in_row(*rows, first_thread + lane as u64);
-                    setup.map.buffer(rows.buffer).read(offset, size)
+                    let bits = setup.map.buffer(rows.buffer).read(offset, size);
+                    let is_signed = rows.narrow.is_some_and(Type::is_signed) && size > 0;
+                    let unused = if is_signed { 64 - 8 * size } else { 0 };
+                    ((bits << unused) as i64 >> unused) as u64
                 }
             };
             frame.scatter(piece.place, lanes, value);
@@ -228,8 +231,12 @@ struct Piece {
 impl Piece {
     /// The offset and size, in the buffer, of as much of it as a thread's row has.
     fn in_row(self, rows: Rows, thread: u64) -> (usize, usize) {
-        let size = self.size.min((rows.row_bytes as usize).saturating_sub(self.offset));
-        ((thread * rows.row_bytes) as usize + self.offset, size)
+        let (offset, size) = match rows.narrow.map(|ty| ty.width().bytes() as usize) {
+            Some(element) => (self.offset / 4 * element, element),
+            None => (self.offset, self.size),
+        };
+        let size = size.min((rows.row_bytes as usize).saturating_sub(offset));
+        ((thread * rows.row_bytes) as usize + offset, size)
     }
 }
 

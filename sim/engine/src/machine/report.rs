@@ -149,7 +149,10 @@ fn limit_message(setup: &Setup, kind: StopKind) -> String {
         }
         _ => {
             let limit = setup.options.max_instructions.unwrap_or(u64::MAX);
-            format!("the kernel has not finished after {limit} warp instructions")
+            format!(
+                "the kernel has not finished after {limit} {} instructions",
+                setup.module.target.warp_name
+            )
         }
     }
 }
@@ -185,7 +188,8 @@ fn barrier_divergence(setup: &Setup, warp: &Warp) -> Option<Fault> {
         .filter(|other| other.wait == split.wait)
         .fold(0, |all, other| all | other.lanes);
     let message = format!(
-        "in warp {}, {} at barrier {id}, which {} can never reach",
+        "in {} {}, {} at barrier {id}, which {} can never reach",
+        setup.module.target.warp_name,
         warp.index,
         lanes_phrase(there) + if there.is_power_of_two() { " waits" } else { " wait" },
         lanes_phrase(warp.live & !there),
@@ -236,7 +240,7 @@ fn warp_states<O: Observer>(
     block: &mut Block,
     running: &str,
 ) -> Vec<WarpState> {
-    let setup = runner.setup;
+    let (setup, name) = (runner.setup, runner.setup.module.target.warp_name);
     let mut states = Vec::new();
     for warp in &mut block.warps {
         let splits: Vec<_> =
@@ -250,10 +254,10 @@ fn warp_states<O: Observer>(
                     "waiting for a turn, which on this target comes only when the other lanes rejoin".into()
                 }
                 Wait::None => running.into(),
-                Wait::Barrier(id) if warp.parked.is_none() => format!("waiting at barrier {id} for the rest of the warp"),
+                Wait::Barrier(id) if warp.parked.is_none() => format!("waiting at barrier {id} for the rest of the {name}"),
                 Wait::Barrier(id) => {
                     let barrier = &block.barriers[usize::from(id)];
-                    format!("waiting at barrier {id}, which {} of {} warps have reached", barrier.arrived, barrier.expected)
+                    format!("waiting at barrier {id}, which {} of {} {name}s have reached", barrier.arrived, barrier.expected)
                 }
                 Wait::Warp => {
                     let (frame, lane) = (&mut warp.frames[split.frame as usize], own.trailing_zeros() as usize);

@@ -5,7 +5,7 @@ use warpstep_uop::{FuncId, Id, IdVec, Module, Space, Symbol, VarId, Variable, li
 use super::Memory;
 use super::cells::Storage;
 use super::map::{AddressMap, Range, WINDOW_BYTES, Windows};
-use crate::{Argument, BufferId, Launch, LaunchError};
+use crate::{Argument, Launch, LaunchError};
 
 /// Functions have addresses from here on, where no data is.
 const FIRST_FUNCTION: u64 = 0x100;
@@ -40,8 +40,6 @@ pub struct StackFrame {
 #[derive(Debug, Default)]
 pub struct Variables {
     owned: Vec<(VarId, Storage)>,
-    /// Constant variables that are a second, read-only, address of a buffer.
-    aliases: Vec<(VarId, BufferId)>,
 }
 
 impl Layout {
@@ -68,7 +66,10 @@ impl Layout {
         used.retain(|&id| !matches!(module.variables[id].space, Space::Shared | Space::Local));
         let mut variables = layout.place_mapped(module, launch, memory, &used)?;
         for (id, storage) in &mut variables.owned {
-            layout.initialise(module, launch, *id, storage.bytes_mut());
+            match launch.binding(*id) {
+                Some(buffer) => storage.bytes_mut().copy_from_slice(memory.bytes(buffer)),
+                None => layout.initialise(module, launch, *id, storage.bytes_mut()),
+            }
         }
         Ok((layout, variables))
     }
@@ -107,9 +108,6 @@ impl Layout {
             let Variable { name, space, .. } = &module.variables[id];
             Range { start: self.addresses[id], cells, name, writable: *space == Space::Global }
         };
-        for &(id, buffer) in &variables.aliases {
-            ranges.push(range(id, ranges[buffer.0].cells));
-        }
         ranges.extend(variables.owned.iter_mut().map(|(id, storage)| range(*id, storage.cells())));
         AddressMap::new(self.windows, ranges, buffers)
     }
@@ -147,11 +145,10 @@ impl Layout {
         for &id in used {
             let variable = &module.variables[id];
             let Variable { name, space, .. } = variable;
-            let bound =
-                launch.bindings.iter().find(|binding| binding.0 == id).map(|binding| binding.1);
+            let bound = launch.binding(id);
             let size = match (bound, variable.size) {
                 (Some(buffer), _) => memory.bytes(buffer).len() as u64,
-                (None, Some(size)) if !variable.external => size,
+                (None, size) if !variable.external => size.unwrap_or(0),
                 _ => {
                     return Err(LaunchError::Mismatch(format!(
                         "the program uses `{name}` but does not define it; bind a buffer to it"
@@ -171,10 +168,9 @@ impl Layout {
                     self.windows.param + place_in_window(&mut param_end, variable, size)?
                 }
             };
-            match bound {
-                None => variables.owned.push((id, Storage::zeroed(name, size)?)),
-                Some(buffer) if *space == Space::Const => variables.aliases.push((id, buffer)),
-                Some(_) => {}
+            // Constant memory does not change while a kernel runs, so it is a copy.
+            if bound.is_none() || *space == Space::Const {
+                variables.owned.push((id, Storage::zeroed(name, size)?));
             }
         }
         Ok(variables)

@@ -48,6 +48,8 @@ fn unsigned<L: Level, E: Element + Ord>(op: AtomicOp) -> Handler {
     }
     match op {
         AtomicOp::Add => on_bits!(|old, b| old.wrapping_add(b)),
+        AtomicOp::Subtract => on_bits!(|old, b| old.wrapping_sub(b)),
+        AtomicOp::SubtractFrom => on_bits!(|old, b| b.wrapping_sub(old)),
         AtomicOp::And => on_bits!(|old, b| old & b),
         AtomicOp::Or => on_bits!(|old, b| old | b),
         AtomicOp::Xor => on_bits!(|old, b| old ^ b),

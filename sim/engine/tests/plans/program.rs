@@ -24,19 +24,8 @@ pub struct Recipe {
 pub fn module(rng: &mut TestRng, recipe: Recipe, target: Target) -> Module {
     let mut module = Module::new(Arc::new(Source::new("random", "")), target);
     let mut variable = |space, words: u64, owner| {
-        let (name, span, size) = (format!("{space:?}"), Span::default(), Some(4 * words));
-        let (init, relocations) = (Vec::new(), Vec::new());
-        module.variables.push(Variable {
-            name,
-            span,
-            space,
-            size,
-            align: 8,
-            owner,
-            external: false,
-            init,
-            relocations,
-        })
+        let blank = Variable::new(format!("{space:?}"), Span::default(), space);
+        module.variables.push(Variable { size: Some(4 * words), align: 8, owner, ..blank })
     };
     let shared = variable(Space::Shared, SHARED_WORDS, None);
     let locals = [0, 1].map(|owner| variable(Space::Local, LOCAL_WORDS, Some(FuncId(owner))));
@@ -142,6 +131,7 @@ impl<'a> Generator<'a> {
                 type_name: String::new(),
                 scalar: Some(Type::U32),
                 untyped: false,
+                is_vector: false,
                 size: 4,
                 passing: Passing::Registers(vec![reg]),
             };

@@ -14,13 +14,13 @@ pub(super) fn pass(
     module: &Module,
     parts: &Parts,
     buffers: &Buffers,
-    memory: &mut Memory,
+    memory: &Memory,
     launch: &mut Launch,
 ) -> Result<(), Diagnostic> {
     let function = &module.functions[launch.function];
     let sides = launch.grid.iter().chain(&launch.block);
     let threads = sides.fold(1u64, |threads, &side| threads.saturating_mul(side.into()));
-    let mut call = Call { module, function, buffers, memory, threads };
+    let call = Call { module, function, buffers, memory, threads };
     let (wanted, given) = (function.params.len(), parts.args.len());
     if given != wanted {
         let span = parts.args.get(wanted).or(parts.args.last()).map(|arg| arg.span);
@@ -40,12 +40,12 @@ struct Call<'a> {
     module: &'a Module,
     function: &'a Function,
     buffers: &'a Buffers,
-    memory: &'a mut Memory,
+    memory: &'a Memory,
     threads: u64,
 }
 
 impl Call<'_> {
-    fn argument(&mut self, index: usize, arg: &Spanned<Arg>) -> Result<Argument, Diagnostic> {
+    fn argument(&self, index: usize, arg: &Spanned<Arg>) -> Result<Argument, Diagnostic> {
         let param = &self.function.params[index];
         let bytes = |bytes: Result<_, String>| bytes.map(Argument::Bytes);
         let argument = match &arg.value {
@@ -66,7 +66,7 @@ impl Call<'_> {
                 let message = "`Each` is for functions; a kernel's threads share their arguments";
                 return Err(self.wrong(Some(arg.span), message.into()));
             }
-            Arg::Each(name) => self.each(param, self.buffers.named(name)?).map(Argument::Each),
+            Arg::Each(name) => self.rows(param, self.buffers.named(name)?).map(Argument::Each),
         };
         argument.map_err(|cause| {
             let (number, ty, size) = (index + 1, &param.type_name, counted(param.size, "byte"));
@@ -76,7 +76,8 @@ impl Call<'_> {
 
     fn scalar(&self, param: &Param, ty: ElementType, bits: u64) -> Result<Vec<u8>, String> {
         self.check_type(param, ty, ty.size() as u64).map_err(|what| format!("this is {what}"))?;
-        Ok(extended(ty, bits)[..param.size as usize].to_vec())
+        let size = if param.is_vector { ty.size().max(4) } else { param.size as usize };
+        Ok(extended(ty, bits)[..size].to_vec())
     }
 
     /// A literal in its parameter's type.
@@ -90,7 +91,7 @@ impl Call<'_> {
                         && usage::guess(self.module, self.function)[index] == Usage::Float
             }
         };
-        let size = param.size as usize;
+        let size = if param.is_vector { 4 } else { param.size as usize };
         // Compilers declare an `int` as unsigned too, so the sign of the literal decides.
         let ty = match (is_float, literal.starts_with('-')) {
             (true, _) => ElementType::float(size),
@@ -109,28 +110,13 @@ impl Call<'_> {
         Ok(address.to_le_bytes()[..param.size as usize].to_vec())
     }
 
-    fn each(&mut self, param: &Param, buffer: &Buffer) -> Result<Rows, String> {
-        let rows = self.rows(param, buffer)?;
-        let ty = buffer.layout.ty;
-        if rows.row_bytes == param.size.into() || !ty.is_signed() {
-            return Ok(rows);
-        }
-        // The engine pads with zeros, so narrow signed values go through a widened copy.
-        let size = param.size as usize;
-        let wide = self.memory.allocate(&buffer.name, self.threads * size as u64);
-        let wide = wide.map_err(|error| error.to_string())?;
-        for thread in 0..self.threads as usize {
-            let bytes = extended(ty, ty.load(self.memory.bytes(buffer.id), thread));
-            self.memory.bytes_mut(wide)[thread * size..][..size].copy_from_slice(&bytes[..size]);
-        }
-        Ok(Rows { buffer: wide, row_bytes: size as u64 })
-    }
-
     fn result(&self, name: &Name) -> Result<Rows, Diagnostic> {
         let buffer = self.buffers.named(name)?;
         let wrong = |message| self.wrong(Some(name.span), message);
         let result = match &self.function.results[..] {
             [] => return Err(wrong("the function returns nothing".into())),
+            // A macro's result is its first output.
+            [first, ..] if first.is_vector => first.clone(),
             [result] => result.clone(),
             several @ [first, ..] => Param {
                 type_name: format!("{} values", several.len()),
@@ -153,12 +139,21 @@ impl Call<'_> {
             self.check_type(param, layout.ty, row_bytes)
                 .map_err(|what| format!("a row of `{name}` is {what}"))?;
         }
+        let is_narrow = layout.ty.size() < 4
+            && !layout.raw
+            && (param.is_vector || row_bytes < param.size.into());
+        let narrow = is_narrow.then(|| match (layout.ty.size(), layout.ty.is_signed()) {
+            (1, false) => Type::U8,
+            (1, true) => Type::S8,
+            (_, false) => Type::U16,
+            (_, true) => Type::S16,
+        });
         match layout.bytes().checked_div(row_bytes) {
             Some(rows) if rows < self.threads => {
                 let (rows, threads) = (counted(rows, "row"), counted(self.threads, "thread"));
                 Err(format!("`{name}` has {rows} for {threads}"))
             }
-            _ => Ok(Rows { buffer: *id, row_bytes }),
+            _ => Ok(Rows { buffer: *id, row_bytes, narrow }),
         }
     }
 
@@ -173,7 +168,10 @@ impl Call<'_> {
             && (is_one && !ty.is_float() && size < 4)
             && (param.scalar.is_some() && param.size == 4);
         let same_kind = declared.is_none_or(|declared| declared.is_float() == ty.is_float());
-        if same_kind && (size == param.size.into() || is_widened) {
+        let fills_vector =
+            param.is_vector && size * (4 / ty.size() as u64).max(1) <= param.size.into();
+        let fills_exactly = !param.is_vector && size == param.size.into();
+        if same_kind && (fills_exactly || fills_vector || is_widened) {
             Ok(())
         } else {
             Err(format!("{ty} ({})", counted(size, "byte")))

@@ -1,12 +1,14 @@
 //! A launch that is ready for the engine.
 
 mod arguments;
+mod bindings;
 mod bless;
 mod buffers;
 mod compare;
 mod verdict;
 mod warnings;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use bless::Recorder;
@@ -14,11 +16,11 @@ pub use buffers::Buffer;
 use buffers::Buffers;
 pub use compare::{Difference, Mismatch};
 pub use verdict::{Check, Verdict};
-use warpstep_engine::{BufferId, Launch, LaunchError, Memory, Options, Outcome};
-use warpstep_uop::{Diagnostic, Module, Space, VarId, limits};
+use warpstep_engine::{Launch, LaunchError, MAX_LANES, Memory, Options, Outcome};
+use warpstep_uop::{Diagnostic, Module, Target, limits};
 
-use crate::error::choices;
-use crate::spec::{Expectation, Parts, Program};
+use crate::program::Wanted;
+use crate::spec::{Expectation, Parts, Program, Spanned};
 use crate::{Array, Error, Spec, files, program};
 
 /// A decoded program, its launch, and its buffers with their first contents.
@@ -41,14 +43,24 @@ pub struct Run {
 impl Job {
     /// Loads the program, checks the launch against it, and fills the buffers.
     pub fn prepare(spec: Spec) -> Result<Self, Error> {
-        let module = program::decode(match &spec.program {
-            Program::Read(source) => source.clone(),
-            Program::Named(path) => files::read_source(path).map_err(|error| {
+        let read = |path: &Spanned<PathBuf>| {
+            files::read_source(path).map_err(|error| {
                 let message =
                     format!("cannot read `{}`: {}", path.display(), files::reason(&error));
                 spec.error(Diagnostic::error(path.span, message))
-            })?,
-        })?;
+            })
+        };
+        let source = match &spec.program {
+            Program::Read(source) => source.clone(),
+            Program::Named(path) => read(path)?,
+        };
+        let libraries = spec.parts.macros.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let wanted =
+            spec.parts.kernel.as_ref().map_or(Wanted::EntryPoints, |name| Wanted::Named(name));
+        let mut module = program::decode(source, &libraries, wanted)?;
+        if let Some(size) = &spec.parts.warp_size {
+            set_warp_size(&mut module.target, size).map_err(|error| spec.error(error))?;
+        }
         let mut memory = Memory::new(module.target.address_width);
         let (launch, buffers) =
             lay_out(&module, &spec.parts, &mut memory).map_err(|error| spec.error(error))?;
@@ -120,38 +132,22 @@ fn lay_out(
         shared_bytes: parts.shared_bytes.as_deref().copied().unwrap_or(0),
         args: Vec::new(),
         result: None,
-        bindings: bindings(module, parts, &buffers)?,
+        bindings: bindings::bindings(module, parts, &buffers, memory)?,
     };
     buffers.fill(&parts.buffers, memory)?;
     arguments::pass(module, parts, &buffers, memory, &mut launch)?;
     Ok((launch, buffers))
 }
 
-fn bindings(
-    module: &Module,
-    parts: &Parts,
-    buffers: &Buffers,
-) -> Result<Vec<(VarId, BufferId)>, Diagnostic> {
-    let bindable = || {
-        let variables = module.variables.iter();
-        variables.filter(|(_, variable)| matches!(variable.space, Space::Global | Space::Const))
+fn set_warp_size(target: &mut Target, size: &Spanned<u64>) -> Result<(), Diagnostic> {
+    let Target { description, warp_size, warp_name, .. } = target;
+    let message = if size.value != u64::from(*warp_size) && target.warp_size_is_fixed {
+        format!("in {description}, a {warp_name} always has {warp_size} lanes")
+    } else if !size.is_power_of_two() || size.value > MAX_LANES as u64 {
+        format!("the lanes of a {warp_name} are a power of two up to {MAX_LANES}")
+    } else {
+        *warp_size = size.value as u32;
+        return Ok(());
     };
-    let mut bindings = Vec::new();
-    for (slot, buffer) in &parts.bind {
-        let name = slot.as_str();
-        let exact = bindable().filter(|(_, variable)| variable.name == name);
-        let found = exact.min_by_key(|(_, variable)| variable.owner.is_some()).or_else(|| {
-            bindable().find(|(_, variable)| program::short_name(&variable.name) == name)
-        });
-        let Some((id, _)) = found else {
-            let known: Vec<_> = bindable().map(|(_, v)| program::short_name(&v.name)).collect();
-            let message = format!("the program has no global or constant variable named `{name}`");
-            return Err(Diagnostic::error(slot.span, message).with_help(choices(name, &known)));
-        };
-        if bindings.iter().any(|&(bound, _)| bound == id) {
-            return Err(Diagnostic::error(slot.span, format!("`{name}` is bound twice")));
-        }
-        bindings.push((id, buffers.named(buffer)?.id));
-    }
-    Ok(bindings)
+    Err(Diagnostic::error(size.span, message))
 }

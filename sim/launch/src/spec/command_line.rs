@@ -13,7 +13,9 @@ use crate::data::{Data, ElementType, Number};
 /// The values of the flags that stand for a launch file's fields, as they were typed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LaunchFlags {
+    pub macros: Vec<String>,
     pub kernel: Option<String>,
+    pub warp_size: Option<String>,
     pub grid: Option<String>,
     pub block: Option<String>,
     pub shared_bytes: Option<String>,
@@ -28,7 +30,14 @@ type Apply = fn(&mut Parts, Node<'_>) -> Result<(), Diagnostic>;
 
 /// Spells the command line out again as a source, so that errors can point into it.
 pub(super) fn parse(program: Arc<Source>, flags: &LaunchFlags) -> Result<Spec, Error> {
-    let table: [(&str, &[String], Apply); 8] = [
+    let table: [(&str, &[String], Apply); 10] = [
+        ("macros", &flags.macros, |parts, node| {
+            parts.macros.push(node.spanned(node.text().into()));
+            Ok(())
+        }),
+        ("warp-size", flags.warp_size.as_slice(), |parts, node| {
+            set(&mut parts.warp_size, node.spanned(node.number(ElementType::U64)?))
+        }),
         ("kernel", flags.kernel.as_slice(), |parts, node| set(&mut parts.kernel, name(node))),
         ("grid", flags.grid.as_slice(), |parts, node| set(&mut parts.grid, extent(node)?)),
         ("block", flags.block.as_slice(), |parts, node| set(&mut parts.block, extent(node)?)),

@@ -20,7 +20,9 @@ struct Launch<'a> {
     version: Option<Raw<'a>>,
     #[serde(borrow)]
     program: Raw<'a>,
+    macros: Option<Raw<'a>>,
     kernel: Option<Raw<'a>>,
+    warp_size: Option<Raw<'a>>,
     grid: Option<Raw<'a>>,
     block: Option<Raw<'a>>,
     shared_bytes: Option<Raw<'a>>,
@@ -64,7 +66,7 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
     if root.text().trim().is_empty() {
         return Err(Diagnostic::error(None, "the file is empty"));
     }
-    if program::decoder_for(root.text()).is_some() {
+    if program::Language::of(root.text()).is_some() {
         return Err(Diagnostic::error(None, "this is a program, not a launch file")
             .with_help("`warpstep init` writes a launch file for it".to_owned()));
     }
@@ -81,11 +83,17 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
     let list = |raw| field(raw).map(Node::list).transpose().map(|list| list.into_iter().flatten());
     let map = |raw| field(raw).map(Node::entries).transpose().map(|map| map.into_iter().flatten());
     let size = |node: Node<'_>| node.number(ElementType::U64).map(|size| node.spanned(size));
+    let path = |node: Node<'_>| node.read::<String>().map(|path| node.spanned(folder.join(path)));
 
     field(launch.version).map(check_version).transpose()?;
-    let program = root.child(launch.program);
-    let program = Program::Named(program.spanned(folder.join(program.read::<String>()?)));
+    let program = Program::Named(path(root.child(launch.program))?);
+    let libraries = match field(launch.macros) {
+        Some(one) if !one.text().starts_with('[') => vec![one],
+        _ => list(launch.macros)?.collect(),
+    };
     let parts = Parts {
+        macros: libraries.into_iter().map(path).collect::<Result<_, _>>()?,
+        warp_size: field(launch.warp_size).map(size).transpose()?,
         kernel: name(launch.kernel)?,
         grid: extent(launch.grid)?,
         block: extent(launch.block)?,

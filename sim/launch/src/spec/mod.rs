@@ -38,7 +38,9 @@ pub(crate) enum Program {
 /// Everything but the program.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
+    pub macros: Vec<Spanned<PathBuf>>,
     pub kernel: Option<Name>,
+    pub warp_size: Option<Spanned<u64>>,
     pub grid: Option<Spanned<[u32; 3]>>,
     pub block: Option<Spanned<[u32; 3]>>,
     pub shared_bytes: Option<Spanned<u64>>,
@@ -124,7 +126,7 @@ impl Spec {
             }
             (true, false) => launch_file::parse(path, source),
             // A launch file that is too damaged to be recognised still gets its syntax error.
-            (false, false) if named_as_launch && program::decoder_for(source.text()).is_none() => {
+            (false, false) if named_as_launch && program::Language::of(source.text()).is_none() => {
                 launch_file::parse(path, source)
             }
             (false, _) => command_line::parse(source, flags),

@@ -1,12 +1,14 @@
-//! Folds constants, reads through copies, and moves address arithmetic into the accesses.
+//! Folds constants, reads through copies and truth values, and moves address arithmetic into the accesses.
 //!
-//! All three replace a register by the sources of its definition, which is sound as long as
+//! All of these replace a register by the sources of its definition, which is sound as long as
 //! neither has been written since. Within a piece that is tracked. Across pieces it holds for
 //! *settled* registers: those with one definition, and no read that can come before it. If `a` is
 //! settled and defined from the settled `b`, then no path leads from `b`'s definition to a read of
 //! `a` except through `a`'s, for otherwise the first such path would find `a` unwritten.
 
-use warpstep_uop::{Guard, IdVec, Op, Operand, Reg, Space, Terminator, Type, Uop, Width};
+use warpstep_uop::{
+    Access, Guard, IdVec, Op, Operand, Reg, Relation, Space, Terminator, Type, Uop, Width,
+};
 
 use crate::lane::Operation;
 use crate::memory::map::{Area, Extents, Request};
@@ -31,15 +33,20 @@ pub fn propagate(code: &mut Code, inputs: Inputs, liveness: &Liveness) {
     };
     for piece in &mut code.pieces {
         facts.piece_start = facts.now + 1;
-        for item in &mut piece.items {
+        for mut item in std::mem::take(&mut piece.items) {
             facts.read_through_copies(&mut item.uop, true);
-            facts.fold_address(item);
-            if let Some(value) = constant_result(item, inputs) {
-                *item = Item { uop: copy(&item.uop, Operand::Imm(value)), address: None, ..*item };
+            facts.fold_address(&mut item);
+            if let Some(first) = facts.use_predicates(&mut item.uop, &mut code.widths) {
+                facts.record(&first);
+                piece.items.push(Item { uop: first, ..item });
+            }
+            if let Some(value) = constant_result(&item, inputs) {
+                item = Item { uop: copy(&item.uop, Operand::Imm(value)), address: None, ..item };
             } else if let Some(source) = unchanged_source(&item.uop) {
                 item.uop = copy(&item.uop, source);
             }
             facts.record(&item.uop);
+            piece.items.push(item);
         }
         match &mut piece.end {
             End::Action(uop) => {
@@ -63,7 +70,7 @@ fn settled(code: &Code, liveness: &Liveness) -> IdVec<Reg, bool> {
     definitions.values().map(|&count| count <= 1).collect()
 }
 
-/// A pure operation of one or two sources.
+/// A pure operation of one or two sources, or a select between a constant and zero.
 #[derive(Clone, Copy)]
 struct Definition {
     op: Op,
@@ -85,11 +92,16 @@ impl Facts {
         self.now += 1;
         for &reg in &uop.dst {
             self.written_at[reg] = self.now;
-            let is_simple = uop.op.is_pure() && uop.flags.is_empty() && uop.src.len() <= 2;
+            let is_truth = matches!(
+                (uop.op, &uop.src[..]),
+                (Op::Select, [_, Operand::Imm(1..), Operand::Imm(0)])
+            );
+            let is_simple =
+                uop.op.is_pure() && uop.flags.is_empty() && (uop.src.len() <= 2 || is_truth);
             self.definitions[reg] = is_simple.then(|| Definition {
                 op: uop.op,
                 ty: uop.ty,
-                sources: [uop.src[0], uop.src[uop.src.len() - 1]],
+                sources: [uop.src[0], uop.src[1.min(uop.src.len() - 1)]],
                 holds_everywhere: uop.reads().chain([reg]).all(|reg| self.is_settled[reg]),
             });
         }
@@ -124,6 +136,44 @@ impl Facts {
                 ..
             }) => Guard { reg, negated: guard.negated != (op == Op::Not) },
             _ => guard,
+        }
+    }
+
+    /// Where a program keeps truth in integers, makes its tests and logic use the predicates that
+    /// those came from. Gives a micro-op that must go before this one.
+    fn use_predicates(&mut self, uop: &mut Uop, widths: &mut IdVec<Reg, Width>) -> Option<Uop> {
+        let truth = |source: &Operand| self.definition(*source).filter(|it| it.op == Op::Select);
+        let [a, b] = &uop.src[..] else { return None };
+        let [p, value] = truth(a).filter(|_| uop.ty.is_integer())?.sources;
+        let on_predicates =
+            |op, dst: &[Reg], src: &[Operand]| Uop::new(uop.inst, op, Type::Pred, dst, src);
+        match uop.op {
+            Op::Compare(relation) if *b == Operand::Imm(0) => {
+                let op = match relation - Relation::UNORDERED {
+                    Relation::EQUAL => Op::Not,
+                    other if other == Relation::LESS | Relation::GREATER => Op::Mov,
+                    _ => return None,
+                };
+                *uop = on_predicates(op, &uop.dst, &[p]);
+                None
+            }
+            Op::And | Op::Or | Op::Xor => {
+                let [q, _] = truth(b).filter(|other| other.sources[1] == value)?.sources;
+                let both = widths.push(Width::B1);
+                self.is_settled.push(true);
+                self.definitions.push(None);
+                self.written_at.push(0);
+                let first = on_predicates(uop.op, &[both], &[p, q]);
+                *uop = Uop::new(
+                    uop.inst,
+                    Op::Select,
+                    uop.ty,
+                    &uop.dst,
+                    &[both.into(), value, Operand::Imm(0)],
+                );
+                Some(first)
+            }
+            _ => None,
         }
     }
 
@@ -177,7 +227,7 @@ fn fold(address: Address, definition: Definition) -> Option<(Address, Operand)> 
     Some((folded, index))
 }
 
-/// The result of a pure operation on constants, or of a valid load of a kernel's argument.
+/// The result of a pure operation on constants, or of a valid load of read-only memory.
 fn constant_result(item: &Item, inputs: Inputs) -> Option<u64> {
     let uop = &item.uop;
     let constant =
@@ -185,11 +235,13 @@ fn constant_result(item: &Item, inputs: Inputs) -> Option<u64> {
     let sources: smallvec::SmallVec<[u64; 4]> =
         uop.src.iter().map(constant).collect::<Option<_>>()?;
     match (uop.op, item.address) {
-        (Op::Load(access), Some(address)) if access.space == Space::Param && uop.dst.len() == 1 => {
+        (Op::Load(Access { space: space @ (Space::Param | Space::Const), .. }), Some(address))
+            if uop.dst.len() == 1 =>
+        {
             let address = address.at(sources[0]);
-            let (start, last) = inputs.layout.windows.extent(Space::Param, Width::B64);
+            let (start, last) = inputs.layout.windows.extent(space, Width::B64);
             let size = uop.ty.width().bytes();
-            let request = Request { space: Space::Param, address, size, writes: false };
+            let request = Request { space, address, size, writes: false };
             let target = inputs.map.resolve(request, Extents { shared: 0, local: 0 }).ok()?;
             let (Area::Mapped(cells), true) = (target.area, address.wrapping_sub(start) <= last)
             else {

@@ -1,0 +1,210 @@
+//! Moves, and arithmetic on f32.
+
+use warpstep_uop::{Flags, Op, Operand, Relation, Rounding, Type};
+
+use super::{FLOATS, FROM_FLOAT, Family, TO_FLOAT, each, once};
+use crate::Outcome;
+use crate::lower::{Context, Kind, ONE, double, imm, single};
+use crate::syntax::Inst;
+
+const F32: Type = Type::F32;
+const MOVED: (Kind, Kind) = (Kind::Bits, Kind::Bits);
+
+pub const RELATIONS: &[(&str, Relation)] = &[
+    ("eq", Relation::EQUAL),
+    ("ne", Relation::EQUAL.complement()),
+    ("lt", Relation::LESS),
+    ("le", Relation::LESS.union(Relation::EQUAL)),
+    ("gt", Relation::GREATER),
+    ("ge", Relation::GREATER.union(Relation::EQUAL)),
+];
+
+pub const OPCODES: Family = &[
+    ("mov", |cx, inst| each(cx, inst, MOVED, |_, [a]| a)),
+    ("cmov_logical", cmov_logical),
+    ("add", |cx, inst| plain::<2>(cx, inst, Op::Add)),
+    ("sub", |cx, inst| plain::<2>(cx, inst, Op::Sub)),
+    ("mul", mul),
+    ("mad", mad),
+    ("fma", |cx, inst| plain::<3>(cx, inst, Op::MulAdd)),
+    ("dp2", dot::<2>),
+    ("dp3", dot::<3>),
+    ("dp4", dot::<4>),
+    ("div", div),
+    ("min", |cx, inst| extreme(cx, inst, Op::Min)),
+    ("max", |cx, inst| extreme(cx, inst, Op::Max)),
+    ("eq", comparison),
+    ("ne", comparison),
+    ("lt", comparison),
+    ("ge", comparison),
+    ("round_nearest", |cx, inst| round(cx, inst, Rounding::Nearest)),
+    ("round_z", |cx, inst| round(cx, inst, Rounding::Zero)),
+    ("round_neginf", |cx, inst| round(cx, inst, Rounding::Down)),
+    ("flr", |cx, inst| round(cx, inst, Rounding::Down)),
+    ("round_plusinf", |cx, inst| round(cx, inst, Rounding::Up)),
+    ("frc", |cx, inst| each(cx, inst, FLOATS, |cx, [a]| fraction(cx, F32, a))),
+    ("rcp", |cx, inst| function(cx, inst, Op::Div)),
+    ("rcp_vec", |cx, inst| function(cx, inst, Op::Div)),
+    ("sqrt", |cx, inst| function(cx, inst, Op::Sqrt)),
+    ("sqrt_vec", |cx, inst| function(cx, inst, Op::Sqrt)),
+    ("rsq", |cx, inst| function(cx, inst, Op::Rsqrt)),
+    ("rsq_vec", |cx, inst| function(cx, inst, Op::Rsqrt)),
+    ("exp", |cx, inst| function(cx, inst, Op::Exp2)),
+    ("exp_vec", |cx, inst| function(cx, inst, Op::Exp2)),
+    ("log", |cx, inst| function(cx, inst, Op::Log2)),
+    ("log_vec", |cx, inst| function(cx, inst, Op::Log2)),
+    ("sin", |cx, inst| function(cx, inst, Op::Sin)),
+    ("sin_vec", |cx, inst| function(cx, inst, Op::Sin)),
+    ("cos", |cx, inst| function(cx, inst, Op::Cos)),
+    ("cos_vec", |cx, inst| function(cx, inst, Op::Cos)),
+    ("lrp", lrp),
+    ("ftoi", |cx, inst| truncate(cx, inst, Type::S32)),
+    ("ftou", |cx, inst| truncate(cx, inst, Type::U32)),
+    ("itof", |cx, inst| each(cx, inst, TO_FLOAT, |cx, [a]| cx.convert(Type::S32, F32, a))),
+    ("utof", |cx, inst| each(cx, inst, TO_FLOAT, |cx, [a]| cx.convert(Type::U32, F32, a))),
+];
+
+/// The relation that the last two letters of a comparison's opcode name.
+pub fn relation(opcode: &str) -> Relation {
+    let named = RELATIONS.iter().find(|(name, _)| opcode.ends_with(name));
+    named.expect("only comparisons ask").1
+}
+
+/// -1, 0 or 1.
+pub fn sign(cx: &mut Context, a: Operand) -> Operand {
+    let is_signed = cx.compare(Relation::LESS | Relation::GREATER, F32, a, imm(0));
+    let unit = cx.float(Op::CopySign, &[ONE, a]);
+    cx.float(Op::Select, &[is_signed, unit, imm(0)])
+}
+
+pub fn fraction(cx: &mut Context, ty: Type, a: Operand) -> Operand {
+    let floor = cx.rounded(Op::Round, ty, a, Rounding::Down);
+    cx.value(Op::Sub, ty, &[a, floor])
+}
+
+/// What stands in for the infinite result of a zero operand.
+#[derive(Clone, Copy)]
+pub enum ZeroOp {
+    Infinity,
+    Zero,
+    Largest,
+}
+
+impl ZeroOp {
+    pub fn read(inst: &mut Inst) -> Outcome<Self> {
+        let options = [
+            ("infinity", Self::Infinity),
+            ("inf_else_max", Self::Infinity),
+            ("zero", Self::Zero),
+            ("fltmax", Self::Largest),
+        ];
+        Ok(inst.named("zeroop", &options)?.unwrap_or(Self::Infinity))
+    }
+
+    pub fn apply(self, cx: &mut Context, ty: Type, operand: Operand, result: Operand) -> Operand {
+        let replacement = match self {
+            Self::Infinity => return result,
+            Self::Zero => imm(0),
+            Self::Largest => {
+                let largest = if ty == F32 { single(f32::MAX) } else { double(f64::MAX) };
+                cx.value(Op::CopySign, ty, &[largest, result])
+            }
+        };
+        let is_zero = cx.compare(Relation::EQUAL, ty, operand, imm(0));
+        cx.value(Op::Select, ty, &[is_zero, replacement, result])
+    }
+}
+
+fn plain<const N: usize>(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    each(cx, inst, FLOATS, |cx, sources: [_; N]| cx.float(op, &sources))
+}
+
+fn cmov_logical(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, MOVED, |cx, [condition, a, b]| {
+        let holds = cx.compare(Relation::EQUAL.complement(), Type::U32, condition, imm(0));
+        cx.word(Op::Select, &[holds, a, b])
+    })
+}
+
+/// Without `_ieee`, zero times anything is zero.
+fn multiplier(inst: &mut Inst) -> impl Fn(&mut Context, Operand, Operand) -> Operand + use<> {
+    let flags = if inst.flag("ieee") { Flags::empty() } else { Flags::ZERO_WINS };
+    move |cx, a, b| cx.value_with(Op::Mul, F32, &[a, b], Rounding::Nearest, flags)
+}
+
+fn mul(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let multiply = multiplier(inst);
+    each(cx, inst, FLOATS, |cx, [a, b]| multiply(cx, a, b))
+}
+
+fn mad(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let multiply = multiplier(inst);
+    each(cx, inst, FLOATS, |cx, [a, b, c]| {
+        let product = multiply(cx, a, b);
+        cx.float(Op::Add, &[product, c])
+    })
+}
+
+fn dot<const SLOTS: usize>(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let multiply = multiplier(inst);
+    once::<2>(cx, inst, FLOATS, |cx, values| {
+        let products: [_; SLOTS] = std::array::from_fn(|slot| {
+            let (a, b) = (cx.slot(&mut values[0], slot), cx.slot(&mut values[1], slot));
+            multiply(cx, a, b)
+        });
+        products[1..].iter().fold(products[0], |sum, &product| cx.float(Op::Add, &[sum, product]))
+    })
+}
+
+fn div(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let zero_op = ZeroOp::read(inst)?;
+    each(cx, inst, FLOATS, |cx, [a, b]| {
+        let quotient = cx.float(Op::Div, &[a, b]);
+        zero_op.apply(cx, F32, b, quotient)
+    })
+}
+
+fn extreme(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    inst.flag("ieee");
+    plain::<2>(cx, inst, op)
+}
+
+fn comparison(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let relation = relation(inst.opcode);
+    each(cx, inst, FROM_FLOAT, |cx, [a, b]| cx.truth(relation, F32, a, b))
+}
+
+fn round(cx: &mut Context, inst: &mut Inst, rounding: Rounding) -> Outcome {
+    each(cx, inst, FLOATS, |cx, [a]| cx.rounded(Op::Round, F32, a, rounding))
+}
+
+/// A function of one float, with `Div` for the reciprocal. Without `_vec`, it reads slot `w` alone.
+fn function(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    let has_pole = matches!(op, Op::Div | Op::Rsqrt | Op::Log2);
+    let zero_op = if has_pole { ZeroOp::read(inst)? } else { ZeroOp::Infinity };
+    let compute = |cx: &mut Context, a| {
+        let result = if op == Op::Div { cx.float(op, &[ONE, a]) } else { cx.float(op, &[a]) };
+        zero_op.apply(cx, F32, a, result)
+    };
+    if inst.opcode.ends_with("_vec") {
+        return each(cx, inst, FLOATS, |cx, [a]| compute(cx, a));
+    }
+    once::<1>(cx, inst, FLOATS, |cx, values| {
+        let a = cx.slot(&mut values[0], 3);
+        compute(cx, a)
+    })
+}
+
+fn lrp(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, FLOATS, |cx, [weight, a, b]| {
+        let rest = cx.float(Op::Sub, &[ONE, weight]);
+        let parts = [cx.float(Op::Mul, &[weight, a]), cx.float(Op::Mul, &[rest, b])];
+        cx.float(Op::Add, &parts)
+    })
+}
+
+fn truncate(cx: &mut Context, inst: &mut Inst, to: Type) -> Outcome {
+    each(cx, inst, FROM_FLOAT, |cx, [a]| {
+        cx.rounded(Op::Convert { from: F32 }, to, a, Rounding::Zero)
+    })
+}

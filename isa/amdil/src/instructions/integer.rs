@@ -1,0 +1,112 @@
+//! Arithmetic and logic on 32-bit integers.
+
+use warpstep_uop::Type::{self, S32, U32};
+use warpstep_uop::{Op, Operand, Relation};
+
+use super::{Family, INTEGERS, each, float};
+use crate::Outcome;
+use crate::lower::{Context, ONES, imm};
+use crate::syntax::Inst;
+
+pub const OPCODES: Family = &[
+    ("iadd", |cx, inst| plain::<2>(cx, inst, Op::Add)),
+    ("inegate", |cx, inst| plain::<1>(cx, inst, Op::Neg)),
+    ("imul", |cx, inst| plain::<2>(cx, inst, Op::Mul)),
+    ("umul", |cx, inst| plain::<2>(cx, inst, Op::Mul)),
+    ("imad", |cx, inst| plain::<3>(cx, inst, Op::MulAdd)),
+    ("umad", |cx, inst| plain::<3>(cx, inst, Op::MulAdd)),
+    ("imul_high", |cx, inst| plain::<2>(cx, inst, Op::MulHigh)),
+    ("umul_high", |cx, inst| plain::<2>(cx, inst, Op::MulHigh)),
+    ("umul24", |cx, inst| narrow::<2>(cx, inst, Op::Mul)),
+    ("umad24", |cx, inst| narrow::<3>(cx, inst, Op::MulAdd)),
+    ("udiv", |cx, inst| plain::<2>(cx, inst, Op::Div)),
+    ("umod", |cx, inst| plain::<2>(cx, inst, Op::Rem)),
+    ("and", |cx, inst| plain::<2>(cx, inst, Op::And)),
+    ("iand", |cx, inst| plain::<2>(cx, inst, Op::And)),
+    ("ior", |cx, inst| plain::<2>(cx, inst, Op::Or)),
+    ("ixor", |cx, inst| plain::<2>(cx, inst, Op::Xor)),
+    ("inot", |cx, inst| plain::<1>(cx, inst, Op::Not)),
+    ("imin", |cx, inst| plain::<2>(cx, inst, Op::Min)),
+    ("imax", |cx, inst| plain::<2>(cx, inst, Op::Max)),
+    ("umin", |cx, inst| plain::<2>(cx, inst, Op::Min)),
+    ("umax", |cx, inst| plain::<2>(cx, inst, Op::Max)),
+    ("ieq", comparison),
+    ("ine", comparison),
+    ("ilt", comparison),
+    ("ige", comparison),
+    ("ult", comparison),
+    ("uge", comparison),
+    ("ishl", |cx, inst| shift(cx, inst, Op::Shl)),
+    ("ishr", |cx, inst| shift(cx, inst, Op::Shr)),
+    ("ushr", |cx, inst| shift(cx, inst, Op::Shr)),
+    ("ffb_hi", |cx, inst| each(cx, inst, INTEGERS, |cx, [a]| first_bit(cx, a))),
+    ("ffb_lo", ffb_lo),
+    ("icbits", |cx, inst| plain::<1>(cx, inst, Op::PopCount)),
+    ("bfi", bfi),
+    ("ubit_extract", bit_extract),
+    ("ibit_extract", bit_extract),
+];
+
+/// The first letter of an opcode says whether it is signed.
+fn type_of(inst: &Inst) -> Type {
+    if inst.opcode.starts_with('i') { S32 } else { U32 }
+}
+
+fn plain<const N: usize>(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    let ty = type_of(inst);
+    each(cx, inst, INTEGERS, |cx, sources: [_; N]| cx.value(op, ty, &sources))
+}
+
+/// A product of the factors' low 24 bits.
+fn narrow<const N: usize>(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    let ty = type_of(inst);
+    each(cx, inst, INTEGERS, |cx, mut sources: [_; N]| {
+        for factor in &mut sources[..2] {
+            *factor = cx.value(Op::BitExtract, ty, &[*factor, imm(0), imm(24)]);
+        }
+        cx.value(op, ty, &sources)
+    })
+}
+
+fn comparison(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (relation, ty) = (float::relation(inst.opcode), type_of(inst));
+    each(cx, inst, INTEGERS, |cx, [a, b]| cx.truth(relation, ty, a, b))
+}
+
+fn shift(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
+    let ty = type_of(inst);
+    each(cx, inst, INTEGERS, |cx, [a, count]| {
+        let count = cx.masked(count, 31);
+        cx.value(op, ty, &[a, count])
+    })
+}
+
+/// The number of leading zeros, or -1 if there is no set bit.
+fn first_bit(cx: &mut Context, a: Operand) -> Operand {
+    let (none, zeros) =
+        (cx.compare(Relation::EQUAL, U32, a, imm(0)), cx.word(Op::LeadingZeros, &[a]));
+    cx.word(Op::Select, &[none, ONES, zeros])
+}
+
+fn ffb_lo(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, INTEGERS, |cx, [a]| {
+        let reversed = cx.word(Op::BitReverse, &[a]);
+        first_bit(cx, reversed)
+    })
+}
+
+fn bfi(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, INTEGERS, |cx, [mask, a, b]| {
+        let differences = cx.word(Op::Xor, &[a, b]);
+        let flips = cx.word(Op::And, &[differences, mask]);
+        cx.word(Op::Xor, &[b, flips])
+    })
+}
+
+fn bit_extract(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let ty = type_of(inst);
+    each(cx, inst, INTEGERS, |cx, [width, offset, value]| {
+        let sources = [value, cx.masked(offset, 31), cx.masked(width, 31)];
+        cx.value(Op::BitExtract, ty, &sources)
+    })
+}

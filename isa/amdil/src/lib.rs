@@ -1,0 +1,78 @@
+//! Decodes AMD IL into micro-ops.
+//!
+//! The `container` finds the IL in a file, and the `outline` cuts it into programs, functions and
+//! macros. Only those that are wanted go further: `syntax` and `tree` parse their lines, and
+//! `lower` hands each instruction to its family in `instructions`.
+//!
+//! Functions share their callers' registers and never recurse, and macros are macros. So both are
+//! written out where they are called, and a program becomes a single function.
+
+mod container;
+mod instructions;
+mod lower;
+mod metadata;
+mod operand;
+mod outline;
+mod syntax;
+mod tree;
+
+use std::sync::Arc;
+
+use warpstep_uop::{Diagnostic, Module, Refused, Source, Span, verify};
+
+pub use container::recognises;
+use outline::Outline;
+
+type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
+
+fn error(span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+    Box::new(Diagnostic::error(span, message))
+}
+
+/// What to decode of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted<'a> {
+    Everything,
+    /// The programs or, if there are none, the macros.
+    EntryPoints,
+    /// The program or macro with this name or, if there is none, everything.
+    Named(&'a str),
+}
+
+/// Decodes and verifies a module. The files linked to `source` are libraries of macros.
+///
+/// A bad macro that is not asked for by name, and that no program calls, does not stop the rest
+/// from loading. It is listed in [`Module::refused`].
+///
+/// # Errors
+/// Every error found, in the order of the text.
+pub fn decode(source: Arc<Source>, wanted: Wanted) -> Result<Module, Vec<Diagnostic>> {
+    let listings: Vec<_> =
+        source.files().flat_map(|(start, file)| container::listings(file.text(), start)).collect();
+    let outline = Outline::new(&listings, source.text().len() as u32)?;
+    let names = || outline.programs.iter().map(|it| &it.name).chain(outline.macro_names());
+    let only = match wanted {
+        Wanted::Named(name) if names().any(|known| known == name) => Some(name),
+        _ => None,
+    };
+    let is_wanted = |name: &str| only.is_none_or(|only| only == name);
+    let skips_macros = wanted == Wanted::EntryPoints && !outline.programs.is_empty();
+
+    let mut unit = lower::Unit::new(Arc::clone(&source), &outline);
+    let mut errors = Vec::new();
+    for program in outline.programs.iter().filter(|program| is_wanted(&program.name)) {
+        errors.extend(unit.program(program).err().into_iter().flatten());
+    }
+    for (host, routine) in outline.macros().filter(|(_, it)| !skips_macros && is_wanted(&it.name)) {
+        match unit.lone_macro(routine, host) {
+            Ok(()) => {}
+            Err(found) if only.is_some() => errors.extend(found),
+            Err(errors) => unit.module.refused.push(Refused { name: routine.name.clone(), errors }),
+        }
+    }
+    if errors.is_empty() {
+        errors = verify(&unit.module);
+    }
+    errors.sort_by_key(|error| error.span);
+    if errors.is_empty() { Ok(unit.module) } else { Err(errors) }
+}

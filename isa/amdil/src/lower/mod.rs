@@ -1,0 +1,215 @@
+//! From outline to module.
+
+mod call;
+mod declare;
+mod flow;
+mod operand;
+mod slots;
+mod value;
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpstep_uop::{
+    Builder, Diagnostic, FuncId, Function, FunctionKind, Module, Op, Param, Passing, Source,
+    Target, Terminator, Type, VarId, Width,
+};
+
+pub use call::{call, mcall};
+pub use declare::{Declarations, Uav};
+pub use flow::{Escape, condition};
+pub use operand::{Kind, Value};
+pub use slots::Area;
+pub use value::{ONE, ONES, double, imm, single};
+
+use crate::outline::{Outline, Program, Routine};
+use crate::{Outcome, instructions, metadata};
+use call::Scope;
+
+/// Beyond this many errors a text is hardly IL, and more of them help nobody.
+const MOST_ERRORS: usize = 1000;
+
+type Lowered = Result<(), Vec<Diagnostic>>;
+
+/// A module in the making.
+pub struct Unit<'a> {
+    pub module: Module,
+    outline: &'a Outline<'a>,
+    /// The variables that a launch binds, which all functions share.
+    slots: FxHashMap<String, VarId>,
+}
+
+/// A function in the making.
+pub struct Context<'u, 'a> {
+    pub builder: Builder,
+    pub unit: &'u mut Unit<'a>,
+    pub declared: Declarations,
+    id: FuncId,
+    program: Option<&'a Program<'a>>,
+    macros: Option<FxHashMap<u32, &'a Routine<'a>>>,
+    /// The program's, then that of each macro being written out. Functions use the first.
+    scopes: Vec<Scope>,
+    /// The index of the scope in force.
+    scope: usize,
+    /// The routines being written out, and all that have been.
+    calls: Vec<&'a Routine<'a>>,
+    seen: FxHashSet<u32>,
+    /// The instructions that come from writing a routine out a second time.
+    repeated: u64,
+    constructs: Vec<flow::Open>,
+    /// The shared and local areas in use.
+    areas: FxHashMap<String, VarId>,
+    errors: Vec<Diagnostic>,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(source: Arc<Source>, outline: &'a Outline<'a>) -> Self {
+        let header = outline.programs.first().map(|program| program.main.heading.text);
+        let target = Target {
+            description: format!("AMD IL, {}", header.unwrap_or("macros")),
+            address_width: Width::B64,
+            warp_size: 64,
+            warp_size_is_fixed: false,
+            warp_name: "wavefront",
+            independent_lanes: false,
+        };
+        Self { module: Module::new(source, target), outline, slots: FxHashMap::default() }
+    }
+
+    pub fn program(&mut self, program: &'a Program<'a>) -> Lowered {
+        let mut function = Function::new(&program.name, program.main.span(), FunctionKind::Kernel);
+        function.slot_arguments = metadata::arguments(program.listing);
+        let mut cx = Context::new(self, function, Some(program));
+        cx.declare_program(program);
+        cx.main(&program.main);
+        let function = cx.finish_body();
+
+        // What nothing calls is checked too, in a body that is thrown away.
+        cx.builder = Builder::new(Function::new("", program.main.span(), FunctionKind::Kernel));
+        cx.scopes[0].registers.clear();
+        for routine in program.functions.values() {
+            if !cx.seen.contains(&routine.span().start) {
+                cx.builder.begin(routine.span(), None);
+                let outcome = cx.write_out_function(routine, routine.heading);
+                cx.report(outcome);
+            }
+        }
+        cx.add(function)
+    }
+
+    /// Makes a macro a function that a launch can call.
+    pub fn lone_macro(
+        &mut self,
+        routine: &'a Routine<'a>,
+        host: Option<&'a Program<'a>>,
+    ) -> Lowered {
+        let function = Function::new(&routine.name, routine.span(), FunctionKind::Device);
+        let mut cx = Context::new(self, function, host);
+        host.into_iter().for_each(|host| cx.declare_program(host));
+        let outcome = cx.macro_as_function(routine);
+        cx.report(outcome);
+        let function = cx.finish_body();
+        cx.add(function)
+    }
+}
+
+impl<'u, 'a> Context<'u, 'a> {
+    fn new(unit: &'u mut Unit<'a>, function: Function, program: Option<&'a Program<'a>>) -> Self {
+        Self {
+            builder: Builder::new(function),
+            id: FuncId(unit.module.functions.len() as u32),
+            unit,
+            declared: Declarations::default(),
+            program,
+            macros: None,
+            scopes: vec![Scope::default()],
+            scope: 0,
+            calls: Vec::new(),
+            seen: FxHashSet::default(),
+            repeated: 0,
+            constructs: Vec::new(),
+            areas: FxHashMap::default(),
+            errors: Vec::new(),
+        }
+    }
+
+    fn main(&mut self, main: &'a Routine<'a>) {
+        if !matches!(main.heading.text.get(..6), Some("il_cs_" | "il_ps_")) {
+            let message = "only compute (`il_cs`) and pixel (`il_ps`) shaders are simulated";
+            self.errors.push(*main.heading.error(message));
+        }
+        let outcome = self.returnable(main);
+        self.report(outcome);
+        if let Some(ending) =
+            main.ending.or((!self.declared.outputs.is_empty()).then_some(main.heading))
+        {
+            self.builder.begin(ending.span(), None);
+            instructions::image::store_outputs(self);
+            self.builder.terminate(Terminator::Return);
+        }
+    }
+
+    fn macro_as_function(&mut self, routine: &'a Routine<'a>) -> Outcome {
+        let (outputs, inputs) = self.enter_macro(routine)?;
+        self.calls.push(routine);
+        let params = (0..inputs).map(|index| self.param("in", index)).collect();
+        let results = (0..outputs).map(|index| self.param("out", index)).collect();
+        (self.builder.function.params, self.builder.function.results) = (params, results);
+        self.returnable(routine)
+    }
+
+    fn param(&mut self, letters: &'static str, number: u32) -> Param {
+        Param {
+            name: format!("{letters}{number}"),
+            type_name: "xyzw".into(),
+            scalar: None,
+            untyped: true,
+            is_vector: true,
+            size: 16,
+            passing: Passing::Registers(self.register(letters, number).into()),
+        }
+    }
+
+    /// The function so far. Without one there has been an error.
+    fn finish_body(&mut self) -> Option<Function> {
+        let blank = Function::new("", self.builder.function.span, FunctionKind::Device);
+        std::mem::replace(&mut self.builder, Builder::new(blank)).finish().ok()
+    }
+
+    fn add(mut self, function: Option<Function>) -> Lowered {
+        let Some(mut function) = function.filter(|_| self.errors.is_empty()) else {
+            // Its variables stay behind, and must not seem to belong to the next function.
+            self.areas.values().for_each(|&id| self.unit.module.variables[id].owner = None);
+            self.errors.sort_by_key(|error| error.span);
+            return Err(self.errors);
+        };
+        if function.kind == FunctionKind::Kernel {
+            (function.block_size, function.max_threads) =
+                (self.declared.block_size, self.declared.max_threads);
+        }
+        self.unit.module.functions.push(function);
+        Ok(())
+    }
+
+    /// Keeps an error, unless an earlier copy of the same line has given it.
+    fn report(&mut self, outcome: Outcome) {
+        let Err(mut error) = outcome else { return };
+        if self.scope > 0
+            && let Some(routine) = self.calls.last()
+        {
+            error.notes.push(format!("in the macro `{}`", routine.name));
+        }
+        if self.errors.iter().all(|earlier| earlier.span != error.span) {
+            self.errors.push(*error);
+        }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.errors.len() >= MOST_ERRORS || self.repeated == u64::MAX
+    }
+
+    /// Stands for an instruction that has no effect.
+    pub fn nothing(&mut self) {
+        self.builder.emit(Op::Nop, Type::U32, &[], &[]);
+    }
+}

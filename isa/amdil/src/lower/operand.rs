@@ -1,0 +1,284 @@
+//! Reads sources and writes destinations, a component at a time.
+
+use warpstep_uop::{Axis, Op, Operand, Reg, Special, Type, did_you_mean};
+
+use super::{Area, Context, ONE, imm, single};
+use crate::Outcome;
+use crate::operand::{self, Mask, Modifiers, Name, Pick};
+use crate::syntax::Token;
+
+/// How an instruction reads a source, which decides what its modifiers do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Float,
+    /// `_neg` is the two's complement.
+    Integer,
+    /// Moved as it is; its modifiers are a float's.
+    Bits,
+    /// Only the slots with the high words have a sign.
+    Double,
+}
+
+/// A source. Its components are fetched when first used, so memory is touched only for those.
+pub struct Value {
+    place: Place,
+    fetched: [Option<Operand>; 4],
+    picks: [Pick; 4],
+    modifiers: Modifiers,
+    kind: Kind,
+}
+
+pub struct Destination {
+    place: Place,
+    pub mask: Mask,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Register([Reg; 4]),
+    Literal([u32; 4]),
+    Memory(Area),
+    Id(Id),
+}
+
+/// Where a thread is.
+#[derive(Clone, Copy)]
+enum Id {
+    InBlock,
+    OfBlock,
+    InGrid,
+    FlatInBlock,
+    FlatOfBlock,
+    FlatInGrid,
+    Pixel,
+}
+
+const IDS: &[(&str, Id)] = &[
+    ("vtidingrp", Id::InBlock),
+    ("vthreadgrpid", Id::OfBlock),
+    ("vabstid", Id::InGrid),
+    ("vtidingrpflat", Id::FlatInBlock),
+    ("vthreadgrpidflat", Id::FlatOfBlock),
+    ("vabstidflat", Id::FlatInGrid),
+    ("vwincoord", Id::Pixel),
+];
+
+impl Context<'_, '_> {
+    pub fn source(&mut self, token: Token, kind: Kind) -> Outcome<Value> {
+        let (name, picks, modifiers) = operand::source(token)?;
+        if modifiers.compute() && matches!(kind, Kind::Integer | Kind::Double) {
+            return Err(token.error("this instruction's sources take only `_abs` and `_neg`"));
+        }
+        Ok(Value { place: self.place(name)?, fetched: [None; 4], picks, modifiers, kind })
+    }
+
+    /// One slot of a source.
+    pub fn scalar(&mut self, token: Token, kind: Kind, slot: usize) -> Outcome<Operand> {
+        let mut value = self.source(token, kind)?;
+        Ok(self.slot(&mut value, slot))
+    }
+
+    /// What a slot holds after the swizzle and the modifiers.
+    pub fn slot(&mut self, value: &mut Value, slot: usize) -> Operand {
+        let Value { modifiers, kind, .. } = *value;
+        let mut word = self.adjusted(value, slot);
+        if let Some(divisor) = modifiers.divisor.filter(|&divisor| slot < divisor) {
+            let divisor = self.adjusted(value, divisor);
+            word = self.float(Op::Div, &[word, divisor]);
+        }
+        let has_sign = kind != Kind::Double || slot % 2 == 1;
+        if modifiers.absolute && has_sign {
+            word = self.masked(word, 0x7fff_ffff);
+        }
+        word = match word {
+            _ if !modifiers.negated[slot] || !has_sign => word,
+            _ if kind == Kind::Integer => self.word(Op::Neg, &[word]),
+            Operand::Imm(bits) => imm(bits ^ 1 << 31),
+            _ => self.word(Op::Xor, &[word, imm(1 << 31)]),
+        };
+        if modifiers.clamp { self.saturated(word) } else { word }
+    }
+
+    /// A slot after the modifiers that come before `_divcomp`.
+    fn adjusted(&mut self, value: &mut Value, slot: usize) -> Operand {
+        let mut word = match value.picks[slot] {
+            Pick::Zero => imm(0),
+            Pick::One => ONE,
+            Pick::Component(index) => {
+                *value.fetched[index].get_or_insert_with(|| match value.place {
+                    Place::Register(registers) => registers[index].into(),
+                    Place::Literal(words) => imm(words[index].into()),
+                    Place::Memory(area) => self.load(area, index),
+                    Place::Id(id) => self.id(id, index),
+                })
+            }
+        };
+        let Modifiers { invert, bias, double, sign, .. } = value.modifiers;
+        if invert {
+            word = self.float(Op::Sub, &[ONE, word]);
+        }
+        if bias {
+            word = self.float(Op::Sub, &[word, single(0.5)]);
+        }
+        if double {
+            word = self.float(Op::Add, &[word, word]);
+        }
+        if sign { crate::instructions::float::sign(self, word) } else { word }
+    }
+
+    pub fn destination(&mut self, token: Token) -> Outcome<Destination> {
+        let (name, mask) = operand::destination(token)?;
+        let is_writable = matches!(name.letters, "r" | "in" | "out" | "o" | "x" | "g");
+        match self.place(name)? {
+            place if is_writable => Ok(Destination { place, mask }),
+            _ => Err(name.token.error(format!("`{}` cannot be written", name.token.text))),
+        }
+    }
+
+    /// The `mem` of a store, as a destination in this area.
+    pub fn memory_destination(&mut self, token: Token, area: Area) -> Outcome<Destination> {
+        match operand::destination(token)? {
+            (Name { letters: "mem", .. }, mask) => {
+                Ok(Destination { place: Place::Memory(area), mask })
+            }
+            _ => Err(token.error("expected `mem0`, with the mask of the words to store")),
+        }
+    }
+
+    /// Computes each component that the mask asks for, and then writes them all.
+    pub fn write(
+        &mut self,
+        destination: &Destination,
+        mut compute: impl FnMut(&mut Self, usize) -> Operand,
+    ) {
+        let mut results = Vec::with_capacity(4);
+        for (index, pick) in destination.mask.into_iter().enumerate() {
+            results.extend(pick.map(|pick| match pick {
+                Pick::Component(_) => (index, compute(self, index)),
+                Pick::Zero => (index, imm(0)),
+                Pick::One => (index, ONE),
+            }));
+        }
+        match destination.place {
+            Place::Register(registers) if !results.is_empty() => {
+                let moves: Vec<_> =
+                    results.iter().map(|&(index, value)| (registers[index], value)).collect();
+                self.builder.assign(&moves);
+            }
+            Place::Memory(area) if !results.is_empty() => {
+                results.into_iter().for_each(|(index, value)| self.store(area, index, value));
+            }
+            _ => self.nothing(),
+        }
+    }
+
+    fn place(&mut self, name: Name) -> Outcome<Place> {
+        let Name { token, letters, number, index } = name;
+        let undeclared =
+            |what: &str| token.error(format!("{what} `{}` is not declared", token.text));
+        let scope = &self.scopes[self.scope];
+        let area = match (letters, number, index) {
+            ("cb", Some(number), Some(_)) => self.constants(number, token),
+            ("x", Some(number), Some(_)) => self.array(number, token)?,
+            ("g", None, Some(_)) => self.global("g", token),
+            ("cb" | "x" | "g", _, None) => {
+                return Err(token.error(format!("`{}` needs an index in brackets", token.text)));
+            }
+            (_, _, Some(index)) => {
+                return Err(index.error("only `cbN`, `xN` and `g` take an index"));
+            }
+            ("r", Some(number), _) => return Ok(Place::Register(self.register("r", number))),
+            ("in", Some(number), _) if number < scope.inputs => {
+                return Ok(Place::Register(self.register("in", number)));
+            }
+            ("out", Some(number), _) if number < scope.outputs => {
+                return Ok(Place::Register(self.register("out", number)));
+            }
+            ("o", Some(number), _) if self.declared.outputs.contains(&number) => {
+                return Ok(Place::Register(self.register("o", number)));
+            }
+            ("v", Some(number), _) if self.declared.inputs.contains(&number) => {
+                return Ok(Place::Id(Id::Pixel));
+            }
+            ("in" | "v", Some(_), _) => return Err(undeclared("the input")),
+            ("out" | "o", Some(_), _) => return Err(undeclared("the output")),
+            ("l", Some(number), _) => {
+                let mut scopes = [scope, &self.scopes[0]].into_iter();
+                let words =
+                    scopes.find_map(|scope| scope.literals.find(number, token.span().start));
+                return words.map(Place::Literal).ok_or_else(|| undeclared("the literal"));
+            }
+            _ => {
+                let found = IDS.iter().find(|known| known.0 == letters && number.unwrap_or(0) == 0);
+                let help = || did_you_mean(letters, IDS.iter().map(|known| known.0));
+                let unknown = || {
+                    token
+                        .error(format!("unknown register `{}`", token.text))
+                        .with_help(help())
+                        .into()
+                };
+                return found.map(|known| Place::Id(known.1)).ok_or_else(unknown);
+            }
+        };
+        let element = index.map_or(Ok(imm(0)), |index| self.index(index))?;
+        Ok(Place::Memory(self.offset(area, element, 16)))
+    }
+
+    /// `3`, `r1.y` or `r1.y+3`.
+    fn index(&mut self, token: Token) -> Outcome<Operand> {
+        if !token.text.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            return Ok(imm(token.number()?.into()));
+        }
+        let Some(sign) = token.text.find(['+', '-']) else {
+            return self.scalar(token, Kind::Integer, 0);
+        };
+        let register = self.scalar(token.part(&token.text[..sign]), Kind::Integer, 0)?;
+        Ok(self.word(Op::Add, &[register, imm(token.after(sign).word()?.into())]))
+    }
+
+    /// A coordinate of the thread in the whole grid.
+    pub fn position(&mut self, axis: Axis) -> Operand {
+        let terms = [Special::BlockId(axis), Special::BlockSize(axis), Special::ThreadId(axis)];
+        let terms = terms.map(|special| self.special(special));
+        self.word(Op::MulAdd, &terms)
+    }
+
+    fn id(&mut self, id: Id, component: usize) -> Operand {
+        match (id, Axis::ALL.get(component).copied()) {
+            (Id::InBlock, Some(axis)) => self.special(Special::ThreadId(axis)),
+            (Id::OfBlock, Some(axis)) => self.special(Special::BlockId(axis)),
+            (Id::InGrid, Some(axis)) => self.position(axis),
+            (Id::FlatInBlock, _) => self.flat(Special::ThreadId, Special::BlockSize),
+            (Id::FlatOfBlock, _) => self.flat(Special::BlockId, Special::GridSize),
+            (Id::FlatInGrid, _) => {
+                let [x, y, z] = Axis::ALL.map(|axis| self.special(Special::BlockSize(axis)));
+                let plane = self.word(Op::Mul, &[x, y]);
+                let terms = [
+                    self.id(Id::FlatOfBlock, 0),
+                    self.word(Op::Mul, &[plane, z]),
+                    self.id(Id::FlatInBlock, 0),
+                ];
+                self.word(Op::MulAdd, &terms)
+            }
+            (Id::Pixel, Some(axis @ (Axis::X | Axis::Y))) => {
+                let corner = self.position(axis);
+                let corner = self.convert(Type::U32, Type::F32, corner);
+                self.float(Op::Add, &[corner, single(0.5)])
+            }
+            (Id::Pixel, None) => ONE,
+            _ => imm(0),
+        }
+    }
+
+    fn flat(&mut self, position: fn(Axis) -> Special, size: fn(Axis) -> Special) -> Operand {
+        let outermost = self.special(position(Axis::Z));
+        [Axis::Y, Axis::X].into_iter().fold(outermost, |outer, axis| {
+            let terms = [outer, self.special(size(axis)), self.special(position(axis))];
+            self.word(Op::MulAdd, &terms)
+        })
+    }
+
+    fn special(&mut self, special: Special) -> Operand {
+        self.word(Op::Special(special), &[])
+    }
+}

@@ -1,0 +1,191 @@
+//! Cuts listings into programs, functions and macros, by the first word of each line alone.
+
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Diagnostic, Span};
+
+use crate::container::{Listing, code};
+use crate::syntax::Token;
+use crate::{Outcome, error, metadata};
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub programs: Vec<Program<'a>>,
+    /// The macros of the file that stand in no program, then those of the libraries.
+    loose: Vec<Routine<'a>>,
+    own_loose: usize,
+}
+
+pub struct Program<'a> {
+    pub name: String,
+    pub listing: &'a Listing,
+    /// Its heading is the `il_cs_2_0` line.
+    pub main: Routine<'a>,
+    pub functions: FxHashMap<u32, Routine<'a>>,
+    macros: Vec<Routine<'a>>,
+}
+
+/// Main, a function or a macro.
+pub struct Routine<'a> {
+    pub name: String,
+    pub number: u32,
+    pub heading: Token<'a>,
+    pub lines: Vec<Token<'a>>,
+    /// The `endmain`, `endfunc` or `mend`.
+    pub ending: Option<Token<'a>>,
+}
+
+impl<'a> Outline<'a> {
+    /// Listings that start at `libraries` or later give only their macros.
+    pub fn new(listings: &'a [Listing], libraries: u32) -> Result<Self, Vec<Diagnostic>> {
+        let (mut outline, mut errors) = (Self::default(), Vec::new());
+        for listing in listings {
+            let is_library = listing.span(&listing.lowercase[..0]).start >= libraries;
+            let mut cutter =
+                Cutter { listing, main: None, functions: FxHashMap::default(), macros: Vec::new() };
+            let mut lines = lines(listing).peekable();
+            while let Some(line) = lines.next().filter(|line| line.text != "end") {
+                if let Err(error) = cutter.top_level(line, &mut lines) {
+                    errors.push(*error);
+                    while lines.next_if(|line| !starts_routine(line)).is_some() {}
+                }
+            }
+            outline.add(cutter, is_library);
+        }
+        if errors.is_empty() { Ok(outline) } else { Err(errors) }
+    }
+
+    fn add(&mut self, cutter: Cutter<'a>, is_library: bool) {
+        let Cutter { listing, main, functions, mut macros } = cutter;
+        let Some(main) = main.filter(|_| !is_library) else {
+            if let ([only], Some(name)) = (&mut macros[..], &listing.name) {
+                only.name.clone_from(name);
+            }
+            self.own_loose += if is_library { 0 } else { macros.len() };
+            return self.loose.append(&mut macros);
+        };
+        let name = metadata::kernel_name(listing).or(listing.name.as_deref()).unwrap_or("main");
+        let is_taken = self.programs.iter().any(|program| program.name == name);
+        let suffix = if is_taken { format!("_{}", self.programs.len() + 1) } else { String::new() };
+        self.programs.push(Program {
+            name: format!("{name}{suffix}"),
+            listing,
+            main,
+            functions,
+            macros,
+        });
+    }
+
+    /// The file's own macros, each with the program that it stands in.
+    pub fn macros(&self) -> impl Iterator<Item = (Option<&Program<'a>>, &Routine<'a>)> {
+        let hosted = self
+            .programs
+            .iter()
+            .flat_map(|host| host.macros.iter().map(move |it| (Some(host), it)));
+        hosted.chain(self.loose[..self.own_loose].iter().map(|routine| (None, routine)))
+    }
+
+    pub fn macro_names(&self) -> impl Iterator<Item = &String> {
+        self.macros().map(|(_, routine)| &routine.name)
+    }
+
+    /// The macros that code in `host` can call, by number. Its own come before any other.
+    pub fn callable<'o>(
+        &'o self,
+        host: Option<&'o Program<'a>>,
+    ) -> FxHashMap<u32, &'o Routine<'a>> {
+        let all = host.into_iter().flat_map(|host| &host.macros).chain(&self.loose);
+        all.rev().map(|routine| (routine.number, routine)).collect()
+    }
+}
+
+impl Routine<'_> {
+    pub fn span(&self) -> Span {
+        self.heading.span()
+    }
+}
+
+struct Cutter<'a> {
+    listing: &'a Listing,
+    main: Option<Routine<'a>>,
+    functions: FxHashMap<u32, Routine<'a>>,
+    macros: Vec<Routine<'a>>,
+}
+
+type Lines<I> = std::iter::Peekable<I>;
+
+impl<'a> Cutter<'a> {
+    fn top_level(
+        &mut self,
+        line: Token<'a>,
+        rest: &mut Lines<impl Iterator<Item = Token<'a>>>,
+    ) -> Outcome {
+        let twice = |what: &str| Err(error(line.span(), format!("there is already {what}")));
+        match line.first_word() {
+            "mdef" => {
+                let number = line.between('(', ')')?.number()?;
+                let routine = routine(format!("macro{number}"), number, line, rest, "mend");
+                if self.macros.iter().any(|other| other.number == number) {
+                    return twice(&format!("a macro {number}"));
+                }
+                self.macros.push(routine);
+            }
+            "func" => {
+                let number = line.after("func".len()).number()?;
+                let routine = routine(format!("func{number}"), number, line, rest, "endfunc");
+                if self.functions.insert(number, routine).is_some() {
+                    return twice(&format!("a function {number}"));
+                }
+            }
+            _ if starts_routine(&line) => {
+                if self.main.replace(routine("main".into(), 0, line, rest, "endmain")).is_some() {
+                    return twice("a program here");
+                }
+            }
+            // Declarations may stand anywhere, and a macro may interrupt main.
+            word => match &mut self.main {
+                Some(main) if word.starts_with("dcl") || main.ending.is_none() => {
+                    let more = routine(String::new(), 0, line, rest, "endmain");
+                    if word == "endmain" {
+                        main.ending = Some(line);
+                    } else {
+                        main.lines.extend([line].into_iter().chain(more.lines));
+                        main.ending = main.ending.or(more.ending);
+                    }
+                }
+                _ => {
+                    return Err(error(
+                        line.span(),
+                        "this line is in no program, function or macro",
+                    ));
+                }
+            },
+        }
+        Ok(())
+    }
+}
+
+/// The lines that hold an instruction or a declaration. Assembler directives are left out.
+fn lines(listing: &Listing) -> impl Iterator<Item = Token<'_>> {
+    let lines = listing.lowercase.lines().map(code);
+    lines
+        .filter(|line| !line.is_empty() && !line.starts_with('.'))
+        .map(|text| Token { text, listing })
+}
+
+fn starts_routine(line: &Token) -> bool {
+    matches!(line.first_word(), "mdef" | "func") || line.text.starts_with("il_")
+}
+
+/// Takes the lines up to `ending`, or else up to whatever cannot be a part of a routine.
+fn routine<'a>(
+    name: String,
+    number: u32,
+    heading: Token<'a>,
+    rest: &mut Lines<impl Iterator<Item = Token<'a>>>,
+    ending: &str,
+) -> Routine<'a> {
+    let is_last = |line: &Token| line.text == ending;
+    let is_inside = |line: &Token| !is_last(line) && !starts_routine(line) && line.text != "end";
+    let lines = std::iter::from_fn(|| rest.next_if(is_inside)).collect();
+    Routine { name, number, heading, lines, ending: rest.next_if(is_last) }
+}

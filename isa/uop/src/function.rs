@@ -1,0 +1,242 @@
+//! Functions, their blocks and their source instructions.
+
+use smallvec::SmallVec;
+
+use crate::{
+    BlockId, ExpansionId, FuncId, Guard, IdVec, InstId, Op, Operand, OriginId, Reg, Span, Symbol,
+    Type, Uop, VarId, Width,
+};
+
+/// A kernel, or a function that kernels call.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    /// The name, where it is defined.
+    pub span: Span,
+    pub kind: FunctionKind,
+    pub params: Vec<Param>,
+    /// Always passed in registers.
+    pub results: Vec<Param>,
+    /// What the source says of arguments that it reads from slots. Running it needs none of this.
+    pub slot_arguments: Vec<SlotArgument>,
+    /// The only block size that it may be launched with.
+    pub block_size: Option<[u32; 3]>,
+    /// The most threads that a block may have.
+    pub max_threads: Option<u32>,
+    pub registers: IdVec<Reg, Register>,
+    /// In the order of the source. Empty if the function is only declared.
+    pub blocks: IdVec<BlockId, Block>,
+    pub insts: IdVec<InstId, Inst>,
+    /// The calls whose callees a decoder has written out in this function.
+    pub expansions: IdVec<ExpansionId, Expansion>,
+}
+
+impl Function {
+    /// A function with no parameters and no body yet.
+    pub fn new(name: impl Into<String>, span: Span, kind: FunctionKind) -> Self {
+        Self {
+            name: name.into(),
+            span,
+            kind,
+            params: Vec::new(),
+            results: Vec::new(),
+            slot_arguments: Vec::new(),
+            block_size: None,
+            max_threads: None,
+            registers: IdVec::default(),
+            blocks: IdVec::default(),
+            insts: IdVec::default(),
+            expansions: IdVec::default(),
+        }
+    }
+
+    pub fn is_defined(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    pub fn uops(&self) -> impl Iterator<Item = &Uop> {
+        self.blocks.values().flat_map(|block| &block.uops)
+    }
+
+    /// The calls that an instruction was written out for, innermost first.
+    pub fn expansions_of(&self, inst: InstId) -> impl Iterator<Item = &Expansion> {
+        let around = |inst: InstId| self.insts[inst].expansion.map(|id| &self.expansions[id]);
+        std::iter::successors(around(inst), move |expansion| around(expansion.call))
+    }
+
+    /// The registers that a call's arguments arrive in.
+    pub fn param_registers(&self) -> impl Iterator<Item = Reg> {
+        self.params.iter().flat_map(Param::registers).copied()
+    }
+
+    /// The registers that a call's results are taken from.
+    pub fn result_registers(&self) -> impl Iterator<Item = Reg> {
+        self.results.iter().flat_map(Param::registers).copied()
+    }
+
+    /// The direct calls, each with its callee.
+    pub fn calls(&self) -> impl Iterator<Item = (InstId, FuncId)> {
+        self.uops().filter_map(|uop| match (uop.op, uop.src.first()) {
+            (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) => Some((uop.inst, id)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        self.uops().flat_map(|uop| &uop.src).filter_map(|operand| match operand {
+            Operand::Address(symbol) => Some(*symbol),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// An entry point.
+    Kernel,
+    /// Called by other code.
+    Device,
+}
+
+/// A parameter or result, as the source declares it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Param {
+    pub name: String,
+    /// In the source's own words, as in ".u64" or ".b8[40]".
+    pub type_name: String,
+    /// `None` for an aggregate. Unsigned where the source gives only a width.
+    pub scalar: Option<Type>,
+    /// Whether the source gives only a width, so that the value may as well be a float.
+    pub untyped: bool,
+    /// Whether it is a vector of untyped words, which a shorter value fills from the first.
+    pub is_vector: bool,
+    pub size: u32,
+    pub passing: Passing,
+}
+
+impl Param {
+    pub fn registers(&self) -> &[Reg] {
+        match &self.passing {
+            Passing::Registers(registers) => registers,
+            Passing::Memory(_) => &[],
+        }
+    }
+}
+
+/// An argument that a kernel reads from the buffer in one of its slots.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SlotArgument {
+    pub name: String,
+    pub type_name: String,
+    pub slot: String,
+    /// In bytes.
+    pub offset: u32,
+    /// For a pointer, the slot that it is an offset into.
+    pub points_into: Option<String>,
+}
+
+/// Where a parameter's bytes are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Passing {
+    /// In a variable of [`Space::Param`]. Only for kernels.
+    Memory(VarId),
+    /// Spread over these registers in order, little-endian; the last may have room to spare.
+    Registers(Vec<Reg>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Register {
+    pub width: Width,
+    /// The source's name for it. `None` for a decoder's temporary.
+    pub name: Option<Box<str>>,
+    /// The expanded call that it is private to. It hides any other of its name there.
+    pub call: Option<InstId>,
+}
+
+/// Micro-ops that run in order, and the way on from them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block {
+    pub label: Option<Box<str>>,
+    pub uops: Vec<Uop>,
+    pub terminator: Terminator,
+    /// The source instruction that the terminator is a part of.
+    pub terminator_inst: InstId,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Terminator {
+    Jump(BlockId),
+    Branch {
+        condition: Guard,
+        taken: BlockId,
+        fallthrough: BlockId,
+    },
+    /// Goes to the block of the first case that equals the integer `value`.
+    Switch {
+        value: Reg,
+        cases: Vec<(u64, BlockId)>,
+        default: BlockId,
+    },
+    /// Returns to the caller or, if there is none, ends the thread.
+    Return,
+    /// Ends the thread.
+    Exit,
+    /// Stops the run with a fault, for this reason.
+    Trap(&'static str),
+}
+
+impl Terminator {
+    /// Each target in order, the fall-through or default last. A block may come more than once.
+    pub fn successors(&self) -> SmallVec<[BlockId; 2]> {
+        match self {
+            Self::Jump(target) => SmallVec::from_slice(&[*target]),
+            Self::Branch { taken, fallthrough, .. } => [*taken, *fallthrough].into(),
+            Self::Switch { cases, default, .. } => {
+                cases.iter().map(|&(_, target)| target).chain([*default]).collect()
+            }
+            Self::Return | Self::Exit | Self::Trap(_) => SmallVec::new(),
+        }
+    }
+
+    /// Replaces each target.
+    pub fn retarget(&mut self, mut map: impl FnMut(BlockId) -> BlockId) {
+        let mut replace = |target: &mut BlockId| *target = map(*target);
+        match self {
+            Self::Jump(target) => replace(target),
+            Self::Branch { taken, fallthrough, .. } => {
+                [taken, fallthrough].into_iter().for_each(replace);
+            }
+            Self::Switch { cases, default, .. } => {
+                cases.iter_mut().map(|(_, target)| target).chain([default]).for_each(replace);
+            }
+            Self::Return | Self::Exit | Self::Trap(_) => {}
+        }
+    }
+
+    /// The register that chooses the way on.
+    pub fn reads(&self) -> Option<Reg> {
+        match self {
+            Self::Branch { condition, .. } => Some(condition.reg),
+            Self::Switch { value, .. } => Some(*value),
+            _ => None,
+        }
+    }
+}
+
+/// An instruction of the source program.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Inst {
+    pub span: Span,
+    pub origin: Option<OriginId>,
+    /// Work that the source implies but does not spell out, such as falling into the next block.
+    /// It is neither counted nor observed; its span only says where to point at a fault.
+    pub implicit: bool,
+    pub expansion: Option<ExpansionId>,
+}
+
+/// One call of a routine that is written out in its caller.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expansion {
+    pub name: Box<str>,
+    pub call: InstId,
+}

@@ -1,0 +1,69 @@
+//! Binds buffers to a program's variables and slots.
+
+use warpstep_engine::{BufferId, Memory};
+use warpstep_uop::{Diagnostic, Module, Space, VarId};
+
+use super::Buffers;
+use crate::error::choices;
+use crate::spec::Parts;
+use crate::{Layout, program};
+
+pub(super) fn bindings(
+    module: &Module,
+    parts: &Parts,
+    buffers: &Buffers,
+    memory: &mut Memory,
+) -> Result<Vec<(VarId, BufferId)>, Diagnostic> {
+    let bindable = || {
+        let variables = module.variables.iter();
+        variables.filter(|(_, variable)| {
+            matches!(variable.space, Space::Global | Space::Const) && variable.shape_of.is_none()
+        })
+    };
+    let mut bindings = Vec::new();
+    for (slot, buffer) in &parts.bind {
+        let name = slot.as_str();
+        let exact = bindable().filter(|(_, variable)| variable.name == name);
+        let found = exact.min_by_key(|(_, variable)| variable.owner.is_some()).or_else(|| {
+            bindable().find(|(_, variable)| program::short_name(&variable.name) == name)
+        });
+        let Some((id, _)) = found else {
+            let known: Vec<_> = bindable().map(|(_, v)| program::short_name(&v.name)).collect();
+            let message =
+                format!("the program has no slot, or global or constant variable, named `{name}`");
+            return Err(Diagnostic::error(slot.span, message).with_help(choices(name, &known)));
+        };
+        if bindings.iter().any(|&(bound, _)| bound == id) {
+            return Err(Diagnostic::error(slot.span, format!("`{name}` is bound twice")));
+        }
+        let bound = buffers.named(buffer)?;
+        bindings.push((id, bound.id));
+        for (described, variable) in module.variables.iter().filter(|(_, v)| v.shape_of == Some(id))
+        {
+            let shape = image_shape(&bound.layout).ok_or_else(|| {
+                let message = format!("`{name}` is an image, and `{}` is {}", bound.name, bound.layout);
+                let help = "give it the shape [height, width, components], with 4, 8, 12 or 16 bytes in a texel";
+                Diagnostic::error(buffer.span, message).with_help(help.to_owned())
+            })?;
+            let words = memory.allocate(&variable.name, size_of_val(&shape) as u64);
+            let words = words.map_err(|error| Diagnostic::error(slot.span, error.to_string()))?;
+            memory.bytes_mut(words).copy_from_slice(shape.map(u32::to_le_bytes).as_flattened());
+            bindings.push((described, words));
+        }
+    }
+    Ok(bindings)
+}
+
+/// The width, height and depth of a buffer as an image, and the words in a texel.
+fn image_shape(layout: &Layout) -> Option<[u32; 4]> {
+    let (sides, components) = match &layout.shape[..] {
+        [sides @ .., components] if sides.len() >= 2 => (sides, *components),
+        sides => (sides, 1),
+    };
+    let bytes = components * layout.ty.size() as u64;
+    let mut shape = [1, 1, 1, (bytes / 4) as u32];
+    for (side, &given) in shape.iter_mut().zip(sides.iter().rev()) {
+        *side = given.try_into().ok()?;
+    }
+    (matches!(bytes, 4 | 8 | 12 | 16) && sides.len() <= 3 && layout.bytes() > 0).then_some(shape)
+}

@@ -8,3 +8,8 @@ pub fn instruction(module: &Module, function: &Function, inst: InstId) -> Option
     let words: Vec<_> = module.source.slice(inst.span).split_whitespace().collect();
     (!inst.implicit).then(|| words.join(" "))
 }
+
+/// The word at a byte offset in a slot of 16-byte elements, as in `cb1[2].x`.
+pub fn component(slot: &str, offset: u64) -> String {
+    format!("{slot}[{}].{}", offset / 16, ['x', 'y', 'z', 'w'][(offset % 16 / 4) as usize])
+}

@@ -7,8 +7,10 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use warpstep_engine::Options;
 use warpstep_launch::program::Wanted;
-use warpstep_launch::{Error, Job, LaunchFlags, Spec, program};
-use warpstep_uop::{FuncId, Module, limits};
+use warpstep_launch::{Error, Job, LaunchFlags, Spec, counted, first_few, program};
+use warpstep_uop::{Diagnostic, FuncId, Module, limits};
+
+use crate::terminal;
 
 /// A launch file, or a program with flags in place of one.
 #[derive(Args)]
@@ -22,7 +24,7 @@ pub struct LaunchArgs {
     /// A library of AMD IL macros for the program to call
     #[arg(long, value_name = "FILE", help_heading = WITHOUT_FILE)]
     macros: Vec<String>,
-    /// Lanes in a warp, where the ISA allows a choice
+    /// Lanes in a warp or wavefront, where the ISA allows a choice
     #[arg(long, value_name = "N", help_heading = WITHOUT_FILE)]
     warp_size: Option<String>,
     /// Blocks in the grid [default: 1]
@@ -34,7 +36,7 @@ pub struct LaunchArgs {
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", help_heading = WITHOUT_FILE)]
     shared_bytes: Option<String>,
-    /// The next argument: a number, NAME=FILE, NAME=DATA, or a launch file's form
+    /// The next argument: a number, a vector, NAME=FILE, NAME=DATA, or a launch file's form
     #[arg(long, allow_hyphen_values = true, help_heading = WITHOUT_FILE)]
     arg: Vec<String>,
     /// A buffer that is not itself an argument, for Each, BufferAt, --result or --bind
@@ -103,7 +105,8 @@ pub struct Libraries {
 }
 
 impl ProgramArgs {
-    /// The module, with the named function or else all that it defines.
+    /// The module, with the named function or else all that it defines. Warns of those that do
+    /// not load.
     pub fn load(&self) -> Result<(Module, Vec<FuncId>), Error> {
         let module = program::load(
             &self.program,
@@ -116,6 +119,13 @@ impl ProgramArgs {
             }
             name => vec![program::find_function(&module, name)?],
         };
+        if self.kernel.is_none() && !module.refused.is_empty() {
+            let names = first_few(module.refused.iter().map(|it| format!("`{}`", it.name)));
+            let count = counted(module.refused.len(), module.target.function_name);
+            let warning = Diagnostic::warning(None, format!("{count} did not load: {names}"));
+            let help = "`warpstep verify` gives the errors".to_owned();
+            terminal::report(&Error::new(&module.source, warning.with_help(help)));
+        }
         Ok((module, functions))
     }
 }

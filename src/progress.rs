@@ -21,15 +21,16 @@ pub fn run(job: &mut Job, options: &Options) -> Result<Run, Error> {
     let progress = Arc::new(Progress::default());
     let options = Options { progress: Some(Arc::clone(&progress)), ..options.clone() };
     let blocks = job.launch.grid.iter().fold(1u64, |all, &side| all.saturating_mul(side.into()));
+    let warp = job.module.target.warp_name;
     std::thread::scope(|scope| {
         // Dropping the sender wakes the other thread at once.
         let (_running, ended) = mpsc::channel();
-        scope.spawn(move || show(&progress, blocks, &ended));
+        scope.spawn(move || show(&progress, blocks, warp, &ended));
         job.run(&options)
     })
 }
 
-fn show(progress: &Progress, blocks: u64, ended: &Receiver<()>) {
+fn show(progress: &Progress, blocks: u64, warp: &str, ended: &Receiver<()>) {
     let still_runs_after = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
     if !still_runs_after(DELAY) {
         return;
@@ -38,7 +39,10 @@ fn show(progress: &Progress, blocks: u64, ended: &Receiver<()>) {
     let bar = ProgressBar::new(blocks).with_style(style).with_elapsed(DELAY);
     while still_runs_after(REFRESH) {
         bar.set_position(progress.finished_blocks());
-        bar.set_message(format!("{} warp instructions", HumanCount(progress.warp_instructions())));
+        bar.set_message(format!(
+            "{} {warp} instructions",
+            HumanCount(progress.warp_instructions())
+        ));
     }
     bar.finish_and_clear();
 }

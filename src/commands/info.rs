@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use warpstep_engine::static_shared_bytes;
-use warpstep_launch::{counted, program};
-use warpstep_uop::{FuncId, Function, FunctionKind, Module, Space, Symbol, Variable, text};
+use warpstep_launch::{counted, first_few, program, slots};
+use warpstep_uop::{
+    FuncId, Function, FunctionKind, Module, SlotArgument, Space, Symbol, Variable, text,
+};
 
 use crate::failure::{Result, Status};
+use crate::listing;
 use crate::options::ProgramArgs;
-use crate::terminal::Output;
+use crate::terminal::{self, Output};
 
 /// List a program's kernels with their parameters, registers and shared memory
 #[derive(clap::Args)]
@@ -23,14 +26,45 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     let target = &module.target;
     let bits = target.address_width.bits();
     writeln!(out, "{}: {}, {bits}-bit addresses", module.source.name(), target.description)?;
-    for id in functions {
+    // Macros differ in little but their numbers of inputs and outputs, and come by the hundred.
+    let is_brief = |&id: &FuncId| {
         let function = &module.functions[id];
-        let kind = if function.kind == FunctionKind::Kernel { "kernel" } else { "function" };
+        functions.len() > 1 && function.kind == FunctionKind::Device && has_macros(&module)
+    };
+    let (brief, full): (Vec<_>, Vec<_>) = functions.iter().copied().partition(is_brief);
+    for id in full {
+        let function = &module.functions[id];
+        let kind =
+            if function.kind == FunctionKind::Kernel { "kernel" } else { target.function_name };
         writeln!(out, "\n{kind} {}", program::signature(function))?;
         for (name, value) in facts(&module, id) {
             writeln!(out, "  {name:<14} {value}")?;
         }
     }
+    if !brief.is_empty() {
+        write!(out, "\n{}", macro_table(&module, &brief))?;
+    }
+    if !has_macros(&module) {
+        list_variables(out, &module)?;
+    }
+    Ok(Status::Success)
+}
+
+/// Whether the program has macros and slots, in place of functions and variables.
+fn has_macros(module: &Module) -> bool {
+    module.target.function_name == "macro"
+}
+
+fn macro_table(module: &Module, macros: &[FuncId]) -> String {
+    let mut rows = vec![vec![counted(macros.len(), "macro"), "inputs".into(), "outputs".into()]];
+    rows.extend(macros.iter().map(|&id| {
+        let Function { name, params, results, .. } = &module.functions[id];
+        vec![format!("  {name}"), params.len().to_string(), results.len().to_string()]
+    }));
+    terminal::table(&rows)
+}
+
+fn list_variables(out: &mut Output, module: &Module) -> Result<()> {
     let mut variables = module.variables.values().filter(|v| v.owner.is_none()).peekable();
     if variables.peek().is_some() {
         writeln!(out, "\nvariables")?;
@@ -40,7 +74,7 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
         let external = if variable.external { ", external" } else { "" };
         writeln!(out, "  {} {}: {size}{external}", text::word(variable.space), variable.name)?;
     }
-    Ok(Status::Success)
+    Ok(())
 }
 
 fn facts(module: &Module, id: FuncId) -> impl Iterator<Item = (&str, String)> {
@@ -57,16 +91,49 @@ fn facts(module: &Module, id: FuncId) -> impl Iterator<Item = (&str, String)> {
     let shared = counted(static_shared_bytes(module, id), "byte");
     let is_local = |v: &&Variable| v.owner == Some(id) && v.space == Space::Local;
     let local: u64 = module.variables.values().filter(is_local).filter_map(|v| v.size).sum();
+    let slots = slots::used_by(module, id).into_iter().map(|slot| {
+        let image = if slots::is_image(module, slot) { " (image)" } else { "" };
+        format!("{}{image}", module.variables[slot].name)
+    });
     let facts = [
         ("C++ name", program::demangle(&function.name)),
         ("instructions", Some(format!("{instructions} in {blocks}"))),
-        ("registers", Some(registers(function))),
+        (
+            "registers",
+            Some(if has_macros(module) { vector_registers(function) } else { registers(function) }),
+        ),
         ("shared memory", Some(shared + if dynamic { ", and dynamic" } else { "" })),
         ("local memory", (local > 0).then(|| counted(local, "byte"))),
         ("block", function.block_size.map(|size| format!("exactly {size:?}"))),
         ("threads", function.max_threads.map(|most| format!("at most {most} in a block"))),
+        (
+            "slots",
+            slots.reduce(|all, slot| format!("{all}, {slot}")).filter(|_| has_macros(module)),
+        ),
     ];
-    facts.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    let arguments = function.slot_arguments.iter().map(|it| ("argument", slot_argument(it)));
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(arguments)
+}
+
+fn slot_argument(argument: &SlotArgument) -> String {
+    let SlotArgument { name, type_name, slot, offset, points_into } = argument;
+    let place = listing::component(slot, (*offset).into());
+    match points_into {
+        Some(target) => format!("{place}: {type_name}* {name}, into {target}"),
+        None => format!("{place}: {type_name} {name}"),
+    }
+}
+
+/// The source's own registers with their components, as in `r3.xyzw`.
+fn vector_registers(function: &Function) -> String {
+    let names = function.registers.values().filter(|register| register.call.is_none());
+    let mut vectors = BTreeMap::<_, String>::new();
+    for (name, component) in names.filter_map(|register| register.name.as_ref()?.split_once('.')) {
+        let letters = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        *vectors.entry((letters, name.len(), name)).or_default() += component;
+    }
+    let names = vectors.iter().map(|((.., name), components)| format!("{name}.{components}"));
+    if vectors.is_empty() { "none".into() } else { first_few(names) }
 }
 
 /// The source's own registers, by width.

@@ -33,16 +33,21 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
         args.kernel.as_deref().map_or(Wanted::EntryPoints, Wanted::Named),
     )?;
     let function = program::find_function(&module, args.kernel.as_deref())?;
-    let text = |program: &Path| template(&module, function, &program.to_string_lossy());
+    let text = |name: &dyn Fn(&Path) -> io::Result<PathBuf>| -> io::Result<_> {
+        let name = |path: &PathBuf| Ok(name(path)?.to_string_lossy().into_owned());
+        let macros = args.libraries.macros.iter().map(name).collect::<io::Result<Vec<_>>>()?;
+        Ok(template(&module, function, &name(&args.program)?, &macros))
+    };
     let Some(path) = &args.output else {
-        write!(out, "{}", text(&args.program))?;
+        let text = text(&|file| Ok(file.into()));
+        write!(out, "{}", text.map_err(|error| Failure::file("find", &args.program, &error))?)?;
         return Ok(Status::Success);
     };
     let write = || {
         if path.exists() && !files::is_stream(path) {
             return Err(io::Error::other("it exists already"));
         }
-        let text = text(&seen_from(path, &args.program)?);
+        let text = text(&|file| seen_from(path, file))?;
         files::write_whole(path, |file| file.write_all(text.as_bytes()))
     };
     write().map_err(|error| Failure::file("write", path, &error))?;

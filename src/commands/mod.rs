@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod bench;
+mod call;
 mod cfg;
 mod disasm;
 mod info;
@@ -15,6 +16,7 @@ use crate::terminal::Output;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Args),
+    Call(call::Args),
     Test(test::Args),
     Verify(verify::Args),
     Info(info::Args),
@@ -28,6 +30,7 @@ impl Command {
     pub fn execute(self, out: &mut Output) -> Result {
         match self {
             Self::Run(args) => run::execute(args, out),
+            Self::Call(args) => call::execute(args, out),
             Self::Test(args) => test::execute(&args, out),
             Self::Verify(args) => verify::execute(&args, out),
             Self::Info(args) => info::execute(&args, out),

@@ -36,14 +36,24 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
         };
         let defined = || module.functions.values().filter(|function| function.is_defined());
         let kernels = defined().filter(|function| function.kind == FunctionKind::Kernel).count();
-        let mut facts =
-            vec![counted(kernels, "kernel"), counted(defined().count() - kernels, "function")];
+        let mut facts = vec![
+            counted(kernels, "kernel"),
+            counted(defined().count() - kernels, module.target.function_name),
+        ];
         let warnings = program::warnings(&module);
         if !warnings.is_empty() {
             facts.push(counted(warnings.len(), "warning"));
             terminal::report(&Error { source: module.source.clone(), diagnostics: warnings });
         }
-        writeln!(out, "{}: ok, {}", path.display(), facts.join(", "))?;
+        if module.refused.is_empty() {
+            writeln!(out, "{}: ok, {}", path.display(), facts.join(", "))?;
+        } else {
+            let diagnostics = program::refusals(&module);
+            terminal::report(&Error { source: module.source.clone(), diagnostics });
+            let refused = counted(module.refused.len(), module.target.function_name);
+            writeln!(out, "{}: {refused} refused; loaded {}", path.display(), facts.join(", "))?;
+            status = Status::BadInput;
+        }
         out.flush()?;
         if std::ptr::eq(path, &args.programs[args.programs.len() - 1]) {
             // The process is about to end, and taking a large module apart is not free.

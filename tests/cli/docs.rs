@@ -50,7 +50,7 @@ fn the_commands_of_the_readme_work() {
             let Some(command) = prefixes.iter().find_map(|p| line.strip_prefix(p)) else {
                 continue;
             };
-            let (_, stderr) = sandbox.run(0, command);
+            let (_, stderr) = sandbox.run(0, &command.replace("tests/fixtures/", ""));
             if line.starts_with('$') {
                 assert!(block.contains(stderr.trim()), "README.md should show\n{stderr}");
             }

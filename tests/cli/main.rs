@@ -1,7 +1,9 @@
 //! End-to-end tests of the `warpstep` binary. They are one test program, so that it links once.
 
+mod amdil;
 mod arguments;
 mod bench;
+mod call;
 mod data;
 mod docs;
 mod inspect;

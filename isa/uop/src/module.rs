@@ -79,6 +79,8 @@ pub struct Target {
     pub warp_size_is_fixed: bool,
     /// The ISA's word for a warp.
     pub warp_name: &'static str,
+    /// Its word for a function that is not a kernel.
+    pub function_name: &'static str,
     /// Whether a split that waits lets the rest of its warp run. If not, splits run in the strict
     /// order of a stack, and a warp arrives at a barrier as soon as any of its lanes does.
     pub independent_lanes: bool,
@@ -93,6 +95,7 @@ impl Target {
             warp_size: 32,
             warp_size_is_fixed: true,
             warp_name: "warp",
+            function_name: "function",
             independent_lanes: true,
         }
     }

@@ -56,7 +56,7 @@ pub(crate) fn list<S: AsRef<str>>(names: &[S]) -> String {
 }
 
 /// The items with commas between them, or the first if there are many.
-pub(crate) fn first_few(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
+pub fn first_few(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
     const MOST: usize = 20;
     let more = items.len().saturating_sub(MOST);
     let shown = items.take(MOST).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");

@@ -9,16 +9,17 @@ mod error;
 pub mod files;
 mod job;
 pub mod program;
+pub mod slots;
 mod spec;
 mod stop;
 mod template;
 mod usage;
 
 pub use data::{Array, ElementType, Layout, Number, SaveFormat};
-pub use error::Error;
-pub use job::{Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Verdict};
+pub use error::{Error, first_few};
+pub use job::{Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Value, Verdict};
 pub use spec::{LaunchFlags, Spec};
-pub use stop::{explain_stop, stop_name};
+pub use stop::{Frame, explain_stop, frames, stop_name};
 pub use template::template;
 
 /// "1 byte" or "2 bytes".

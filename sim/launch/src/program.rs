@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 pub use warpstep_amdil::Wanted;
-use warpstep_uop::{Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported};
+use warpstep_uop::{
+    Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported, did_you_mean,
+};
 
 use crate::error::{choices, first_few, list};
 use crate::{Error, files, spec};
@@ -113,6 +115,19 @@ pub fn warnings(module: &Module) -> Vec<Diagnostic> {
     warnings
 }
 
+/// The errors of each function that was left out of a module, under its name.
+pub fn refusals(module: &Module) -> Vec<Diagnostic> {
+    let named = module.refused.iter().flat_map(|refused| {
+        refused.errors.iter().map(|error| {
+            let mut error = error.clone();
+            error.message = format!("`{}` does not load: {}", refused.name, error.message);
+            error.notes.retain(|note| !note.ends_with(&format!("`{}`", refused.name)));
+            error
+        })
+    });
+    named.collect()
+}
+
 /// The function with this symbol or C++ name or, with no name, the program's one entry point.
 pub fn find_function(module: &Module, name: Option<&str>) -> Result<FuncId, Error> {
     pick_function(module, name, None).map_err(|error| Error::new(&module.source, error))
@@ -147,8 +162,15 @@ pub(crate) fn pick_function(
         [] if module.function_named(name).is_some() => {
             Err(Diagnostic::error(span, format!("`{name}` is declared but not defined")))
         }
-        [] => Err(Diagnostic::error(span, format!("the program has no kernel named `{name}`"))
-            .with_help(choices(name, &distinct_names(&entries)))),
+        [] => {
+            let has_kernels = entries.iter().any(|(_, f)| f.kind == FunctionKind::Kernel);
+            let kind = if has_kernels { "kernel" } else { module.target.function_name };
+            let others = distinct_names(&defined().collect::<Vec<_>>());
+            let help =
+                did_you_mean(name, &others).or_else(|| choices(name, &distinct_names(&entries)));
+            Err(Diagnostic::error(span, format!("the program has no {kind} named `{name}`"))
+                .with_help(help))
+        }
         _ => Err(Diagnostic::error(span, format!("more than one function is named `{name}`"))
             .with_help(format!("choose from {}", list(&distinct_names(&found))))),
     }

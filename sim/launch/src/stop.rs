@@ -19,6 +19,26 @@ pub fn stop_name(kind: StopKind) -> String {
     }
 }
 
+/// A call that is under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame<'a> {
+    pub name: &'a str,
+    pub at: Location,
+}
+
+/// The calls that lead to a place in one function, innermost first: any that a decoder has written
+/// out there, and then the function itself.
+pub fn frames(module: &Module, mut at: Location) -> Vec<Frame<'_>> {
+    let function = &module.functions[at.function];
+    let mut frames = Vec::new();
+    for expansion in function.expansions_of(at.inst) {
+        frames.push(Frame { name: &expansion.name, at });
+        at.inst = expansion.call;
+    }
+    frames.push(Frame { name: &function.name, at });
+    frames
+}
+
 /// A stop as an error on its line of the program.
 pub fn explain_stop(job: &Job, stop: &Stop) -> Error {
     let module = &job.module;
@@ -34,8 +54,9 @@ pub fn explain_stop(job: &Job, stop: &Stop) -> Error {
             .notes
             .push(format!("compiled from {}", shortened(origins).join("\ninlined at ")));
     }
-    if stop.backtrace.len() > 1 {
-        diagnostic.notes.push(backtrace(module, &stop.backtrace));
+    let calls: Vec<_> = stop.backtrace.iter().flat_map(|&at| frames(module, at)).collect();
+    if calls.len() > 1 {
+        diagnostic.notes.push(backtrace(module, &calls));
     }
     if !stop.warps.is_empty() {
         diagnostic.notes.push(warps(module, &stop.warps));
@@ -59,17 +80,18 @@ fn lines(module: &Module, at: Location) -> String {
     source.place(inst.span) + &origin.unwrap_or_default()
 }
 
-fn backtrace(module: &Module, frames: &[Location]) -> String {
+fn backtrace(module: &Module, frames: &[Frame<'_>]) -> String {
     let runs = frames.chunk_by(|a, b| a == b).map(|run| {
-        let name = short_name(&module.functions[run[0].function].name);
+        let name = short_name(run[0].name);
         let times = if run.len() > 1 { format!(", {} times", run.len()) } else { String::new() };
-        format!("`{name}` at {}{times}", lines(module, run[0]))
+        format!("`{name}` at {}{times}", lines(module, run[0].at))
     });
     format!("backtrace, innermost first:\n  {}", shortened(runs.collect()).join("\n  "))
 }
 
 /// The warps, a line for all that do the same thing at the same place with the same lanes.
 fn warps(module: &Module, warps: &[WarpState]) -> String {
+    let noun = module.target.warp_name;
     let mut places = HashMap::new();
     let mut groups: Vec<Vec<&WarpState>> = Vec::new();
     for warp in warps {
@@ -78,12 +100,17 @@ fn warps(module: &Module, warps: &[WarpState]) -> String {
         groups[index].push(warp);
     }
     let described = groups.iter().map(|group| {
-        format!("{} at {}: {}", who(group), lines(module, group[0].location), group[0].activity)
+        format!(
+            "{} at {}: {}",
+            who(group, noun),
+            lines(module, group[0].location),
+            group[0].activity
+        )
     });
-    format!("where the warps stand:\n  {}", shortened(described.collect()).join("\n  "))
+    format!("where the {noun}s stand:\n  {}", shortened(described.collect()).join("\n  "))
 }
 
-fn who(group: &[&WarpState]) -> String {
+fn who(group: &[&WarpState], noun: &str) -> String {
     let first = group[0];
     let mut warps: Vec<_> = group.iter().map(|state| (state.block, state.warp)).collect();
     warps.sort_unstable();
@@ -92,10 +119,10 @@ fn who(group: &[&WarpState]) -> String {
     let mut text = if blocks == 1 && warps.iter().all(|&(_, warp)| warp < u64::BITS) {
         // A mask prints as ranges.
         let numbers = LaneMask(warps.iter().fold(0, |mask, &(_, warp)| mask | 1 << warp));
-        let noun = if warps.len() == 1 { "warp" } else { "warps" };
-        format!("block {} {noun} {numbers}", triple(first.block))
+        let plural = if warps.len() == 1 { "" } else { "s" };
+        format!("block {} {noun}{plural} {numbers}", triple(first.block))
     } else {
-        format!("{} in {}", counted(warps.len(), "warp"), counted(blocks, "block"))
+        format!("{} in {}", counted(warps.len(), noun), counted(blocks, "block"))
     };
     if group.iter().all(|state| state.lanes == first.lanes) {
         let noun = if first.lanes.0.is_power_of_two() { "lane" } else { "lanes" };

@@ -54,6 +54,24 @@ pub(crate) fn guess(module: &Module, function: &Function) -> Vec<Usage> {
     function.params.iter().map(guess_one).collect()
 }
 
+/// The type that a macro's name gives to an input: `__ldexp_f32i32` takes an `F32` and then an
+/// `I32`. The last type holds for any further inputs, and counts as in `_v4f32` are passed over.
+pub(crate) fn named_type(name: &str, input: usize) -> Option<ElementType> {
+    let types = |part: &str| {
+        let mut rest = part.trim_start_matches(|c: char| c == 'v' || c.is_ascii_digit());
+        let mut types = Vec::new();
+        while !rest.is_empty() {
+            let prefix =
+                |ty: ElementType| Some((ty, rest.strip_prefix(&ty.to_string().to_lowercase())?));
+            let (ty, after) = ElementType::ALL.into_iter().find_map(prefix)?;
+            types.push(ty);
+            rest = after;
+        }
+        types.get(input).or(types.last()).copied()
+    };
+    name.rsplit('_').find_map(types)
+}
+
 /// Marks the seeds, and every register that reaches one through the operands that `through` picks.
 fn trace_back<T: Copy>(
     writers: &IdVec<Reg, Vec<&Uop>>,

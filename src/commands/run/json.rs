@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use warpstep_engine::{Location, Stop, StopKind};
-use warpstep_launch::{Array, Buffer, Check, Job, Mismatch, Run, Verdict, stop_name};
+use warpstep_engine::{Stop, StopKind};
+use warpstep_launch::{
+    Array, Buffer, Check, Frame, Job, Mismatch, Run, Verdict, frames, stop_name,
+};
 use warpstep_uop::Module;
 
 #[derive(Serialize)]
@@ -53,14 +55,15 @@ impl<'a> Report<'a> {
 }
 
 fn stop(module: &Module, stop: &Stop) -> Value {
-    let backtrace: Vec<_> = stop.backtrace.iter().map(|&at| location(module, at)).collect();
+    let calls = stop.backtrace.iter().flat_map(|&at| frames(module, at));
+    let backtrace: Vec<_> = calls.map(|frame| location(module, frame)).collect();
     let warps = stop.warps.iter().map(|state| {
         json!({
             "block": state.block,
             "warp": state.warp,
             "lanes": state.lanes.to_string(),
             "activity": state.activity,
-            "location": location(module, state.location),
+            "location": location(module, frames(module, state.location)[0]),
         })
     });
     json!({
@@ -73,12 +76,11 @@ fn stop(module: &Module, stop: &Stop) -> Value {
     })
 }
 
-fn location(module: &Module, at: Location) -> Value {
-    let function = &module.functions[at.function];
-    let inst = &function.insts[at.inst];
+fn location(module: &Module, Frame { name, at }: Frame<'_>) -> Value {
+    let inst = &module.functions[at.function].insts[at.inst];
     let origins = module.origins_of(inst).map(|at| json!({"file": *at.file, "line": at.line}));
     json!({
-        "function": function.name,
+        "function": name,
         "file": module.source.locate(inst.span).0.name(),
         "line": module.source.line(inst.span),
         "source": origins.collect::<Value>(),

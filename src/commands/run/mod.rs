@@ -101,7 +101,10 @@ fn summary(job: &Job, run: &Run, verdict: &Verdict) -> String {
     let ended = if run.outcome.stop.is_some() { "stopped after" } else { "ran" };
     let counts = run.outcome.counts;
     let threads = counted(HumanCount(counts.thread_instructions), "thread instruction");
-    let warps = counted(HumanCount(counts.warp_instructions), "warp instruction");
+    let warps = counted(
+        HumanCount(counts.warp_instructions),
+        &format!("{} instruction", job.module.target.warp_name),
+    );
     let mut text = format!("`{name}` {ended} {threads} ({warps}) in {:.1?}", run.time);
     if verdict.unexpected_stop.is_none() && !verdict.checks.is_empty() {
         let held = verdict.checks.iter().filter(|check| check.holds()).count();
@@ -111,7 +114,7 @@ fn summary(job: &Job, run: &Run, verdict: &Verdict) -> String {
 }
 
 /// Lines of elements in columns, each line after the place of its first element.
-fn print(out: &mut Output, buffer: &Buffer, array: Array<'_>) -> Result<()> {
+pub fn print(out: &mut Output, buffer: &Buffer, array: Array<'_>) -> Result<()> {
     const LINE_WIDTH: usize = 96;
     let layout = array.layout;
     writeln!(out, "{}: {layout}", buffer.name)?;

@@ -71,6 +71,7 @@ impl<'a> Unit<'a> {
             warp_size: 64,
             warp_size_is_fixed: false,
             warp_name: "wavefront",
+            function_name: "macro",
             independent_lanes: false,
         };
         Self { module: Module::new(source, target), outline, slots: FxHashMap::default() }

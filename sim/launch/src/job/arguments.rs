@@ -50,7 +50,8 @@ impl Call<'_> {
         let bytes = |bytes: Result<_, String>| bytes.map(Argument::Bytes);
         let argument = match &arg.value {
             Arg::Scalar(ty, bits) => bytes(self.scalar(param, *ty, *bits)),
-            Arg::Number(literal) => bytes(self.number(index, literal)),
+            Arg::Number(literal) => bytes(self.number(index, literal, param.size as usize)),
+            Arg::Vector(components) => bytes(self.vector(index, components)),
             Arg::Bytes(given) if given.len() == param.size as usize => bytes(Ok(given.clone())),
             Arg::Bytes(given) => Err(format!("this is {}", counted(given.len(), "byte"))),
             Arg::Buffer { name, offset } => {
@@ -80,18 +81,44 @@ impl Call<'_> {
         Ok(extended(ty, bits)[..size].to_vec())
     }
 
-    /// A literal in its parameter's type.
-    fn number(&self, index: usize, literal: &str) -> Result<Vec<u8>, String> {
+    fn vector(&self, index: usize, components: &[Spanned<Arg>]) -> Result<Vec<u8>, String> {
         let param = &self.function.params[index];
+        let (size, count) = (param.size as usize, components.len());
+        if param.scalar.is_some() || !param.is_vector && !size.is_multiple_of(count) {
+            return Err(format!("this is {count} numbers"));
+        }
+        let mut bytes = Vec::new();
+        for component in components {
+            bytes.extend(match &component.value {
+                Arg::Number(literal) => self.number(index, literal, size / count)?,
+                &Arg::Scalar(ty, bits) if param.is_vector => self.scalar(param, ty, bits)?,
+                &Arg::Scalar(ty, bits) => ty.bytes(bits).collect(),
+                _ => return Err("a vector holds only numbers".into()),
+            });
+        }
+        let fits = bytes.len() == size || param.is_vector && bytes.len() < size;
+        if fits { Ok(bytes) } else { Err(format!("this is {}", counted(bytes.len(), "byte"))) }
+    }
+
+    /// A literal in its parameter's type: `size` bytes, unless it is a component of a macro's input.
+    fn number(&self, index: usize, literal: &str, size: usize) -> Result<Vec<u8>, String> {
+        let param = &self.function.params[index];
+        let named = usage::named_type(&self.function.name, index).filter(|_| param.is_vector);
+        let is_used_as_float = || usage::guess(self.module, self.function)[index] == Usage::Float;
         let is_float = match param.scalar.filter(|_| !param.untyped) {
             Some(ty) => ty.is_float(),
             None => {
                 matches!(Number::parse(literal), Some(Number::Float(_)))
                     || !literal.contains(['x', 'X'])
-                        && usage::guess(self.module, self.function)[index] == Usage::Float
+                        && named.map_or_else(is_used_as_float, ElementType::is_float)
             }
         };
-        let size = if param.is_vector { 4 } else { param.size as usize };
+        let size = match named {
+            // A float for `__ftol_i64` is not as wide as the name says.
+            Some(ty) if ty.is_float() || !is_float => ty.size().max(4),
+            _ if param.is_vector => 4,
+            _ => size,
+        };
         // Compilers declare an `int` as unsigned too, so the sign of the literal decides.
         let ty = match (is_float, literal.starts_with('-')) {
             (true, _) => ElementType::float(size),

@@ -1,12 +1,12 @@
 //! Binds buffers to a program's variables and slots.
 
-use warpstep_engine::{BufferId, Memory};
+use warpstep_engine::{BufferId, Launch, Memory};
 use warpstep_uop::{Diagnostic, Module, Space, VarId};
 
 use super::Buffers;
-use crate::error::choices;
+use crate::error::{choices, list};
 use crate::spec::Parts;
-use crate::{Layout, program};
+use crate::{Layout, program, slots};
 
 pub(super) fn bindings(
     module: &Module,
@@ -52,6 +52,29 @@ pub(super) fn bindings(
         }
     }
     Ok(bindings)
+}
+
+/// Refuses a launch that leaves a slot of its function empty.
+pub(super) fn check_complete(module: &Module, launch: &Launch) -> Result<(), Diagnostic> {
+    let used = slots::used_by(module, launch.function);
+    let names = |slots: &[VarId]| {
+        list(
+            &slots
+                .iter()
+                .map(|&id| program::short_name(&module.variables[id].name))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let is_missing = |&id: &VarId| module.variables[id].external && launch.binding(id).is_none();
+    let missing: Vec<_> = used.iter().copied().filter(is_missing).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let function = program::short_name(&module.functions[launch.function].name);
+    let help = "use `bind` or `--bind`; `warpstep init` writes a launch that binds them all";
+    Err(Diagnostic::error(None, format!("no buffer is bound to {}", names(&missing)))
+        .with_note(format!("`{function}` uses {}", names(&used)))
+        .with_help(help.to_owned()))
 }
 
 /// The width, height and depth of a buffer as an image, and the words in a texel.

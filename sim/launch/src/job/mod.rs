@@ -4,6 +4,7 @@ mod arguments;
 mod bindings;
 mod bless;
 mod buffers;
+mod call;
 mod compare;
 mod verdict;
 mod warnings;
@@ -14,10 +15,11 @@ use std::time::{Duration, Instant};
 pub use bless::Recorder;
 pub use buffers::Buffer;
 use buffers::Buffers;
+pub use call::Value;
 pub use compare::{Difference, Mismatch};
 pub use verdict::{Check, Verdict};
 use warpstep_engine::{Launch, LaunchError, MAX_LANES, Memory, Options, Outcome};
-use warpstep_uop::{Diagnostic, Module, Target, limits};
+use warpstep_uop::{Diagnostic, FuncId, Module, Target, limits};
 
 use crate::program::Wanted;
 use crate::spec::{Expectation, Parts, Program, Spanned};
@@ -43,27 +45,14 @@ pub struct Run {
 impl Job {
     /// Loads the program, checks the launch against it, and fills the buffers.
     pub fn prepare(spec: Spec) -> Result<Self, Error> {
-        let read = |path: &Spanned<PathBuf>| {
-            files::read_source(path).map_err(|error| {
-                let message =
-                    format!("cannot read `{}`: {}", path.display(), files::reason(&error));
-                spec.error(Diagnostic::error(path.span, message))
-            })
-        };
-        let source = match &spec.program {
-            Program::Read(source) => source.clone(),
-            Program::Named(path) => read(path)?,
-        };
-        let libraries = spec.parts.macros.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let wanted =
-            spec.parts.kernel.as_ref().map_or(Wanted::EntryPoints, |name| Wanted::Named(name));
-        let mut module = program::decode(source, &libraries, wanted)?;
-        if let Some(size) = &spec.parts.warp_size {
-            set_warp_size(&mut module.target, size).map_err(|error| spec.error(error))?;
-        }
+        Self::assemble(decode(&spec)?, spec)
+    }
+
+    fn assemble(module: Module, spec: Spec) -> Result<Self, Error> {
+        let function = spec.function_in(&module)?;
         let mut memory = Memory::new(module.target.address_width);
-        let (launch, buffers) =
-            lay_out(&module, &spec.parts, &mut memory).map_err(|error| spec.error(error))?;
+        let (launch, buffers) = lay_out(&module, function, &spec.parts, &mut memory)
+            .map_err(|error| spec.error(error))?;
         Ok(Self { module, launch, memory, buffers, spec })
     }
 
@@ -107,17 +96,32 @@ impl Job {
     }
 }
 
+fn decode(spec: &Spec) -> Result<Module, Error> {
+    let read = |path: &Spanned<PathBuf>| {
+        files::read_source(path).map_err(|error| {
+            let message = format!("cannot read `{}`: {}", path.display(), files::reason(&error));
+            spec.error(Diagnostic::error(path.span, message))
+        })
+    };
+    let source = match &spec.program {
+        Program::Read(source) => source.clone(),
+        Program::Named(path) => read(path)?,
+    };
+    let libraries = spec.parts.macros.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    let wanted = spec.parts.kernel.as_ref().map_or(Wanted::EntryPoints, |name| Wanted::Named(name));
+    let mut module = program::decode(source, &libraries, wanted)?;
+    if let Some(size) = &spec.parts.warp_size {
+        set_warp_size(&mut module.target, size).map_err(|error| spec.error(error))?;
+    }
+    Ok(module)
+}
+
 fn lay_out(
     module: &Module,
+    function: FuncId,
     parts: &Parts,
     memory: &mut Memory,
 ) -> Result<(Launch, Buffers), Diagnostic> {
-    let kernel = parts.kernel.as_ref();
-    let function = program::pick_function(
-        module,
-        kernel.map(|name| name.as_str()),
-        kernel.map(|name| name.span),
-    )?;
     let buffers = Buffers::allocate(&parts.buffers, memory)?;
     for expectation in &parts.expect {
         if let Expectation::Contents(contents) = &expectation.value {
@@ -136,6 +140,7 @@ fn lay_out(
     };
     buffers.fill(&parts.buffers, memory)?;
     arguments::pass(module, parts, &buffers, memory, &mut launch)?;
+    bindings::check_complete(module, &launch)?;
     Ok((launch, buffers))
 }
 

@@ -28,8 +28,13 @@ pub struct LaunchFlags {
 /// Adds one flag's value to a launch.
 type Apply = fn(&mut Parts, Node<'_>) -> Result<(), Diagnostic>;
 
-/// Spells the command line out again as a source, so that errors can point into it.
-pub(super) fn parse(program: Arc<Source>, flags: &LaunchFlags) -> Result<Spec, Error> {
+/// Spells the command line out again as a source, so that errors can point into it. The
+/// `positional` values were typed without their flags.
+pub(super) fn parse(
+    program: Arc<Source>,
+    flags: &LaunchFlags,
+    positional: &[&str],
+) -> Result<Spec, Error> {
     let table: [(&str, &[String], Apply); 10] = [
         ("macros", &flags.macros, |parts, node| {
             parts.macros.push(node.spanned(node.text().into()));
@@ -58,7 +63,10 @@ pub(super) fn parse(program: Arc<Source>, flags: &LaunchFlags) -> Result<Spec, E
     let mut values = Vec::new();
     for (flag, given, apply) in table {
         for value in given.iter().map(|value| value.trim()) {
-            text += &format!(" --{flag} {value}");
+            if !positional.contains(&flag) {
+                text += &format!(" --{flag}");
+            }
+            text += &format!(" {value}");
             values.push((Span::from(text.len() - value.len()..text.len()), apply));
         }
     }
@@ -118,6 +126,8 @@ fn argument(parts: &mut Parts, node: Node<'_>) -> Result<(), Diagnostic> {
     } else if Path::new(node.text()).is_file() || forms::data(node, Path::new("")).is_ok() {
         let help = format!("write `--arg 'x={}'`", node.text());
         return Err(node.error("a buffer needs a name").with_help(help));
+    } else if node.text().contains(',') && !node.text().contains(['[', '"']) {
+        vector(node)?
     } else if node.form().1.text().contains('(') {
         forms::argument(node)?
     } else {
@@ -126,4 +136,14 @@ fn argument(parts: &mut Parts, node: Node<'_>) -> Result<(), Diagnostic> {
     };
     parts.args.push(argument);
     Ok(())
+}
+
+/// `1,2,3,4` or `F64(1),F64(2)`.
+fn vector(node: Node<'_>) -> Result<Spanned<Arg>, Diagnostic> {
+    let component = |text| match node.part(str::trim(text)) {
+        part if part.text().contains('(') => forms::argument(part),
+        part => Ok(part.spanned(Arg::Number(part.text().into()))),
+    };
+    let components = node.text().split(',').map(component).collect::<Result<_, _>>()?;
+    Ok(node.spanned(Arg::Vector(components)))
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use command_line::LaunchFlags;
 pub(crate) use launch_file::is_launch_file;
 use warpstep_engine::FaultKind;
-use warpstep_uop::{Diagnostic, Source, Span};
+use warpstep_uop::{Diagnostic, FuncId, Module, Source, Span};
 
 use crate::data::{Data, ElementType};
 use crate::{Error, files, program};
@@ -57,6 +57,8 @@ pub(crate) enum Arg {
     Scalar(ElementType, u64),
     /// A literal that takes its parameter's type.
     Number(String),
+    /// Numbers and scalars, side by side.
+    Vector(Vec<Spanned<Arg>>),
     Buffer {
         name: Name,
         offset: u64,
@@ -129,8 +131,20 @@ impl Spec {
             (false, false) if named_as_launch && program::Language::of(source.text()).is_none() => {
                 launch_file::parse(path, source)
             }
-            (false, _) => command_line::parse(source, flags),
+            (false, _) => command_line::parse(source, flags, &[]),
         }
+    }
+
+    /// Reads a program, and the flags that name a function of it and give its arguments.
+    pub fn of_call(path: &Path, flags: &LaunchFlags) -> Result<Self, Error> {
+        command_line::parse(read(path)?, flags, &["kernel", "arg"])
+    }
+
+    /// The function that is to be launched.
+    pub(crate) fn function_in(&self, module: &Module) -> Result<FuncId, Error> {
+        let kernel = self.parts.kernel.as_ref();
+        let (name, span) = (kernel.map(|name| name.as_str()), kernel.map(|name| name.span));
+        program::pick_function(module, name, span).map_err(|error| self.error(error))
     }
 
     pub(crate) fn error(&self, diagnostic: Diagnostic) -> Error {

@@ -1,46 +1,52 @@
 //! Writes a launch file to fill in, from a function's signature.
 
+mod constants;
+
 use std::fmt::Write;
 
 use warpstep_uop::{
-    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Space, Special, Symbol,
+    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Space, Special, Symbol, VarId,
 };
 
 use crate::usage::{self, Usage};
-use crate::{ElementType, program};
+use crate::{ElementType, program, slots};
 
 /// Room for a small launch that indexes in two dimensions.
 const BUFFER_ELEMENTS: u32 = 4096;
 /// A plausible count, width or stride.
 const INTEGER: u32 = 32;
+const IMAGE: &str = "Zeros(F32, [64, 64, 4])";
 const SHARED_BYTES: u32 = 4096;
 
-/// The text of a launch of `function`, which names its program by the path `program`.
-pub fn template(module: &Module, function: FuncId, program: &str) -> String {
+/// The text of a launch of `function`, which names its program and macro libraries by these paths.
+pub fn template(module: &Module, function: FuncId, program: &str, macros: &[String]) -> String {
     let mut fields = Fields::default();
     let definition = &module.functions[function];
     let block = definition.block_size.unwrap_or_else(|| one_warp(module, definition));
     let threads = block.iter().fold(1u32, |threads, &side| threads.saturating_mul(side));
     let usages = usage::guess(module, definition);
     for (index, (param, usage)) in definition.params.iter().zip(usages).enumerate() {
-        let argument = fields.argument(definition, &format!("arg{index}"), param, usage, threads);
+        let argument = fields.argument(definition, index, usage, threads);
         fields.args.push(format!("{argument}, // {} {}", param.type_name, param.name));
     }
-    fields.add_variables(module, function);
+    let sides = block.iter().rposition(|&side| side > 1).unwrap_or(0) + 1;
+    fields.add_variables(module, function, &constants::sizes(block, sides));
 
     let mut text = String::from("// The sizes and values are guesses: fill in your own.\n");
     if let Some(declaration) = program::demangle(&definition.name) {
         _ = writeln!(text, "// {declaration}");
     }
     _ = writeln!(text, "Launch(\n    version: 1,\n    program: {program:?},");
+    if !macros.is_empty() {
+        _ = writeln!(text, "    macros: {macros:?},");
+    }
     _ = writeln!(text, "    kernel: {:?},\n    grid: [1],", definition.name);
-    let sides = block.iter().rposition(|&side| side > 1).unwrap_or(0) + 1;
     _ = writeln!(text, "    block: {:?},", &block[..sides]);
     if fields.has_dynamic_shared {
         _ = writeln!(text, "    shared_bytes: {SHARED_BYTES},");
     }
     if !definition.results.is_empty() {
-        fields.buffers.push(format!("\"result\": {},", result_data(&definition.results, threads)));
+        fields.buffers.push(format!("\"result\": {},", result_data(definition, threads)));
         text += "    result: \"result\",\n";
     }
     let example = "// Equal(buffer: \"name\", to: File(\"name.expected.npy\")),".to_owned();
@@ -72,12 +78,18 @@ impl Fields {
     fn argument(
         &mut self,
         function: &Function,
-        name: &str,
-        param: &Param,
+        index: usize,
         usage: Usage,
         threads: u32,
     ) -> String {
+        let (name, param) = (format!("arg{index}"), &function.params[index]);
         let ty = match usage {
+            _ if param.is_vector => {
+                let used = if usage == Usage::Float { ElementType::F32 } else { ElementType::U32 };
+                let ty = usage::named_type(&function.name, index).unwrap_or(used);
+                self.buffers.push(format!("{name:?}: Iota({ty}, {}),", vector_rows(ty, threads)));
+                return format!("Each({name:?})");
+            }
             Usage::Pointer(ty) => {
                 let (ty, count) = (ty.unwrap_or(ElementType::U32), BUFFER_ELEMENTS.max(threads));
                 self.buffers.push(format!("{name:?}: Zeros({ty}, {count}),"));
@@ -98,26 +110,51 @@ impl Fields {
     }
 
     /// Provides for the variables whose memory a launch supplies.
-    fn add_variables(&mut self, module: &Module, function: FuncId) {
-        for symbol in module.reachable_from(function) {
-            let Symbol::Variable(id) = symbol else { continue };
-            let variable = &module.variables[id];
-            match variable.space {
-                Space::Shared => self.has_dynamic_shared |= variable.size.is_none(),
-                Space::Global | Space::Const if variable.external => {
-                    let (name, size) =
-                        (&variable.name, variable.size.unwrap_or(BUFFER_ELEMENTS.into()));
-                    self.buffers.push(format!("{name:?}: Zeros(U8, {size}),"));
-                    self.bind.push(format!("{name:?}: {name:?},"));
-                }
-                _ => {}
-            }
+    fn add_variables(&mut self, module: &Module, function: FuncId, sizes: &str) {
+        self.has_dynamic_shared = module.reachable_from(function).into_iter().any(|symbol| {
+            let Symbol::Variable(id) = symbol else { return false };
+            module.variables[id].space == Space::Shared && module.variables[id].size.is_none()
+        });
+        for slot in slots::used_by(module, function) {
+            let name = &module.variables[slot].name;
+            let data = slot_data(module, &module.functions[function], slot, sizes);
+            self.buffers.push(format!("{name:?}: {data},"));
+            self.bind.push(format!("{name:?}: {name:?},"));
         }
     }
 }
 
-fn result_data(results: &[Param], threads: u32) -> String {
+fn slot_data(module: &Module, function: &Function, slot: VarId, sizes: &str) -> String {
+    let variable = &module.variables[slot];
+    let arguments = &function.slot_arguments;
+    let held: Vec<_> = arguments.iter().filter(|it| it.slot == variable.name).collect();
+    let pointer = arguments.iter().find(|it| it.points_into.as_ref() == Some(&variable.name));
+    if let Some(size) = variable.size {
+        format!("Zeros(U8, {size})")
+    } else if slots::is_image(module, slot) {
+        IMAGE.into()
+    } else if !held.is_empty() {
+        constants::arguments(&held)
+    } else if !arguments.is_empty() && variable.name == constants::SIZES_SLOT {
+        sizes.into()
+    } else {
+        let ty = pointer.map_or(ElementType::U32, constants::element_type);
+        format!("Zeros({ty}, [{BUFFER_ELEMENTS}, 4])")
+    }
+}
+
+/// The shape that fills a macro's input or output in each thread.
+fn vector_rows(ty: ElementType, threads: u32) -> String {
+    format!("[{threads}, {}]", 16 / ty.size().max(4))
+}
+
+fn result_data(function: &Function, threads: u32) -> String {
+    let results = &function.results[..];
     match results {
+        [Param { is_vector: true, .. }, ..] => {
+            let ty = usage::named_type(&function.name, 0).unwrap_or(ElementType::U32);
+            format!("Zeros({ty}, {})", vector_rows(ty, threads))
+        }
         [Param { scalar: Some(ty), .. }] => {
             format!("Zeros({}, {threads})", usage::element_type(*ty))
         }

@@ -1,0 +1,25 @@
+//! The memory that a function leaves for its launch to supply.
+
+use warpstep_uop::{FuncId, Module, Space, Symbol, VarId, Variable};
+
+/// The variables that `function` uses and a launch may have to bind, in the order of their names.
+pub fn used_by(module: &Module, function: FuncId) -> Vec<VarId> {
+    let slot = |symbol| {
+        let Symbol::Variable(id) = symbol else { return None };
+        let Variable { space, external, .. } = module.variables[id];
+        let is_open = external || is_image(module, id);
+        (is_open && matches!(space, Space::Global | Space::Const)).then_some(id)
+    };
+    let mut slots: Vec<_> = module.reachable_from(function).into_iter().filter_map(slot).collect();
+    slots.sort_by_key(|&id| {
+        let name = &module.variables[id].name;
+        let letters = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        (letters, name.len(), name)
+    });
+    slots
+}
+
+/// Whether the shape of the buffer that is bound to a variable matters.
+pub fn is_image(module: &Module, slot: VarId) -> bool {
+    module.variables.values().any(|variable| variable.shape_of == Some(slot))
+}

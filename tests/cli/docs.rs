@@ -58,3 +58,10 @@ fn the_commands_of_the_readme_work() {
     }
     assert!(sandbox.bytes("julia.png").starts_with(b"\x89PNG"));
 }
+
+#[test]
+fn the_example_of_a_call_is_what_it_prints() {
+    let line = "call macros.txt __halve_f32 1,-3";
+    let example = format!("$ warpstep {line}\n{}```", Sandbox::new().output(line));
+    assert!(page("docs/commands.md").contains(&example), "docs/commands.md should show\n{example}");
+}

@@ -61,7 +61,9 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
 fn one_warp(module: &Module, function: &Function) -> [u32; 3] {
     let threads = function.max_threads.unwrap_or(u32::MAX).min(module.target.warp_size).max(1);
     let has_rows = function.uops().any(|uop| uop.op == Op::Special(Special::ThreadId(Axis::Y)));
-    let rows = if has_rows { 1 << (threads.ilog2() / 2) } else { 1 };
+    // What OpenCL compilers emit reads every dimension, whether the kernel uses it or not.
+    let rows =
+        if has_rows && function.slot_arguments.is_empty() { 1 << (threads.ilog2() / 2) } else { 1 };
     [threads / rows, rows, 1]
 }
 

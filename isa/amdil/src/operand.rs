@@ -25,7 +25,7 @@ pub enum Pick {
 /// `None` keeps the component.
 pub type Mask = [Option<Pick>; 4];
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Modifiers {
     pub invert: bool,
     pub bias: bool,

@@ -34,7 +34,7 @@ impl Kind {
     fn opened_by(word: &str) -> Option<Self> {
         match word {
             "if_logicalnz" | "if_logicalz" | "ifc_relop" | "ifnz" => Some(Self::If),
-            "whileloop" => Some(Self::Loop),
+            "whileloop" | "loop" | "loop_rep" => Some(Self::Loop),
             "switch" => Some(Self::Switch),
             _ => None,
         }

@@ -2,7 +2,7 @@
 //! result goes to either pair of components.
 
 use warpstep_uop::Type::{F32, F64, S32, U32, U64};
-use warpstep_uop::{Op, Operand, Relation};
+use warpstep_uop::{Op, Operand, Relation, Rounding, Type};
 
 use super::float::{self, ZeroOp};
 use super::{Family, once};
@@ -17,6 +17,7 @@ pub const OPCODES: Family = &[
     ("dmin", |cx, inst| plain::<2>(cx, inst, Op::Min)),
     ("dmax", |cx, inst| plain::<2>(cx, inst, Op::Max)),
     ("ddiv", |cx, inst| with_pole(cx, inst, |cx, [a, b]| cx.value(Op::Div, F64, &[a, b]))),
+    ("dabs", |cx, inst| plain::<1>(cx, inst, Op::Abs)),
     ("dsqrt", |cx, inst| plain::<1>(cx, inst, Op::Sqrt)),
     ("dfrac", |cx, inst| arithmetic(cx, inst, |cx, [a]| float::fraction(cx, F64, a))),
     ("drcp", |cx, inst| with_pole(cx, inst, |cx, [a]| cx.value(Op::Div, F64, &[double(1.0), a]))),
@@ -28,16 +29,20 @@ pub const OPCODES: Family = &[
     ("dlt", comparison),
     ("dge", comparison),
     ("d2f", d2f),
-    ("f2d", f2d),
+    ("dtoi", |cx, inst| truncate(cx, inst, S32)),
+    ("dtou", |cx, inst| truncate(cx, inst, U32)),
+    ("f2d", |cx, inst| widen(cx, inst, F32, Kind::Float)),
+    ("itod", |cx, inst| widen(cx, inst, S32, Kind::Integer)),
+    ("utod", |cx, inst| widen(cx, inst, U32, Kind::Integer)),
 ];
 
-fn joined(cx: &mut Context, value: &mut Value) -> Operand {
+pub fn joined(cx: &mut Context, value: &mut Value) -> Operand {
     let words = [cx.slot(value, 0), cx.slot(value, 1)];
     cx.value(Op::Pack, U64, &words)
 }
 
-fn read(cx: &mut Context, token: Token) -> Outcome<Operand> {
-    let mut value = cx.source(token, Kind::Double)?;
+pub fn read(cx: &mut Context, token: Token, kind: Kind) -> Outcome<Operand> {
+    let mut value = cx.source(token, kind)?;
     Ok(joined(cx, &mut value))
 }
 
@@ -47,7 +52,7 @@ fn half(cx: &mut Context, value: Operand, component: usize) -> Operand {
     cx.convert(U64, U32, value)
 }
 
-fn write(cx: &mut Context, token: Token, value: Operand) -> Outcome {
+pub fn write(cx: &mut Context, token: Token, value: Operand) -> Outcome {
     let destination = cx.destination(token)?;
     cx.write(&destination, |cx, component| half(cx, value, component));
     Ok(())
@@ -62,7 +67,7 @@ fn arithmetic<const N: usize>(
     let operands = inst.operands_in(N + 1, N + 1)?;
     let mut sources = [imm(0); N];
     for (source, &operand) in sources.iter_mut().zip(&operands[1..]) {
-        *source = read(cx, operand)?;
+        *source = read(cx, operand, Kind::Double)?;
     }
     let result = compute(cx, sources);
     write(cx, operands[0], result)
@@ -126,7 +131,7 @@ fn clamp(cx: &mut Context, value: Operand, bound: i32) -> Operand {
 /// Scales the mantissa in two steps, of which the first is exact. So it rounds once.
 fn dldexp(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let [d, a, n] = inst.operands()?;
-    let (a, n) = (read(cx, a)?, cx.scalar(n, Kind::Integer, 0)?);
+    let (a, n) = (read(cx, a, Kind::Double)?, cx.scalar(n, Kind::Integer, 0)?);
     let (mantissa, exponent) = split(cx, a);
     let terms = [exponent, clamp(cx, n, 4096)];
     let total = cx.word(Op::Add, &terms);
@@ -142,7 +147,7 @@ fn dldexp(cx: &mut Context, inst: &mut Inst) -> Outcome {
 
 fn dfrexp(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let [d, a] = inst.operands()?;
-    let (destination, a) = (cx.destination(d)?, read(cx, a)?);
+    let (destination, a) = (cx.destination(d)?, read(cx, a, Kind::Double)?);
     let (mantissa, exponent) = split(cx, a);
     cx.write(&destination, |cx, component| match component {
         0 => imm(0),
@@ -167,9 +172,19 @@ fn d2f(cx: &mut Context, inst: &mut Inst) -> Outcome {
     })
 }
 
-fn f2d(cx: &mut Context, inst: &mut Inst) -> Outcome {
+/// Saturates, and gives 0 for a NaN, as `ftoi` does.
+fn truncate(cx: &mut Context, inst: &mut Inst, to: Type) -> Outcome {
+    once::<1>(cx, inst, (Kind::Double, Kind::Integer), |cx, values| {
+        let a = joined(cx, &mut values[0]);
+        let whole = cx.rounded(Op::Convert { from: F64 }, to, a, Rounding::Zero);
+        let is_nan = cx.compare(Relation::UNORDERED, F64, a, a);
+        cx.word(Op::Select, &[is_nan, imm(0), whole])
+    })
+}
+
+fn widen(cx: &mut Context, inst: &mut Inst, from: Type, kind: Kind) -> Outcome {
     let [d, a] = inst.operands()?;
-    let a = cx.scalar(a, Kind::Float, 0)?;
-    let result = cx.convert(F32, F64, a);
+    let a = cx.scalar(a, kind, 0)?;
+    let result = cx.convert(from, F64, a);
     write(cx, d, result)
 }

@@ -1,5 +1,7 @@
 //! Moves, and arithmetic on f32.
 
+use std::f32::consts::{LN_2, LOG2_E};
+
 use warpstep_uop::{Flags, Op, Operand, Relation, Rounding, Type};
 
 use super::{FLOATS, FROM_FLOAT, Family, TO_FLOAT, each, once};
@@ -33,6 +35,10 @@ pub const OPCODES: Family = &[
     ("div", div),
     ("min", |cx, inst| extreme(cx, inst, Op::Min)),
     ("max", |cx, inst| extreme(cx, inst, Op::Max)),
+    ("abs", |cx, inst| plain::<1>(cx, inst, Op::Abs)),
+    ("sgn", |cx, inst| each(cx, inst, FLOATS, |cx, [a]| sign(cx, a))),
+    ("clamp", clamp),
+    ("mod", modulo),
     ("eq", comparison),
     ("ne", comparison),
     ("lt", comparison),
@@ -42,6 +48,7 @@ pub const OPCODES: Family = &[
     ("round_neginf", |cx, inst| round(cx, inst, Rounding::Down)),
     ("flr", |cx, inst| round(cx, inst, Rounding::Down)),
     ("round_plusinf", |cx, inst| round(cx, inst, Rounding::Up)),
+    ("round_posinf", |cx, inst| round(cx, inst, Rounding::Up)),
     ("frc", |cx, inst| each(cx, inst, FLOATS, |cx, [a]| fraction(cx, F32, a))),
     ("rcp", |cx, inst| function(cx, inst, Op::Div)),
     ("rcp_vec", |cx, inst| function(cx, inst, Op::Div)),
@@ -57,9 +64,15 @@ pub const OPCODES: Family = &[
     ("sin_vec", |cx, inst| function(cx, inst, Op::Sin)),
     ("cos", |cx, inst| function(cx, inst, Op::Cos)),
     ("cos_vec", |cx, inst| function(cx, inst, Op::Cos)),
+    ("tan", tan),
+    ("ln", ln),
+    ("exn", exn),
+    ("pow", pow),
     ("lrp", lrp),
-    ("ftoi", |cx, inst| truncate(cx, inst, Type::S32)),
-    ("ftou", |cx, inst| truncate(cx, inst, Type::U32)),
+    ("ftoi", |cx, inst| to_integer(cx, inst, Type::S32, Rounding::Zero)),
+    ("ftoi_flr", |cx, inst| to_integer(cx, inst, Type::S32, Rounding::Down)),
+    ("ftoi_rpi", ftoi_rpi),
+    ("ftou", |cx, inst| to_integer(cx, inst, Type::U32, Rounding::Zero)),
     ("itof", |cx, inst| each(cx, inst, TO_FLOAT, |cx, [a]| cx.convert(Type::S32, F32, a))),
     ("utof", |cx, inst| each(cx, inst, TO_FLOAT, |cx, [a]| cx.convert(Type::U32, F32, a))),
 ];
@@ -189,9 +202,68 @@ fn function(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
     if inst.opcode.ends_with("_vec") {
         return each(cx, inst, FLOATS, |cx, [a]| compute(cx, a));
     }
-    once::<1>(cx, inst, FLOATS, |cx, values| {
-        let a = cx.slot(&mut values[0], 3);
-        compute(cx, a)
+    scalar(cx, inst, |cx, [a]| compute(cx, a))
+}
+
+/// An instruction that reads slot `w` of its sources.
+fn scalar<const N: usize>(
+    cx: &mut Context,
+    inst: &mut Inst,
+    compute: impl Fn(&mut Context, [Operand; N]) -> Operand,
+) -> Outcome {
+    once::<N>(cx, inst, FLOATS, |cx, values| {
+        let sources = std::array::from_fn(|index| cx.slot(&mut values[index], 3));
+        compute(cx, sources)
+    })
+}
+
+fn tan(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    scalar(cx, inst, |cx, [a]| {
+        let sides = [cx.float(Op::Sin, &[a]), cx.float(Op::Cos, &[a])];
+        cx.float(Op::Div, &sides)
+    })
+}
+
+fn ln(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let zero_op = ZeroOp::read(inst)?;
+    scalar(cx, inst, |cx, [a]| {
+        let binary = cx.float(Op::Log2, &[a]);
+        let natural = cx.float(Op::Mul, &[binary, single(LN_2)]);
+        zero_op.apply(cx, F32, a, natural)
+    })
+}
+
+fn exn(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    scalar(cx, inst, |cx, [a]| {
+        let exponent = cx.float(Op::Mul, &[a, single(LOG2_E)]);
+        cx.float(Op::Exp2, &[exponent])
+    })
+}
+
+/// Anything to the power of zero is 1.
+fn pow(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    scalar(cx, inst, |cx, [base, power]| {
+        let factors = [cx.float(Op::Log2, &[base]), power];
+        let exponent = cx.value_with(Op::Mul, F32, &factors, Rounding::Nearest, Flags::ZERO_WINS);
+        cx.float(Op::Exp2, &[exponent])
+    })
+}
+
+fn clamp(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, FLOATS, |cx, [a, least, most]| {
+        let raised = cx.float(Op::Max, &[a, least]);
+        cx.float(Op::Min, &[raised, most])
+    })
+}
+
+/// `a - b × trunc(a / b)`.
+fn modulo(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    inst.flag("ieee");
+    each(cx, inst, FLOATS, |cx, [a, b]| {
+        let quotient = cx.float(Op::Div, &[a, b]);
+        let terms =
+            [cx.rounded(Op::Round, F32, quotient, Rounding::Zero), cx.float(Op::Neg, &[b]), a];
+        cx.float(Op::MulAdd, &terms)
     })
 }
 
@@ -203,8 +275,14 @@ fn lrp(cx: &mut Context, inst: &mut Inst) -> Outcome {
     })
 }
 
-fn truncate(cx: &mut Context, inst: &mut Inst, to: Type) -> Outcome {
+fn to_integer(cx: &mut Context, inst: &mut Inst, to: Type, rounding: Rounding) -> Outcome {
+    each(cx, inst, FROM_FLOAT, |cx, [a]| cx.rounded(Op::Convert { from: F32 }, to, a, rounding))
+}
+
+/// To the nearest integer, and up on a tie.
+fn ftoi_rpi(cx: &mut Context, inst: &mut Inst) -> Outcome {
     each(cx, inst, FROM_FLOAT, |cx, [a]| {
-        cx.rounded(Op::Convert { from: F32 }, to, a, Rounding::Zero)
+        let raised = cx.value_with(Op::Add, F32, &[a, single(0.5)], Rounding::Down, Flags::empty());
+        cx.rounded(Op::Convert { from: F32 }, Type::S32, raised, Rounding::Down)
     })
 }

@@ -10,6 +10,9 @@ use crate::syntax::Inst;
 
 pub const OPCODES: Family = &[
     ("iadd", |cx, inst| plain::<2>(cx, inst, Op::Add)),
+    ("uadd", |cx, inst| plain::<2>(cx, inst, Op::Add)),
+    ("icarry", icarry),
+    ("iborrow", iborrow),
     ("inegate", |cx, inst| plain::<1>(cx, inst, Op::Neg)),
     ("imul", |cx, inst| plain::<2>(cx, inst, Op::Mul)),
     ("umul", |cx, inst| plain::<2>(cx, inst, Op::Mul)),
@@ -19,6 +22,10 @@ pub const OPCODES: Family = &[
     ("umul_high", |cx, inst| plain::<2>(cx, inst, Op::MulHigh)),
     ("umul24", |cx, inst| narrow::<2>(cx, inst, Op::Mul)),
     ("umad24", |cx, inst| narrow::<3>(cx, inst, Op::MulAdd)),
+    ("imul24", |cx, inst| narrow::<2>(cx, inst, Op::Mul)),
+    ("imad24", |cx, inst| narrow::<3>(cx, inst, Op::MulAdd)),
+    ("imul24_high", |cx, inst| narrow::<2>(cx, inst, Op::MulHigh)),
+    ("umul24_high", |cx, inst| narrow::<2>(cx, inst, Op::MulHigh)),
     ("udiv", |cx, inst| plain::<2>(cx, inst, Op::Div)),
     ("umod", |cx, inst| plain::<2>(cx, inst, Op::Rem)),
     ("and", |cx, inst| plain::<2>(cx, inst, Op::And)),
@@ -42,6 +49,12 @@ pub const OPCODES: Family = &[
     ("ffb_hi", |cx, inst| each(cx, inst, INTEGERS, |cx, [a]| first_bit(cx, a))),
     ("ffb_lo", ffb_lo),
     ("icbits", |cx, inst| plain::<1>(cx, inst, Op::PopCount)),
+    ("ffb_shi", ffb_shi),
+    ("ubit_reverse", |cx, inst| plain::<1>(cx, inst, Op::BitReverse)),
+    ("ubit_insert", |cx, inst| each(cx, inst, INTEGERS, inserted)),
+    ("bfm", |cx, inst| {
+        each(cx, inst, INTEGERS, |cx, [width, offset]| inserted(cx, [width, offset, ONES, imm(0)]))
+    }),
     ("bfi", bfi),
     ("ubit_extract", bit_extract),
     ("ibit_extract", bit_extract),
@@ -65,6 +78,20 @@ fn narrow<const N: usize>(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome 
             *factor = cx.value(Op::BitExtract, ty, &[*factor, imm(0), imm(24)]);
         }
         cx.value(op, ty, &sources)
+    })
+}
+
+fn icarry(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, INTEGERS, |cx, [a, b]| {
+        let carries = cx.word(Op::Carry, &[a, b, imm(0)]);
+        cx.word(Op::Select, &[carries, imm(1), imm(0)])
+    })
+}
+
+fn iborrow(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, INTEGERS, |cx, [a, b]| {
+        let borrows = cx.compare(Relation::LESS, U32, a, b);
+        cx.word(Op::Select, &[borrows, imm(1), imm(0)])
     })
 }
 
@@ -93,6 +120,20 @@ fn ffb_lo(cx: &mut Context, inst: &mut Inst) -> Outcome {
         let reversed = cx.word(Op::BitReverse, &[a]);
         first_bit(cx, reversed)
     })
+}
+
+/// The number of leading bits that equal the sign, or -1 if all do.
+fn ffb_shi(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    each(cx, inst, INTEGERS, |cx, [a]| {
+        let signs = cx.value(Op::Shr, S32, &[a, imm(31)]);
+        let differing = cx.word(Op::Xor, &[a, signs]);
+        first_bit(cx, differing)
+    })
+}
+
+fn inserted(cx: &mut Context, [width, offset, field, base]: [Operand; 4]) -> Operand {
+    let sources = [field, base, cx.masked(offset, 31), cx.masked(width, 31)];
+    cx.word(Op::BitInsert, &sources)
 }
 
 fn bfi(cx: &mut Context, inst: &mut Inst) -> Outcome {

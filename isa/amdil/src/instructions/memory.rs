@@ -15,9 +15,23 @@ pub const OPCODES: Family = &[
     ("uav_struct_store", |cx, inst| store(cx, inst, uav)),
     ("uav_arena_load", |cx, inst| element_type(inst).and_then(|ty| load_one(cx, inst, uav, ty))),
     ("uav_arena_store", |cx, inst| element_type(inst).and_then(|ty| store_one(cx, inst, uav, ty))),
+    ("uav_byte_load", |cx, inst| load_one(cx, inst, uav, Type::S8)),
+    ("uav_ubyte_load", |cx, inst| load_one(cx, inst, uav, Type::U8)),
+    ("uav_short_load", |cx, inst| load_one(cx, inst, uav, Type::S16)),
+    ("uav_ushort_load", |cx, inst| load_one(cx, inst, uav, Type::U16)),
+    ("uav_byte_store", |cx, inst| store_one(cx, inst, uav, Type::U8)),
+    ("uav_short_store", |cx, inst| store_one(cx, inst, uav, Type::U16)),
     ("uav", |cx, inst| atomic(cx, inst, uav)),
+    ("srv_raw_load", |cx, inst| load(cx, inst, srv)),
+    ("srv_struct_load", |cx, inst| load(cx, inst, srv)),
     ("lds_load", |cx, inst| load_one(cx, inst, lds, Type::U32)),
     ("lds_store", |cx, inst| store_one(cx, inst, lds, Type::U32)),
+    ("lds_load_byte", |cx, inst| load_one(cx, inst, lds, Type::S8)),
+    ("lds_load_ubyte", |cx, inst| load_one(cx, inst, lds, Type::U8)),
+    ("lds_load_short", |cx, inst| load_one(cx, inst, lds, Type::S16)),
+    ("lds_load_ushort", |cx, inst| load_one(cx, inst, lds, Type::U16)),
+    ("lds_store_byte", |cx, inst| store_one(cx, inst, lds, Type::U8)),
+    ("lds_store_short", |cx, inst| store_one(cx, inst, lds, Type::U16)),
     ("lds_load_vec", |cx, inst| load(cx, inst, lds)),
     ("lds_store_vec", |cx, inst| store(cx, inst, lds)),
     ("lds", |cx, inst| atomic(cx, inst, lds)),
@@ -44,6 +58,14 @@ fn uav(cx: &mut Context, id: Token, address: &[Token]) -> Outcome<Area> {
         Some(Uav::Bytes) | None => None,
     };
     let area = cx.global(&format!("uav{}", id.number()?), id);
+    within(cx, area, stride, address)
+}
+
+/// A buffer that is only read.
+fn srv(cx: &mut Context, id: Token, address: &[Token]) -> Outcome<Area> {
+    let stride = cx.declared.srv_strides.get(&id.number()?).copied();
+    let stride = stride.ok_or_else(|| id.error(format!("SRV {} is not declared", id.text)))?;
+    let area = cx.global(&format!("srv{}", id.number()?), id);
     within(cx, area, stride, address)
 }
 
@@ -119,6 +141,10 @@ fn atomic(cx: &mut Context, inst: &mut Inst, locate: Locate) -> Outcome {
         ("max", (Max, Type::S32)),
         ("umin", (Min, Type::U32)),
         ("umax", (Max, Type::U32)),
+        ("uinc", (Increment, Type::U32)),
+        ("udec", (Decrement, Type::U32)),
+        ("inc", (Increment, Type::U32)),
+        ("dec", (Decrement, Type::U32)),
         ("and", (And, Type::U32)),
         ("or", (Or, Type::U32)),
         ("xor", (Xor, Type::U32)),

@@ -5,8 +5,10 @@ mod double;
 pub mod float;
 pub mod image;
 mod integer;
+mod long;
 mod media;
 mod memory;
+mod pending;
 
 use std::sync::LazyLock;
 
@@ -26,14 +28,16 @@ const FAMILIES: &[Family] = &[
     float::OPCODES,
     image::OPCODES,
     integer::OPCODES,
+    long::OPCODES,
     media::OPCODES,
     memory::OPCODES,
 ];
 
 /// Appends the micro-ops of one instruction.
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, line: Token<'a>) -> Outcome {
-    static BY_NAME: LazyLock<FxHashMap<&str, Lower>> =
-        LazyLock::new(|| FAMILIES.iter().copied().flatten().copied().collect());
+    static BY_NAME: LazyLock<FxHashMap<&str, Lower>> = LazyLock::new(|| {
+        FAMILIES.iter().copied().flatten().copied().chain(pending::opcodes()).collect()
+    });
 
     if let Some((mut inst, lower)) = Inst::parse(line, |word| BY_NAME.get(word)) {
         return lower(cx, &mut inst);

@@ -44,6 +44,11 @@ pub fn mcall<'a>(cx: &mut Context<'_, 'a>, inst: &mut Inst<'a>) -> Outcome {
         arguments.push([0, 1, 2, 3].map(|slot| cx.slot(&mut value, slot)));
     }
 
+    // Each operand costs as much as a `mov`, and a wide macro must not slip under the limit.
+    if cx.seen.contains(&routine.span().start) {
+        cx.repeated += (destinations.len() + arguments.len()) as u64;
+    }
+
     let (caller, scopes) = (cx.scope, cx.scopes.len());
     let results = cx.expand(routine, number, |cx| {
         let wanted = cx.enter_macro(routine)?;

@@ -18,6 +18,8 @@ pub struct Declarations {
     pub arrays: FxHashMap<u32, u32>,
     pub lds: FxHashMap<u32, Lds>,
     pub uavs: FxHashMap<u32, Uav>,
+    /// A raw one has none.
+    pub srv_strides: FxHashMap<u32, Option<u32>>,
     pub resources: FxHashMap<u32, Resource>,
     /// The `N` of each `vN` that is the pixel's position.
     pub inputs: Vec<u32>,
@@ -64,6 +66,7 @@ const DECLARATIONS: &[(&str, Declare)] = &[
     ("dcl_cb", constants),
     ("dcl_indexed_temp_array", array),
     ("dcl_num_thread_per_group", block_size),
+    ("dcl_num_thread_per_blk", block_size),
     ("dcl_max_thread_per_group", max_threads),
     ("dcl_raw_uav", |cx, inst| uav(cx, inst, Uav::Bytes)),
     ("dcl_arena_uav", |cx, inst| uav(cx, inst, Uav::Bytes)),
@@ -72,6 +75,8 @@ const DECLARATIONS: &[(&str, Declare)] = &[
     ("dcl_uav", |cx, inst| {
         image_type(inst).and_then(|it| uav(cx, inst, Uav::Image { dimensions: it.dimensions }))
     }),
+    ("dcl_raw_srv", |cx, inst| srv(cx, inst, None)),
+    ("dcl_struct_srv", |cx, inst| srv(cx, inst, Some(inst.rest.number()?))),
     ("dcl_lds", lds),
     ("dcl_struct_lds", lds),
     ("dcl_resource", resource),
@@ -80,6 +85,13 @@ const DECLARATIONS: &[(&str, Declare)] = &[
     }),
     ("dcl_output", output),
     ("dcl_global_flags", |_, _| Ok(())),
+    // Only instructions that are not simulated use these.
+    ("dcl_gds", |_, _| Ok(())),
+    ("dcl_struct_gds", |_, _| Ok(())),
+    ("dcl_lds_size_per_thread", |_, _| Ok(())),
+    ("dcl_lds_sharing_mode", |_, _| Ok(())),
+    ("dcl_semaphore", |_, _| Ok(())),
+    ("dcl_gws_thread_count", |_, _| Ok(())),
 ];
 
 impl<'a> Context<'_, 'a> {
@@ -151,11 +163,9 @@ fn constants(cx: &mut Context, inst: &mut Inst) -> Outcome {
 fn array(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let [name] = inst.operands()?;
     let (number, length) = (number_of(name, &["x"])?, name.between('[', ']')?.number()?);
-    cx.declared.arrays.insert(number, length.min(1));
-    cx.declared
-        .arrays
-        .insert(number, within(limits::LOCAL_BYTES, 16 * u64::from(length), name)? / 16);
-    Ok(())
+    let bytes = within(limits::LOCAL_BYTES, 16 * u64::from(length), name);
+    cx.declared.arrays.insert(number, bytes.as_ref().map_or(0, |_| length));
+    bytes.map(drop)
 }
 
 fn block_size(cx: &mut Context, inst: &mut Inst) -> Outcome {
@@ -176,6 +186,13 @@ fn uav(cx: &mut Context, inst: &mut Inst, kind: Uav) -> Outcome {
     let id = inst.required("id")?;
     cx.declared.uavs.insert(id.number()?, kind);
     cx.global(&format!("uav{}", id.number()?), id);
+    Ok(())
+}
+
+fn srv(cx: &mut Context, inst: &mut Inst, stride: Option<u32>) -> Outcome {
+    let id = inst.required("id")?;
+    cx.declared.srv_strides.insert(id.number()?, stride);
+    cx.global(&format!("srv{}", id.number()?), id);
     Ok(())
 }
 

@@ -129,7 +129,11 @@ impl<'a> Context<'_, 'a> {
 
     fn repeat(&mut self, construct: &Construct<'a>) -> Outcome {
         let (Arm { opening, body }, top) = (&construct.arms[0], self.builder.new_block());
-        self.nothing();
+        if opening.first_word() == "whileloop" {
+            self.nothing();
+        } else {
+            self.not_simulated(*opening);
+        }
         self.start(top, "loop", *opening);
         self.open(Some(Escape::Break), true);
         self.open(Some(Escape::Continue), continues(body));
@@ -137,7 +141,7 @@ impl<'a> Context<'_, 'a> {
         self.close(None);
         self.jump(construct.closing, top);
         self.close(Some(construct.closing));
-        if opening.text == "whileloop" {
+        if opening.first_word() != "whileloop" || opening.text == "whileloop" {
             Ok(())
         } else {
             Err(opening.error("`whileloop` takes no operands"))

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{
-    Builder, Diagnostic, FuncId, Function, FunctionKind, Module, Op, Param, Passing, Source,
-    Target, Terminator, Type, VarId, Width,
+    Builder, Diagnostic, FuncId, Function, FunctionKind, Module, Op, Param, Passing, Source, Span,
+    Target, Terminator, Type, Unsupported, VarId, Width,
 };
 
 pub use call::{call, mcall};
@@ -23,6 +23,7 @@ pub use slots::Area;
 pub use value::{ONE, ONES, double, imm, single};
 
 use crate::outline::{Outline, Program, Routine};
+use crate::syntax::Token;
 use crate::{Outcome, instructions, metadata};
 use call::Scope;
 
@@ -37,6 +38,8 @@ pub struct Unit<'a> {
     outline: &'a Outline<'a>,
     /// The variables that a launch binds, which all functions share.
     slots: FxHashMap<String, VarId>,
+    /// The entry of each line that is not simulated, however often it is written out.
+    unsupported: FxHashMap<Span, u32>,
 }
 
 /// A function in the making.
@@ -74,7 +77,12 @@ impl<'a> Unit<'a> {
             function_name: "macro",
             independent_lanes: false,
         };
-        Self { module: Module::new(source, target), outline, slots: FxHashMap::default() }
+        Self {
+            module: Module::new(source, target),
+            outline,
+            slots: FxHashMap::default(),
+            unsupported: FxHashMap::default(),
+        }
     }
 
     pub fn program(&mut self, program: &'a Program<'a>) -> Lowered {
@@ -89,7 +97,7 @@ impl<'a> Unit<'a> {
         cx.builder = Builder::new(Function::new("", program.main.span(), FunctionKind::Kernel));
         cx.scopes[0].registers.clear();
         for routine in program.functions.values() {
-            if !cx.seen.contains(&routine.span().start) {
+            if !cx.seen.contains(&routine.span().start) && !cx.has_given_up() {
                 cx.builder.begin(routine.span(), None);
                 let outcome = cx.write_out_function(routine, routine.heading);
                 cx.report(outcome);
@@ -207,6 +215,17 @@ impl<'u, 'a> Context<'u, 'a> {
 
     fn has_given_up(&self) -> bool {
         self.errors.len() >= MOST_ERRORS || self.repeated == u64::MAX
+    }
+
+    /// Stands for an instruction that stops the thread that reaches it.
+    pub fn not_simulated(&mut self, line: Token) {
+        let Unit { module, unsupported, .. } = &mut *self.unit;
+        let entry = *unsupported.entry(line.span()).or_insert_with(|| {
+            let what = format!("`{}`", line.first_word());
+            module.unsupported.push(Unsupported { span: line.span(), what });
+            module.unsupported.len() as u32 - 1
+        });
+        self.builder.emit(Op::Unsupported(entry), Type::U32, &[], &[]);
     }
 
     /// Stands for an instruction that has no effect.

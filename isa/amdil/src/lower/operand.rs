@@ -17,6 +17,8 @@ pub enum Kind {
     Bits,
     /// Only the slots with the high words have a sign.
     Double,
+    /// A 64-bit integer, which takes no modifiers.
+    Long,
 }
 
 /// A source. Its components are fetched when first used, so memory is touched only for those.
@@ -60,6 +62,9 @@ const IDS: &[(&str, Id)] = &[
     ("vtidingrpflat", Id::FlatInBlock),
     ("vthreadgrpidflat", Id::FlatOfBlock),
     ("vabstidflat", Id::FlatInGrid),
+    ("vtid", Id::FlatInBlock),
+    ("vtgroupid", Id::FlatOfBlock),
+    ("vatid", Id::FlatInGrid),
     ("vwincoord", Id::Pixel),
 ];
 
@@ -68,6 +73,9 @@ impl Context<'_, '_> {
         let (name, picks, modifiers) = operand::source(token)?;
         if modifiers.compute() && matches!(kind, Kind::Integer | Kind::Double) {
             return Err(token.error("this instruction's sources take only `_abs` and `_neg`"));
+        }
+        if kind == Kind::Long && modifiers != Modifiers::default() {
+            return Err(token.error("a 64-bit integer takes no modifiers"));
         }
         Ok(Value { place: self.place(name)?, fetched: [None; 4], picks, modifiers, kind })
     }

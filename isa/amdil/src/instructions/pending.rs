@@ -1,0 +1,25 @@
+//! Opcodes that IL has, but whose meaning no source at hand gives in full, or that only graphics
+//! needs. A program with one loads, and stops if a thread reaches it.
+
+use super::Lower;
+use crate::Outcome;
+use crate::lower::Context;
+use crate::syntax::Inst;
+
+const OPCODES: &str = "
+    acos asin atan clg cmov cmp colorclamp crs dist dp2add dst dxsincos expp faceforward len lit
+    logp mmul mova noise nrm pireduce reflect rnd set sincos transpose trc invariant_move
+    f162f f2f16 dmov dmovc callnz def defb kill dsx dsy fwidth cu_id wave_id
+    sample_b sample_c sample_g sample_l fetch4 fetch4c fetch4po lod resinfo bufinfo sampleinfo
+    samplepos texld texldb texldd texldms memexport memimport
+    lds_read_vec lds_write_vec lds_mskor lds_read_mskor gds append_buf_alloc append_buf_consume
+    init_semaphore semaphore_wait semaphore_signal";
+
+pub fn opcodes() -> impl Iterator<Item = (&'static str, Lower)> {
+    OPCODES.split_whitespace().map(|opcode| (opcode, refuse as Lower))
+}
+
+fn refuse(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    cx.not_simulated(inst.line);
+    Ok(())
+}

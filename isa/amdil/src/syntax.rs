@@ -160,6 +160,11 @@ impl<'a> Inst<'a> {
         self.controls.clear();
     }
 
+    /// Takes every control that has an argument, unseen.
+    pub fn skip_arguments(&mut self) {
+        self.controls.retain(|control| !control.text.ends_with(')'));
+    }
+
     /// Ends the controls, and gives exactly `N` operands.
     pub fn operands<const N: usize>(&self) -> Outcome<[Token<'a>; N]> {
         let operands = self.operands_in(N, N)?;

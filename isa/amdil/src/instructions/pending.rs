@@ -15,11 +15,19 @@ const OPCODES: &str = "
     lds_read_vec lds_write_vec lds_mskor lds_read_mskor gds append_buf_alloc append_buf_consume
     init_semaphore semaphore_wait semaphore_signal";
 
+/// Their controls that take no argument. Without this list, a misspelt `cmov_logical` would load.
+const FLAGS: &str = "
+    sat x2 x4 x8 d2 d4 d8 ieee nrm4 near neg plus inf ext lz g l b c po uint indexed uncached cached
+    neighborexch load store vec read add sub rsub min max umin umax and or xor mskor inc dec cmp xchg";
+
 pub fn opcodes() -> impl Iterator<Item = (&'static str, Lower)> {
     OPCODES.split_whitespace().map(|opcode| (opcode, refuse as Lower))
 }
 
 fn refuse(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    inst.skip_arguments();
+    inst.flags(&FLAGS.split_whitespace().collect::<Vec<_>>());
+    inst.end_controls()?;
     cx.not_simulated(inst.line);
     Ok(())
 }

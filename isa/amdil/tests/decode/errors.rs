@@ -38,7 +38,7 @@ fn every_bad_line_is_reported() {
 fn misspellings_get_suggestions() {
     insta::assert_snapshot!(program(
         "cmov_logicl r0, r1, r2, r3|mul_iee r0, r1, r2|mov r0, vAbsTidFlt|dcl_literl l0|\
-        div_zeroop(none) r0, r1, r2"
+        div_zeroop(none) r0, r1, r2|iaddd r0, r1, r2"
     ));
 }
 

@@ -148,6 +148,13 @@ impl<'a> Registers<'a> {
         }
     }
 
+    /// Turns to another frame of the same function, which `other` holds, and leaves this one there.
+    #[inline(always)]
+    pub fn swap_frames(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.frame, &mut other.frame);
+        std::mem::swap(&mut self.mask, &mut other.mask);
+    }
+
     #[inline(always)]
     fn pointer<T>(&self, slot: Slot) -> *mut T {
         let offset = slot.0 as isize;

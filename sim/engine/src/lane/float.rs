@@ -17,9 +17,9 @@ const F32_NAN: u32 = 0x7fff_ffff;
 const F64_NAN: u64 = 0xfff8_0000_0000_0000;
 const F64_QUIET: u64 = 1 << 51;
 
-/// An f32 whose subnormals read and write as zeros.
+/// An f32 whose subnormals are written as zeros, and with `SOURCES` also read so.
 #[derive(Clone, Copy)]
-pub struct Flushed(f32);
+pub struct Flushed<const SOURCES: bool = true>(f32);
 
 /// A float as an operation sees it: `f32`, [`Flushed`] or `f64`.
 pub trait Float: Value {
@@ -60,12 +60,12 @@ impl Value for f32 {
     }
 }
 
-impl Value for Flushed {
+impl<const SOURCES: bool> Value for Flushed<SOURCES> {
     type Cell = u32;
 
     #[inline(always)]
     fn decode(cell: u32) -> Self {
-        Self(f32::decode(flush(cell)))
+        Self(f32::decode(if SOURCES { flush(cell) } else { cell }))
     }
 
     #[inline(always)]
@@ -100,7 +100,8 @@ impl Value for f64 {
 
 #[inline(always)]
 fn flush(bits: u32) -> u32 {
-    if bits & 0x7f80_0000 == 0 { bits & 0x8000_0000 } else { bits }
+    let is_tiny = u32::from(bits & 0x7f80_0000 == 0).wrapping_neg();
+    bits & !(is_tiny >> 1)
 }
 
 impl Float for f32 {
@@ -117,7 +118,7 @@ impl Float for f32 {
     }
 }
 
-impl Float for Flushed {
+impl<const SOURCES: bool> Float for Flushed<SOURCES> {
     type Host = f32;
 
     #[inline(always)]

@@ -29,11 +29,14 @@ pub struct Operation {
     pub ty: Type,
     pub rounding: Rounding,
     pub flags: Flags,
+    /// A promise that no source is subnormal, so that only the result needs flushing.
+    pub normal_sources: bool,
 }
 
 impl Operation {
     pub fn of(uop: &Uop) -> Self {
-        Self { op: uop.op, ty: uop.ty, rounding: uop.rounding, flags: uop.flags }
+        let Uop { op, ty, rounding, flags, .. } = *uop;
+        Self { op, ty, rounding, flags, normal_sources: false }
     }
 
     /// The source to pass after the micro-op's own.

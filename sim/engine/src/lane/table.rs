@@ -72,6 +72,11 @@ pub fn define<C: Compile>(operation: Operation) -> Option<C::Output> {
         Op::Abs | Op::Neg | Op::CopySign if ty.is_float() && !flags.contains(Flags::FLUSH) => {
             sign::<C>(op, ty)
         }
+        Op::Add | Op::Sub | Op::Mul | Op::MulAdd
+            if operation.normal_sources && operation.rounding == Rounding::Nearest =>
+        {
+            sum_or_product::<C, Flushed<false>>(operation)
+        }
         _ if ty.is_float() => with_float!(ty, flags, T => float_arithmetic::<C, T>(operation))
             .or_else(|| with_float32::<C>(operation)),
         _ => integer_arithmetic::<C>(operation).or_else(|| bit_manipulation::<C>(op, ty)),
@@ -200,14 +205,6 @@ fn float_arithmetic<C: Compile, T: Float>(operation: Operation) -> Option<C::Out
         return directed_arithmetic::<C, T>(operation.op);
     }
     Some(match operation.op {
-        Op::Add => float_op!(C::op, |a, b| a + b),
-        Op::Sub => float_op!(C::op, |a, b| a - b),
-        Op::Mul if operation.flags.contains(Flags::ZERO_WINS) => float_op!(C::op, |a, b| {
-            let zero = T::Host::from(0.0);
-            if (a == zero) | (b == zero) { zero } else { a * b }
-        }),
-        Op::Mul => float_op!(C::op, |a, b| a * b),
-        Op::MulAdd => float_op!(C::op, |a, b, c| a.fused(b, c, C::HAS_FMA)),
         Op::Div => float_op!(C::op, |a, b| a / b),
         Op::Sqrt => float_op!(C::op, |a| a.root()),
         Op::Rsqrt => float_op!(C::op, |a| T::Host::from(1.0) / a.root()),
@@ -223,6 +220,20 @@ fn float_arithmetic<C: Compile, T: Float>(operation: Operation) -> Option<C::Out
                 C::op(|(a, b): (T, T)| related::<_, R>(a.host(), b.host()))
             })
         }
+        _ => return sum_or_product::<C, T>(operation),
+    })
+}
+
+fn sum_or_product<C: Compile, T: Float>(operation: Operation) -> Option<C::Output> {
+    Some(match operation.op {
+        Op::Add => float_op!(C::op, |a, b| a + b),
+        Op::Sub => float_op!(C::op, |a, b| a - b),
+        Op::Mul if operation.flags.contains(Flags::ZERO_WINS) => float_op!(C::op, |a, b| {
+            let zero = T::Host::from(0.0);
+            if (a == zero) | (b == zero) { zero } else { a * b }
+        }),
+        Op::Mul => float_op!(C::op, |a, b| a * b),
+        Op::MulAdd => float_op!(C::op, |a, b, c| a.fused(b, c, C::HAS_FMA)),
         _ => return None,
     })
 }

@@ -23,7 +23,7 @@ const ROUNDINGS: [(Rounding, Round); 4] = [
 ];
 
 fn plain(op: Op, ty: Type) -> Operation {
-    Operation { op, ty, rounding: Rounding::Nearest, flags: Flags::empty() }
+    Operation { op, ty, rounding: Rounding::Nearest, flags: Flags::empty(), normal_sources: false }
 }
 
 /// The definition, with the clamp that the plan adds to a saturating float operation.

@@ -81,21 +81,24 @@ impl<'run, O: Observer> Runner<'run, O> {
         let split = *warp.splits.top();
         let allowed = self.pause_at.saturating_sub(self.counts.warp_instructions);
         let mut trail = Trail { split, budget: warp.budget, executed: 0, allowed };
-        let stopped = if O::ACTIVE || self.setup.shape.parts > 1 {
+        let stopped = if O::ACTIVE {
             trail.follow(plan, |segment, executed| {
                 block.clock = start + executed;
-                self.run_segment(block, index, segment)
+                self.run_observed(block, index, segment)
             })
-        } else {
-            let mut lanes = self.lanes(block, index, 0);
+        } else if parts(split.lanes).count() == 1 {
+            let part = split.lanes.trailing_zeros() as usize / LANES;
+            let mut lanes = self.lanes(block, index, part);
             trail.follow(
                 plan,
                 #[inline(always)]
                 |segment, executed| {
                     lanes.clock = start + executed;
-                    run_steps(&mut lanes, segment).map(u64::from)
+                    Ok(u64::from(run_steps(&mut lanes, segment)?) << (part * LANES))
                 },
             )
+        } else {
+            self.follow_both_parts(block, index, &mut trail)
         };
         // A segment is counted in advance, but a fault keeps the rest of it from running.
         let fault = stopped.as_ref().err().map(|step| plan.site_locations[step.extra as usize]);
@@ -108,25 +111,65 @@ impl<'run, O: Observer> Runner<'run, O> {
         stopped.map_err(|step| self.access_fault(index, step))
     }
 
+    /// The halves of a wide warp run each segment one after the other.
+    fn follow_both_parts(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        trail: &mut Trail,
+    ) -> Result<Stopped<'run>, &'run Step> {
+        let (start, warp) = (block.clock, &mut block.warps[index]);
+        let frame = &mut warp.frames[trail.split.frame as usize];
+        let (stack_top, warp_mask) = (frame.stack_top, trail.split.lanes);
+        let ([registers, mut other], [local, other_local]) =
+            (frame.both_parts(warp_mask, &mut self.pool), &mut warp.local);
+        let (shared, context, mut other_local) =
+            (block.shared.cells(), &mut self.context, other_local);
+        let mut lanes = Lanes {
+            registers,
+            shared,
+            local,
+            stack_top,
+            warp: warp.index,
+            part: 0,
+            warp_mask,
+            clock: start,
+            context,
+        };
+        trail.follow(
+            self.setup.plan,
+            #[inline(always)]
+            |segment, executed| {
+                lanes.clock = start + executed;
+                let mut taken = 0;
+                for part in 0..2 {
+                    lanes.part = part;
+                    taken |= u64::from(run_steps(&mut lanes, segment)?) << (part * LANES as u32);
+                    lanes.registers.swap_frames(&mut other);
+                    std::mem::swap(&mut lanes.local, &mut other_local);
+                }
+                Ok(taken)
+            },
+        )
+    }
+
     /// Runs a segment for each part of the top split, and shows it to the observer.
     #[inline(always)]
-    fn run_segment(
+    fn run_observed(
         &mut self,
         block: &mut Block,
         index: usize,
         segment: &'run Segment,
     ) -> Result<u64, &'run Step> {
         let split = *block.warps[index].splits.top();
-        if O::ACTIVE {
-            self.recorder.capture_reads(&mut block.warps[index], segment, split);
-        }
+        self.recorder.capture_reads(&mut block.warps[index], segment, split);
         let mut taken = 0;
         for (part, _) in parts(split.lanes) {
             let in_part = run_steps(&mut self.lanes(block, index, part), segment)?;
             taken |= u64::from(in_part) << (part * LANES);
         }
         // An action that may wait is shown when it is done.
-        if O::ACTIVE && !matches!(segment.exit, Exit::Action(_)) {
+        if !matches!(segment.exit, Exit::Action(_)) {
             self.show(block.id, &mut block.warps[index], segment, split);
         }
         Ok(taken)

@@ -69,6 +69,16 @@ impl Frame {
         )
     }
 
+    /// The registers of both parts of a wide warp. Only the first has the pool.
+    #[inline(always)]
+    pub fn both_parts<'a>(&'a mut self, lanes: u64, pool: &'a mut [Page]) -> [Registers<'a>; 2] {
+        let (low, high) = self.pages[..2 * self.pages_per_part].split_at_mut(self.pages_per_part);
+        [
+            Registers::new(low, pool, lanes as u32),
+            Registers::new(high, &mut [], (lanes >> LANES) as u32),
+        ]
+    }
+
     #[inline]
     pub fn lane(&mut self, pool: &mut [Page], place: Place, lane: usize) -> u64 {
         self.registers(lane / LANES, 0, pool).lane(place, lane % LANES)

@@ -43,6 +43,8 @@ pub struct Item {
     pub ordinal: u32,
     /// For an access, how the first source makes its address. It includes the offset.
     pub address: Option<Address>,
+    /// Whether no source can be a subnormal f32.
+    pub normal_sources: bool,
 }
 
 pub enum End {
@@ -324,7 +326,7 @@ impl Cutter<'_> {
             self.close(End::Next, inst);
         }
         let piece = self.piece(inst);
-        piece.items.push(Item { uop, ordinal: piece.instructions, address });
+        piece.items.push(Item { uop, ordinal: piece.instructions, address, normal_sources: false });
     }
 
     fn resolve_symbols(&mut self, uop: &mut Uop) {

@@ -113,7 +113,7 @@ impl<'a, L: Level> Emitter<'a, L> {
                 Operands { src: &src, dst: &dst, guard, later: piece.instructions - item.ordinal };
             match item.address {
                 Some(address) => self.access(code, item, address, operands, &mut steps),
-                None => steps.extend(self.step(uop, operands)),
+                None => steps.extend(self.step(item, operands)),
             }
             uop.dst.iter().for_each(|&reg| release(self, reg, index));
         }
@@ -137,9 +137,9 @@ impl<'a, L: Level> Emitter<'a, L> {
         }
     }
 
-    fn step(&mut self, uop: &Uop, operands: Operands) -> Option<Step> {
+    fn step(&mut self, item: &Item, operands: Operands) -> Option<Step> {
         const VERIFIED: &str = "the verifier admits only operations that are defined";
-        let Operands { src, dst, later, .. } = operands;
+        let (uop, Operands { src, dst, later, .. }) = (&item.uop, operands);
         let mut step = match uop.op {
             Op::Fence(_, Scope::Block) => return None,
             Op::Fence(order, _) => {
@@ -150,7 +150,8 @@ impl<'a, L: Level> Emitter<'a, L> {
             }
             Op::ActiveMask => special::active_mask::<L>(dst[0].width),
             _ => {
-                let operation = Operation::of(uop);
+                let operation =
+                    Operation { normal_sources: item.normal_sources, ..Operation::of(uop) };
                 let mut step =
                     Step::new(table::define::<Vectorise<L>>(operation).expect(VERIFIED), 0);
                 let mode = operation.mode_source().map(|mode| self.constant(Width::B32, mode));

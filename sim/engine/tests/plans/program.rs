@@ -190,6 +190,11 @@ impl<'a> Generator<'a> {
         let (word, double) = (self.pick(&self.words.clone()), self.pick(&self.doubles.clone()));
         let predicate = self.pick(&self.predicates.clone());
         let (a, b, other) = (self.word(), self.word(), self.guard().reg.into());
+        match self.below(12) {
+            0 => return self.flushing(word, [a, b]),
+            1 => return self.truths(word, predicate),
+            _ => {}
+        }
         let (op, ty, dst, src) = match self.below(if self.recipe.sociable { 17 } else { 14 }) {
             0 | 1 => (Op::Mov, Type::U32, word, vec![a]),
             2..=4 => (
@@ -214,6 +219,35 @@ impl<'a> Generator<'a> {
             _ => return self.exchange(word, predicate),
         };
         self.builder.emit(op, ty, &[dst], &src);
+    }
+
+    /// Small integers are subnormal floats, and these constants make more.
+    fn flushing(&mut self, result: Reg, [mut a, b]: [Operand; 2]) {
+        for to in [self.builder.temporary(Width::B32), result] {
+            let constant = Operand::Imm(self.pick(&[1e-38f32, -2e-38, 0.5, 1e30]).to_bits().into());
+            let (op, other) = (self.pick(&[Op::Add, Op::Mul, Op::Max]), self.pick(&[b, constant]));
+            let flags = self.pick(&[Flags::FLUSH, Flags::FLUSH, Flags::empty()]);
+            self.builder.emit(op, Type::F32, &[to], &[a, other]).flags = flags;
+            a = to.into();
+        }
+    }
+
+    /// Logic on predicates by way of integers.
+    fn truths(&mut self, word: Reg, predicate: Reg) {
+        let truths = [(); 2].map(|()| {
+            let sources =
+                [self.guard().reg.into(), Operand::Imm(self.pick(&[1, 1, 1, 6])), Operand::Imm(0)];
+            self.builder.value(Op::Select, Type::U32, &sources).into()
+        });
+        let op = self.pick(&[Op::And, Op::Or, Op::Xor]);
+        self.builder.emit(op, Type::U32, &[word], &truths);
+        let relation = self.pick(&[Relation::EQUAL, Relation::LESS | Relation::GREATER]);
+        self.builder.emit(
+            Op::Compare(relation),
+            Type::U32,
+            &[predicate],
+            &[word.into(), Operand::Imm(0)],
+        );
     }
 
     fn call(&mut self, result: Reg, [a, b]: [Operand; 2]) {

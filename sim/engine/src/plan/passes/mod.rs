@@ -6,6 +6,7 @@
 
 mod coalesce;
 mod dead;
+mod flush;
 mod propagate;
 mod rename;
 
@@ -18,5 +19,6 @@ pub fn optimise(code: &mut Code, inputs: Inputs) {
     rename::separate_local_values(code, &liveness);
     propagate::propagate(code, inputs, &liveness);
     dead::remove_dead_code(code);
+    flush::skip_needless_flushes(code);
     coalesce::coalesce_moves(code);
 }

@@ -1,7 +1,7 @@
 //! Runs micro-ops, a warp at a time. It knows no source language, file or terminal.
 //!
 //! Allocate buffers in a [`Memory`], describe a [`Launch`] of a verified module, and [`run`] it at
-//! full speed or [`observe`] each instruction.
+//! full speed, [`observe`] each instruction, or [`step`] through it in both directions.
 //!
 //! | module | job |
 //! | --- | --- |
@@ -11,6 +11,7 @@
 //! | `step` | operations and accesses for 32 lanes at once |
 //! | `plan` | micro-ops to steps, with everything decided that can be |
 //! | `machine` | divergence, barriers, calls, scheduling and hangs |
+//! | `stepper` | pausing a run, looking into it, and snapshots |
 
 mod lane;
 mod launch;
@@ -22,15 +23,19 @@ mod plan;
 mod rows;
 mod simd;
 mod step;
+mod stepper;
 
 pub use launch::{Argument, Launch, LaunchError, Options, Progress, Rows};
 pub use memory::layout::static_shared_bytes;
 pub use memory::{BufferId, Memory};
-pub use observer::{AccessKind, Event, MAX_LANES, MemoryAccess, Observer, Values};
+pub use observer::{
+    AccessKind, Address, Arrival, Event, Interest, Lane, MAX_LANES, MemoryAccess, Observer, Values,
+};
 pub use outcome::{
     Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState,
 };
 pub use simd::Simd;
+pub use stepper::{FrameView, Snapshot, SplitView, Stepper, WarpView};
 use warpstep_uop::Module;
 
 /// Runs a launch at full speed.
@@ -55,19 +60,35 @@ pub fn observe(
     launch: &Launch,
     memory: &mut Memory,
     options: &Options,
-    observer: &mut impl Observer,
+    observer: &mut dyn Observer,
 ) -> Result<Outcome, LaunchError> {
     with_setup(module, launch, memory, options, true, |setup| machine::run_alone(setup, observer))
 }
 
-fn with_setup(
+/// Lends `body` that same run, paused before its first instruction.
+///
+/// # Errors
+/// As for [`run`].
+pub fn step<T>(
+    module: &Module,
+    launch: &Launch,
+    memory: &mut Memory,
+    options: &Options,
+    body: impl FnOnce(Stepper) -> T,
+) -> Result<T, LaunchError> {
+    with_setup(module, launch, memory, options, true, |setup| {
+        Ok(body(Stepper::new(setup, &machine::Grid::new(setup, 1))?))
+    })
+}
+
+fn with_setup<T>(
     module: &Module,
     launch: &Launch,
     memory: &mut Memory,
     options: &Options,
     observed: bool,
-    go: impl FnOnce(&machine::Setup) -> Result<Outcome, LaunchError>,
-) -> Result<Outcome, LaunchError> {
+    go: impl FnOnce(&machine::Setup) -> Result<T, LaunchError>,
+) -> Result<T, LaunchError> {
     launch.check(module, memory, options)?;
     let (layout, mut variables) = memory::layout::Layout::new(module, launch, memory)?;
     let (layout, map) = (&layout, &layout.map(module, memory, &mut variables));

@@ -2,35 +2,85 @@
 
 use warpstep_uop::{Reg, Space};
 
+use crate::memory::map::Windows;
 use crate::{LaneMask, Location};
 
 /// The most lanes that a warp can have.
 pub const MAX_LANES: usize = 64;
 
-/// Something that is told about every instruction of a run.
+/// Something that is told about the instructions of a run.
 pub trait Observer {
-    /// Whether it listens. For one that does not, the engine is compiled without the calls.
-    const ACTIVE: bool = true;
+    /// Called before each instruction begins. After a pause it is called again.
+    fn before(&mut self, _next: &Arrival) -> Interest {
+        Interest::Show
+    }
 
     /// Called once an instruction has its results. That is at once, except where it exchanges
-    /// values with lanes or warps that have yet to arrive.
+    /// values with lanes or warps that have yet to arrive. Those are shown even if skipped.
     fn instruction(&mut self, event: &Event);
 }
 
-/// No observer.
+/// An observer that looks at nothing.
 impl Observer for () {
-    const ACTIVE: bool = false;
+    fn before(&mut self, _: &Arrival) -> Interest {
+        Interest::Skip
+    }
 
     fn instruction(&mut self, _: &Event) {}
+}
+
+/// What an observer wants of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    /// Nothing, which is several times quicker.
+    Skip,
+    /// Its [`Event`].
+    Show,
+    /// That a [`Stepper`](crate::Stepper) stop before it. Where it cannot, this is `Show`.
+    Pause,
+}
+
+/// Some lanes of a warp, about to execute an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Arrival {
+    /// The warp instructions before this one.
+    pub time: u64,
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub location: Location,
+    pub lanes: LaneMask,
+    /// The number of calls that they are in, and the innermost.
+    pub depth: u32,
+    pub caller: Option<Location>,
+}
+
+/// A thread, by its place in a warp.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lane {
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lane: usize,
+}
+
+/// A byte of shared, local or global memory. Constants and parameters count as global.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub space: Space,
+    pub offset: u64,
 }
 
 /// One execution of a source instruction by some lanes of a warp.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Event<'a> {
+    /// The warp instructions that began before this one.
+    pub time: u64,
     pub block: [u32; 3],
     pub warp: u32,
     pub location: Location,
+    /// The number of calls that the lanes are in.
+    pub depth: u32,
     pub active: LaneMask,
     /// The active lanes whose guard is true. For a branch, those that take it.
     pub enabled: LaneMask,
@@ -41,6 +91,14 @@ pub struct Event<'a> {
     pub accesses: &'a [MemoryAccess],
     /// For a shuffle, the lane that each enabled lane read from.
     pub source_lanes: Option<&'a [u8; MAX_LANES]>,
+    pub(crate) windows: Windows,
+}
+
+impl Event<'_> {
+    /// The first byte that a lane touches in one of the accesses.
+    pub fn address(&self, access: &MemoryAccess, lane: usize) -> Address {
+        self.windows.locate(access.space, access.addresses[lane])
+    }
 }
 
 /// A register across a warp, zero-extended. Inactive lanes show zero.

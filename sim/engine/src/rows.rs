@@ -54,6 +54,25 @@ pub struct Place {
     pub width: Width,
 }
 
+impl Place {
+    /// Each lane's value, zero-extended, for when the registers are only looked at.
+    #[inline]
+    pub fn peek(self, frame: &[Page], pool: &[Page]) -> Row<u64> {
+        let (pages, start) =
+            if self.slot.is_in_pool() { (pool, size_of_val(pool)) } else { (frame, 0) };
+        let offset = start.wrapping_add_signed(self.slot.0 as isize);
+        let pages = &pages[offset / size_of::<Page>()..];
+        match self.width {
+            Width::B1 => row(|lane| (pages[0].0[offset / 4 % LANES] >> lane & 1).into()),
+            Width::B64 => {
+                let word = |index: usize| u64::from(pages[index / LANES].0[index % LANES]);
+                row(|lane| word(2 * lane) | word(2 * lane + 1) << 32)
+            }
+            _ => row(|lane| pages[0].0[lane].into()),
+        }
+    }
+}
+
 /// A predicate, or its negation.
 #[derive(Clone, Copy, Debug)]
 pub struct Condition {

@@ -7,12 +7,13 @@
 use warpstep_uop::{BarrierOp, limits};
 
 use super::block::Block;
+use super::recorder::Watch;
 use super::report::Fault;
 use super::splits::Wait;
 use super::turn::Runner;
 use crate::plan::{Action, ActionKind};
 use crate::rows::Condition;
-use crate::{FaultKind, Observer, StopKind};
+use crate::{FaultKind, StopKind};
 
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Barrier {
@@ -26,7 +27,7 @@ pub struct Barrier {
     ayes: u32,
 }
 
-impl<O: Observer> Runner<'_, O> {
+impl<O: Watch> Runner<'_, O> {
     /// The top split has come to a barrier.
     #[inline]
     pub fn arrive_at_barrier(

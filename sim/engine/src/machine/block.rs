@@ -5,15 +5,16 @@ use std::hash::{Hash, Hasher};
 use warpstep_uop::limits;
 
 use super::barrier::Barrier;
+use super::recorder::Watch;
 use super::report::Fault;
 use super::stall::Stall;
 use super::turn::{Runner, Turn};
 use super::warp::Warp;
 use super::{Setup, choice, unflatten};
+use crate::LaunchError;
 use crate::memory::cells::Storage;
-use crate::{LaunchError, Observer};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Block {
     /// Its position in the grid, flat and by axis.
     pub number: u64,
@@ -66,7 +67,7 @@ impl Block {
         })
     }
 
-    pub fn start<O: Observer>(&mut self, runner: &mut Runner<O>, number: u64) {
+    pub fn start<O: Watch>(&mut self, runner: &mut Runner<O>, number: u64) {
         let setup = runner.setup;
         (self.number, self.id) = (number, unflatten(number, setup.launch.grid));
         (self.live_warps, self.clock) = (setup.shape.warps, 0);
@@ -80,7 +81,7 @@ impl Block {
         }
     }
 
-    pub fn round<O: Observer>(&mut self, runner: &mut Runner<O>) -> Result<Round, Box<Fault>> {
+    pub fn round<O: Watch>(&mut self, runner: &mut Runner<O>) -> Result<Round, Box<Fault>> {
         runner.context.block_id = self.id;
         runner.context.watch_stores = self.stall.is_suspected();
         loop {

@@ -5,6 +5,7 @@ use warpstep_uop::{FuncId, Param, Type, limits};
 
 use super::block::Block;
 use super::frame::{Frame, parts};
+use super::recorder::Watch;
 use super::report::Fault;
 use super::splits::{Split, Wait};
 use super::turn::Runner;
@@ -13,14 +14,14 @@ use crate::memory::layout::Layout;
 use crate::plan::{Action, NO_REJOIN};
 use crate::rows::Place;
 use crate::simd::Portable;
-use crate::{Argument, FaultKind, LaneMask, Observer, Rows, StopKind};
+use crate::{Argument, FaultKind, LaneMask, Rows, StopKind};
 
 const TRAP: StopKind = StopKind::Fault(FaultKind::Trap);
 
 /// Why a call cannot be made.
 type Refusal = (StopKind, String);
 
-impl<O: Observer> Runner<'_, O> {
+impl<O: Watch> Runner<'_, O> {
     /// Puts a warp of the block with this number at the start of the launched function.
     #[inline]
     pub fn start_warp(&mut self, warp: &mut Warp, block: u64) {

@@ -6,18 +6,19 @@
 use warpstep_uop::WarpOp;
 
 use super::block::Block;
+use super::recorder::Watch;
 use super::report::Fault;
 use super::splits::{Split, Wait};
 use super::turn::Runner;
 use super::warp::Warp;
+use crate::LaneMask;
 use crate::observer::MAX_LANES;
 use crate::plan::{Action, ActionKind};
 use crate::rows::Place;
-use crate::{LaneMask, Observer};
 
 type PerLane = [u64; MAX_LANES];
 
-impl<O: Observer> Runner<'_, O> {
+impl<O: Watch> Runner<'_, O> {
     /// The top split has come to an exchange.
     #[inline]
     pub fn arrive_at_exchange(
@@ -101,8 +102,7 @@ impl<O: Observer> Runner<'_, O> {
                 let takes_part = lanes.unbounded_shr(sources[lane] as u32) & 1 != 0;
                 results[lane] = if takes_part { values[sources[lane] as usize] } else { 0 };
                 if O::ACTIVE {
-                    let shown = warp.source_lanes.get_or_insert_with(|| Box::new([0; MAX_LANES]));
-                    shown[lane] = sources[lane].min(u8::MAX.into()) as u8;
+                    warp.watched().source_lanes[lane] = sources[lane].min(u8::MAX.into()) as u8;
                 }
             }
             return results;
@@ -140,6 +140,7 @@ impl<O: Observer> Runner<'_, O> {
             warp.frames[split.frame as usize].scatter(place, split.lanes, result);
         }
         if O::ACTIVE {
+            warp.watched().is_shown = true;
             self.show(block, warp, segment, shown);
         }
     }

@@ -2,6 +2,7 @@
 
 use super::block::Block;
 use super::frame::parts;
+use super::recorder::Watch;
 use super::report::Fault;
 use super::splits::Split;
 use super::turn::Runner;
@@ -9,7 +10,7 @@ use super::warp::{BUDGET, Budget, POLL_COST};
 use crate::plan::{Exit, Pc, Plan, Segment};
 use crate::rows::LANES;
 use crate::step::{Lanes, Step};
-use crate::{Observer, StopKind};
+use crate::{Arrival, LaneMask, StopKind};
 
 /// Why a split stopped following jumps and uniform branches.
 pub enum Stopped<'run> {
@@ -73,7 +74,7 @@ impl Trail {
     }
 }
 
-impl<'run, O: Observer> Runner<'run, O> {
+impl<'run, O: Watch> Runner<'run, O> {
     /// Runs the top split of a warp.
     #[inline(always)]
     pub fn follow(&mut self, block: &mut Block, index: usize) -> Result<Stopped<'run>, Box<Fault>> {
@@ -82,10 +83,7 @@ impl<'run, O: Observer> Runner<'run, O> {
         let allowed = self.pause_at.saturating_sub(self.counts.warp_instructions);
         let mut trail = Trail { split, budget: warp.budget, executed: 0, allowed };
         let stopped = if O::ACTIVE {
-            trail.follow(plan, |segment, executed| {
-                block.clock = start + executed;
-                self.run_observed(block, index, segment)
-            })
+            self.follow_observed(block, index, &mut trail)
         } else if parts(split.lanes).count() == 1 {
             let part = split.lanes.trailing_zeros() as usize / LANES;
             let mut lanes = self.lanes(block, index, part);
@@ -153,6 +151,39 @@ impl<'run, O: Observer> Runner<'run, O> {
         )
     }
 
+    /// Goes an instruction at a time, and asks the observer about each.
+    fn follow_observed(
+        &mut self,
+        block: &mut Block,
+        index: usize,
+        trail: &mut Trail,
+    ) -> Result<Stopped<'run>, &'run Step> {
+        let (plan, start, Split { lanes, frame, .. }) = (self.setup.plan, block.clock, trail.split);
+        let frame = &block.warps[index].frames[frame as usize];
+        let (depth, caller) = (frame.depth, frame.caller.map(|(_, pc)| plan.segment(pc).end));
+        let allowed = std::mem::take(&mut trail.allowed);
+        loop {
+            let stopped = trail.follow(plan, |segment, executed| {
+                block.clock = start + executed;
+                self.run_observed(block, index, segment)
+            })?;
+            let Stopped::Paused = stopped else { return Ok(stopped) };
+            let (pc, warp) = (trail.split.pc, &mut block.warps[index]);
+            let (time, segment) =
+                (self.counts.warp_instructions + trail.executed, plan.segment(pc));
+            let (location, lanes) = (segment.start, LaneMask(lanes));
+            let next =
+                Arrival { time, block: block.id, warp: warp.index, location, lanes, depth, caller };
+            if trail.executed >= allowed
+                || !self.recorder.admit(self.watch.observer(), &next, warp, (pc, segment))
+            {
+                self.recorder.next = Some(next);
+                return Ok(stopped);
+            }
+            trail.allowed = trail.executed + 1;
+        }
+    }
+
     /// Runs a segment for each part of the top split, and shows it to the observer.
     #[inline(always)]
     fn run_observed(
@@ -162,7 +193,10 @@ impl<'run, O: Observer> Runner<'run, O> {
         segment: &'run Segment,
     ) -> Result<u64, &'run Step> {
         let split = *block.warps[index].splits.top();
-        self.recorder.capture_reads(&mut block.warps[index], segment, split);
+        self.context.records = block.warps[index].watched().is_shown;
+        if self.context.records {
+            self.recorder.capture_reads(&block.warps[index], segment, split);
+        }
         let mut taken = 0;
         for (part, _) in parts(split.lanes) {
             let in_part = run_steps(&mut self.lanes(block, index, part), segment)?;

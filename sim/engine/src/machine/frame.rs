@@ -84,6 +84,28 @@ impl Frame {
         self.registers(lane / LANES, 0, pool).lane(place, lane % LANES)
     }
 
+    /// One lane's value, for when the frame is only looked at.
+    pub fn peek(&self, pool: &[Page], place: Place, lane: usize) -> u64 {
+        place.peek(&self.pages[lane / LANES * self.pages_per_part..], pool)[lane % LANES]
+    }
+
+    /// The values of some lanes of a place in the frame, with zero for the others.
+    pub fn peek_all(&self, place: Place, lanes: u64, values: &mut [u64; MAX_LANES]) {
+        for (part, values) in values.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+            let mask = (lanes >> (part * LANES)) as u32;
+            *values = match mask {
+                0 => [0; LANES],
+                _ => place.peek(&self.pages[part * self.pages_per_part..], &[]),
+            };
+            let absent = if mask == 0 { 0 } else { !mask };
+            LaneMask(absent.into()).lanes().for_each(|lane| values[lane] = 0);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.pages[..])
+    }
+
     /// Copies the values of some lanes into their positions in `values`.
     pub fn gather(
         &mut self,

@@ -31,8 +31,16 @@ pub struct Grid {
     consensus: Mutex<Consensus>,
 }
 
+#[derive(Clone, Copy)]
+pub struct SavedGrid {
+    next: u64,
+    executed: u64,
+    consensus: Consensus,
+}
+
 /// There is a deadlock when all workers are stuck, each having checked that after the last change
 /// by any other. The epoch moves on whenever a worker reports having changed something.
+#[derive(Clone, Copy)]
 struct Consensus {
     epoch: u64,
     working: usize,
@@ -40,7 +48,7 @@ struct Consensus {
 }
 
 /// A worker's side of the [`Consensus`].
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Vote {
     epoch: u64,
     cast: bool,
@@ -81,12 +89,37 @@ impl Grid {
             let start = self.next.fetch_add(self.batch, Relaxed);
             *claimed = start..(start + self.batch).min(self.blocks);
         }
-        let turn = claimed.next()?;
-        let group = turn / SHUFFLE_GROUP;
-        let is_shuffled = self.seed != 0 && group < self.blocks / SHUFFLE_GROUP;
-        let block = turn ^ if is_shuffled { choice(self.seed, group) % SHUFFLE_GROUP } else { 0 };
+        let block = self.shuffled(claimed.next()?);
         // Earlier blocks still run, so that a fault is the same one at any number of threads.
         (block < self.stopped_at.load(Relaxed)).then_some(block)
+    }
+
+    /// The block that has a turn, and also the turn of a block.
+    fn shuffled(&self, number: u64) -> u64 {
+        let group = number / SHUFFLE_GROUP;
+        let is_shuffled = self.seed != 0 && group < self.blocks / SHUFFLE_GROUP;
+        number ^ if is_shuffled { choice(self.seed, group) % SHUFFLE_GROUP } else { 0 }
+    }
+
+    /// Whether the only worker, which has these turns left, has started a block.
+    pub fn has_started(&self, block: u64, claimed: &Range<u64>) -> bool {
+        self.shuffled(block) < claimed.start
+    }
+
+    /// What the only worker has done to the grid, short of stopping it.
+    pub fn save(&self) -> SavedGrid {
+        let consensus = *self.consensus.lock().unwrap_or_else(PoisonError::into_inner);
+        SavedGrid {
+            next: self.next.load(Relaxed),
+            executed: self.executed.load(Relaxed),
+            consensus,
+        }
+    }
+
+    pub fn restore(&self, saved: SavedGrid) {
+        self.next.store(saved.next, Relaxed);
+        self.executed.store(saved.executed, Relaxed);
+        *self.consensus.lock().unwrap_or_else(PoisonError::into_inner) = saved.consensus;
     }
 
     pub fn has_unclaimed(&self) -> bool {

@@ -29,7 +29,13 @@ use crate::memory::map::AddressMap;
 use crate::plan::Plan;
 use crate::rows::{LANES, Page, row};
 use crate::{Launch, Options};
-pub use worker::{run_alone, run_on_threads};
+pub use block::Block;
+pub use frame::Frame;
+pub use grid::Grid;
+pub use report::activity;
+pub use splits::{Split, Wait};
+pub use warp::Warp;
+pub use worker::{Saved, Worker, run_alone, run_on_threads};
 
 /// What all workers of a run share, and none changes.
 pub struct Setup<'run> {
@@ -65,7 +71,7 @@ impl Shape {
     }
 
     /// The lanes of a warp that have a thread.
-    fn lanes(&self, warp: u32) -> u64 {
+    pub fn lanes(&self, warp: u32) -> u64 {
         u64::MAX >> (64 - (self.threads - warp * self.warp_size).min(self.warp_size))
     }
 }

@@ -1,15 +1,18 @@
 //! Puts into words why a run stopped, and where its warps were.
 
+use warpstep_uop::Target;
+
+use super::barrier::Barrier;
 use super::block::Block;
 use super::collective::members;
+use super::recorder::Watch;
 use super::splits::{Split, Wait};
 use super::turn::Runner;
 use super::warp::Warp;
 use super::{Setup, unflatten};
 use crate::plan::Segment;
-use crate::{
-    Counts, FaultKind, LaneMask, Location, Observer, Outcome, Stop, StopKind, Thread, WarpState,
-};
+use crate::rows::Page;
+use crate::{Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState};
 
 /// Something that a thread did which stops the run.
 #[derive(Debug)]
@@ -59,21 +62,24 @@ pub struct Report {
 
 impl Report {
     /// `unstarted` says whether some blocks of the grid have not been started.
-    pub fn new<O: Observer>(
-        runner: &mut Runner<O>,
-        blocks: &mut [Block],
+    pub fn new<O: Watch>(
+        runner: &Runner<O>,
+        blocks: &[Block],
         ending: Ending,
         unstarted: bool,
     ) -> Self {
         let setup = runner.setup;
         let running =
             if matches!(ending, Ending::Spinning) { "spinning in this loop" } else { "running" };
-        let mut states = |blocks: &mut [Block]| -> Vec<_> {
-            blocks.iter_mut().flat_map(|block| warp_states(runner, block, running)).collect()
+        let states = |blocks: &[Block]| -> Vec<_> {
+            blocks
+                .iter()
+                .flat_map(|block| warp_states(setup, &runner.pool, block, running))
+                .collect()
         };
         let warps = match ending {
             Ending::Finished | Ending::Faulted(..) => Vec::new(),
-            Ending::Hung(index) => states(&mut blocks[index..=index]),
+            Ending::Hung(index) => states(&blocks[index..=index]),
             _ => states(blocks),
         };
         let (index, fault) = match ending {
@@ -235,41 +241,54 @@ fn callers<'a>(setup: &'a Setup, warp: &'a Warp, lane: usize) -> impl Iterator<I
     calls.map(|(_, pc)| setup.plan.segment(pc).end)
 }
 
-fn warp_states<O: Observer>(
-    runner: &mut Runner<O>,
-    block: &mut Block,
-    running: &str,
-) -> Vec<WarpState> {
-    let (setup, name) = (runner.setup, runner.setup.module.target.warp_name);
+fn warp_states(setup: &Setup, pool: &[Page], block: &Block, running: &str) -> Vec<WarpState> {
     let mut states = Vec::new();
-    for warp in &mut block.warps {
-        let splits: Vec<_> =
-            warp.splits.with_own_lanes().map(|(_, split, own)| (*split, own)).collect();
-        for (position, (split, own)) in
-            splits.into_iter().enumerate().filter(|(_, entry)| entry.1 != 0)
-        {
-            let activity = match split.wait {
-                Wait::None if own != split.lanes => format!("waiting to rejoin {}", lanes_phrase(split.lanes & !own)),
-                Wait::None if position > 0 && !setup.module.target.independent_lanes => {
-                    "waiting for a turn, which on this target comes only when the other lanes rejoin".into()
-                }
-                Wait::None => running.into(),
-                Wait::Barrier(id) if warp.parked.is_none() => format!("waiting at barrier {id} for the rest of the {name}"),
-                Wait::Barrier(id) => {
-                    let barrier = &block.barriers[usize::from(id)];
-                    format!("waiting at barrier {id}, which {} of {} {name}s have reached", barrier.arrived, barrier.expected)
-                }
-                Wait::Warp => {
-                    let (frame, lane) = (&mut warp.frames[split.frame as usize], own.trailing_zeros() as usize);
-                    let mask = members(setup.plan.action(split.pc)).map_or(0, |place| frame.lane(&mut runner.pool, place, lane));
-                    format!("waiting for {} to synchronise with the mask {mask:#x}", lanes_phrase(mask & warp.live & !own))
-                }
-            };
-            let (lanes, location) = (LaneMask(own), location(setup, warp, &split));
+    for warp in &block.warps {
+        let splits = warp.splits.with_own_lanes().filter(|entry| entry.2 != 0);
+        for (position, (_, split, own)) in splits.enumerate() {
+            let activity = activity(setup, pool, block, warp, (position, split, own))
+                .unwrap_or(running.into());
+            let (lanes, location) = (LaneMask(own), location(setup, warp, split));
             states.push(WarpState { block: block.id, warp: warp.index, lanes, location, activity });
         }
     }
     states
+}
+
+/// What a split waits for, if anything, given its position from the top and its own lanes.
+pub fn activity(
+    setup: &Setup,
+    pool: &[Page],
+    block: &Block,
+    warp: &Warp,
+    (position, split, own): (usize, &Split, u64),
+) -> Option<String> {
+    let Target { warp_name, independent_lanes, .. } = setup.module.target;
+    Some(match split.wait {
+        Wait::None if own != split.lanes => {
+            format!("waiting to rejoin {}", lanes_phrase(split.lanes & !own))
+        }
+        Wait::None if position > 0 && !independent_lanes => {
+            "waiting for a turn, which on this target comes only when the other lanes rejoin".into()
+        }
+        Wait::None => return None,
+        Wait::Barrier(id) if warp.parked.is_none() => {
+            format!("waiting at barrier {id} for the rest of the {warp_name}")
+        }
+        Wait::Barrier(id) => {
+            let Barrier { arrived, expected, .. } = block.barriers[usize::from(id)];
+            format!(
+                "waiting at barrier {id}, which {arrived} of {expected} {warp_name}s have reached"
+            )
+        }
+        Wait::Warp => {
+            let (frame, lane) = (&warp.frames[split.frame as usize], own.trailing_zeros() as usize);
+            let mask = members(setup.plan.action(split.pc))
+                .map_or(0, |place| frame.peek(pool, place, lane));
+            let missing = lanes_phrase(mask & warp.live & !own);
+            format!("waiting for {missing} to synchronise with the mask {mask:#x}")
+        }
+    })
 }
 
 fn lanes_phrase(lanes: u64) -> String {

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::block::Block;
 use super::follow::Stopped;
-use super::recorder::Recorder;
+use super::recorder::Watch;
+use super::recorder::{Recorder, Scene};
 use super::report::Fault;
 use super::splits::Split;
 use super::warp::{BUDGET, Warp};
@@ -12,14 +13,15 @@ use super::{Setup, choice};
 use crate::plan::{Action, ActionKind, Exit, Pc, Segment, Switch};
 use crate::rows::Page;
 use crate::step::Context;
-use crate::{Counts, FaultKind, LaneMask, Observer, StopKind};
+use crate::{Counts, FaultKind, LaneMask, StopKind};
 
 /// What a worker needs to run warps.
 pub struct Runner<'run, O> {
     pub setup: &'run Setup<'run>,
     pub context: Context<'run>,
     pub pool: Vec<Page>,
-    pub recorder: Recorder<'run, O>,
+    pub watch: O,
+    pub recorder: Recorder,
     pub counts: Counts,
     /// No segment starts once this many warp instructions have run.
     pub pause_at: u64,
@@ -37,8 +39,8 @@ pub enum Turn {
     Paused,
 }
 
-impl<'run, O: Observer> Runner<'run, O> {
-    pub fn new(setup: &'run Setup<'run>, observer: &'run mut O, alone: bool) -> Self {
+impl<'run, O: Watch> Runner<'run, O> {
+    pub fn new(setup: &'run Setup<'run>, watch: O, alone: bool) -> Self {
         let context = Context {
             map: setup.map,
             sites: setup.plan.sites.clone(),
@@ -48,19 +50,30 @@ impl<'run, O: Observer> Runner<'run, O> {
             alone,
             changed: false,
             watch_stores: false,
+            records: false,
             accesses: Vec::new(),
+            journal: None,
             fault: None,
         };
-        let (pool, recorder) = (setup.plan.pool.clone(), Recorder::new(observer));
+        let (pool, mut recorder) = (setup.plan.pool.clone(), Recorder::default());
+        recorder
+            .executions
+            .resize(if setup.plan.is_observed { setup.plan.segments.len() } else { 0 }, 0);
         Self {
             setup,
             context,
             pool,
+            watch,
             recorder,
             counts: Counts::default(),
             pause_at: 0,
             polled: false,
         }
+    }
+
+    pub fn watched_by<P: Watch>(self, watch: P) -> Runner<'run, P> {
+        let Self { setup, context, pool, recorder, counts, pause_at, polled, .. } = self;
+        Runner { setup, context, pool, watch, recorder, counts, pause_at, polled }
     }
 
     #[inline]
@@ -226,7 +239,15 @@ impl<'run, O: Observer> Runner<'run, O> {
     }
 
     /// Tells the observer of the instruction that a segment completes, if any.
+    #[inline]
     pub fn show(&mut self, block: [u32; 3], warp: &mut Warp, segment: &Segment, split: Split) {
-        self.recorder.show(block, warp, segment, split, &mut self.context.accesses);
+        if warp.watched().is_shown {
+            let (windows, accesses) = (self.setup.layout.windows, &mut self.context.accesses);
+            self.recorder.show(
+                self.watch.observer(),
+                warp,
+                Scene { block, segment, split, windows, accesses },
+            );
+        }
     }
 }

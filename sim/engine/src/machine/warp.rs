@@ -3,9 +3,9 @@
 use std::hash::{Hash, Hasher};
 
 use super::frame::Frame;
+use super::recorder::Watched;
 use super::splits::{Splits, Wait};
 use crate::memory::local::Local;
-use crate::observer::MAX_LANES;
 use crate::plan::Pc;
 
 /// A warp is preempted at the first back edge or call after it has spent this much.
@@ -33,8 +33,7 @@ pub struct Warp {
     /// The block barrier that it has arrived at, and waits for.
     pub parked: Option<u8>,
     pub budget: Budget,
-    /// For the observer, the lane that each lane last shuffled from.
-    pub source_lanes: Option<Box<[u8; MAX_LANES]>>,
+    pub watched: Option<Box<Watched>>,
 }
 
 /// What the warp has done since it was last preempted.
@@ -61,8 +60,18 @@ impl Warp {
             local: Default::default(),
             parked: None,
             budget: Budget::default(),
-            source_lanes: None,
+            watched: None,
         }
+    }
+
+    #[inline]
+    pub fn watched(&mut self) -> &mut Watched {
+        self.watched.get_or_insert_default()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let frames = self.frames.iter().map(Frame::bytes);
+        size_of::<Self>() + frames.chain(self.local.iter().map(Local::bytes)).sum::<usize>()
     }
 
     /// Makes the top split one that can run, if there is any.

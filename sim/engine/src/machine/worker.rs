@@ -9,10 +9,12 @@ use std::time::Duration;
 
 use super::Setup;
 use super::block::{Block, Round};
-use super::grid::{Grid, Verdict, Vote};
+use super::grid::{Grid, SavedGrid, Verdict, Vote};
+use super::recorder::Watch;
 use super::report::{self, Ending, Report};
 use super::turn::Runner;
-use crate::{LaunchError, Observer, Outcome};
+use super::warp::Warp;
+use crate::{Arrival, Counts, LaunchError, Outcome};
 
 /// The most instructions between two looks at the clock and the limits.
 const CHECK_INTERVAL: u64 = 1 << 18;
@@ -21,19 +23,19 @@ const CHECK_INTERVAL: u64 = 1 << 18;
 const PATIENCE: u64 = 1024;
 
 /// Runs the whole grid on this thread.
-pub fn run_alone<O: Observer>(setup: &Setup, observer: &mut O) -> Result<Outcome, LaunchError> {
+pub fn run_alone<O: Watch>(setup: &Setup, watch: O) -> Result<Outcome, LaunchError> {
     let grid = Grid::new(setup, 1);
-    Ok(report::combine(vec![Worker::new(setup, &grid, observer, true).run()?]))
+    Ok(report::combine(vec![Worker::new(setup, &grid, watch, true).run()?]))
 }
 
 /// Runs the grid on this thread and on as many more as the options ask for.
 pub fn run_on_threads(setup: &Setup) -> Result<Outcome, LaunchError> {
     let workers = (setup.options.threads as u64).min(setup.launch.blocks()) as usize;
     if workers <= 1 {
-        return run_alone(setup, &mut ());
+        return run_alone(setup, ());
     }
     let grid = Grid::new(setup, workers);
-    let work = || Worker::new(setup, &grid, &mut (), false).run();
+    let work = || Worker::new(setup, &grid, (), false).run();
     let reports = std::thread::scope(|scope| {
         // A thread that the host refuses leaves its share to the others.
         let spawn = |_| {
@@ -49,13 +51,21 @@ pub fn run_on_threads(setup: &Setup) -> Result<Outcome, LaunchError> {
     Ok(report::combine(reports?))
 }
 
-struct Worker<'run, O> {
-    runner: Runner<'run, O>,
+pub struct Worker<'run, O> {
+    pub runner: Runner<'run, O>,
     grid: &'run Grid,
-    resident: Vec<Block>,
+    pub resident: Vec<Block>,
     /// Finished blocks, whose memory the next ones reuse.
     spare: Vec<Block>,
-    claimed: Range<u64>,
+    pub claimed: Range<u64>,
+    course: Course,
+}
+
+/// How far a worker has come.
+#[derive(Clone, Copy, Default)]
+struct Course {
+    /// The resident block whose round it is.
+    current: usize,
     /// Changes whenever global memory may have, or a block has come or gone.
     epoch: u64,
     /// The epoch when it last reported being stuck.
@@ -65,27 +75,72 @@ struct Worker<'run, O> {
     /// The instructions and blocks that the grid and the progress have been told of.
     reported_instructions: u64,
     unreported_blocks: u64,
+    /// The count of instructions at which it next looks at the clock and the limits.
+    check_at: u64,
 }
 
-impl<'run, O: Observer> Worker<'run, O> {
-    fn new(setup: &'run Setup<'run>, grid: &'run Grid, observer: &'run mut O, alone: bool) -> Self {
-        Self {
-            runner: Runner::new(setup, observer, alone),
-            grid,
-            resident: Vec::new(),
-            spare: Vec::new(),
-            claimed: 0..0,
-            epoch: 0,
-            reported_epoch: 0,
-            vote: Vote::default(),
-            rounds_since_start: 0,
-            reported_instructions: 0,
-            unreported_blocks: 0,
+/// All that the future of a paused worker depends on, apart from global memory.
+#[derive(Clone)]
+pub struct Saved {
+    pub counts: Counts,
+    pub resident: Vec<Block>,
+    claimed: Range<u64>,
+    course: Course,
+    grid: SavedGrid,
+    polled: bool,
+    changed: bool,
+    next: Option<Arrival>,
+    executions: Vec<u64>,
+}
+
+impl Saved {
+    pub fn bytes(&self) -> usize {
+        let block = |block: &Block| {
+            block.shared.bytes().len() + block.warps.iter().map(Warp::bytes).sum::<usize>()
+        };
+        size_of_val(&self.executions[..]) + self.resident.iter().map(block).sum::<usize>()
+    }
+}
+
+impl<'run, O: Watch> Worker<'run, O> {
+    pub fn new(setup: &'run Setup<'run>, grid: &'run Grid, watch: O, alone: bool) -> Self {
+        let (runner, course) = (Runner::new(setup, watch, alone), Course::default());
+        Self { runner, grid, resident: Vec::new(), spare: Vec::new(), claimed: 0..0, course }
+    }
+
+    pub fn watched_by<P: Watch>(self, watch: P) -> Worker<'run, P> {
+        let Self { runner, grid, resident, spare, claimed, course } = self;
+        Worker { runner: runner.watched_by(watch), grid, resident, spare, claimed, course }
+    }
+
+    pub fn save(&self) -> Saved {
+        let Runner { counts, polled, context, recorder, .. } = &self.runner;
+        Saved {
+            counts: *counts,
+            resident: self.resident.clone(),
+            claimed: self.claimed.clone(),
+            course: self.course,
+            grid: self.grid.save(),
+            polled: *polled,
+            changed: context.changed,
+            next: recorder.next,
+            executions: recorder.executions.clone(),
         }
     }
 
+    pub fn restore(&mut self, saved: &Saved) {
+        let Runner { counts, polled, context, recorder, .. } = &mut self.runner;
+        (*counts, *polled, context.changed, recorder.next) =
+            (saved.counts, saved.polled, saved.changed, saved.next);
+        context.accesses.clear();
+        recorder.executions.clone_from(&saved.executions);
+        self.resident.clone_from(&saved.resident);
+        (self.claimed, self.course) = (saved.claimed.clone(), saved.course);
+        self.grid.restore(saved.grid);
+    }
+
     fn run(mut self) -> Result<Report, LaunchError> {
-        let ending = self.run_blocks();
+        let ending = self.run_until(u64::MAX).map(|ending| ending.expect("only a stepper pauses"));
         match &ending {
             Ok(Ending::Finished | Ending::Overtaken) => {}
             Ok(Ending::Faulted(block, _) | Ending::Hung(block)) => {
@@ -95,43 +150,61 @@ impl<'run, O: Observer> Worker<'run, O> {
         }
         self.grid.retire();
         _ = self.report_progress();
-        let unstarted = !self.claimed.is_empty() || self.grid.has_unclaimed();
-        Ok(Report::new(&mut self.runner, &mut self.resident, ending?, unstarted))
+        Ok(self.report(ending?))
     }
 
-    fn run_blocks(&mut self) -> Result<Ending, LaunchError> {
+    /// The outcome of a run that has had no other worker.
+    pub fn outcome(&self, ending: Ending) -> Outcome {
+        report::combine(vec![self.report(ending)])
+    }
+
+    fn report(&self, ending: Ending) -> Report {
+        let unstarted = !self.claimed.is_empty() || self.grid.has_unclaimed();
+        Report::new(&self.runner, &self.resident, ending, unstarted)
+    }
+
+    /// `None` if it pauses, at this count of instructions or for the observer. That leaves no mark.
+    pub fn run_until(&mut self, time: u64) -> Result<Option<Ending>, LaunchError> {
         while !self.resident.is_empty() || self.start_block()? {
-            let mut index = 0;
-            while let Some(block) = self.resident.get_mut(index) {
+            while let Some(block) = self.resident.get_mut(self.course.current) {
+                let index = self.course.current;
+                self.runner.pause_at = self.course.check_at.min(time);
                 match block.round(&mut self.runner) {
-                    Err(fault) => return Ok(Ending::Faulted(index, fault)),
-                    Ok(Round::Hung) => return Ok(Ending::Hung(index)),
-                    Ok(Round::Paused) => match self.report_progress() {
-                        Ok(left) => {
-                            self.runner.pause_at =
-                                self.reported_instructions + left.min(CHECK_INTERVAL)
+                    Err(fault) => return Ok(Some(Ending::Faulted(index, fault))),
+                    Ok(Round::Hung) => return Ok(Some(Ending::Hung(index))),
+                    Ok(Round::Paused) => {
+                        let interrupted = std::mem::take(&mut self.runner.recorder.interrupted);
+                        if interrupted || self.runner.counts.warp_instructions >= time {
+                            return Ok(None);
                         }
-                        Err(kind) => return Ok(Ending::CutShort(index, kind)),
-                    },
+                        match self.report_progress() {
+                            Ok(left) => {
+                                self.course.check_at =
+                                    self.course.reported_instructions + left.min(CHECK_INTERVAL)
+                            }
+                            Err(kind) => return Ok(Some(Ending::CutShort(index, kind))),
+                        }
+                    }
                     Ok(Round::Finished) => {
                         self.spare.push(self.resident.remove(index));
-                        self.unreported_blocks += 1;
-                        self.epoch += 1;
+                        self.course.unreported_blocks += 1;
+                        self.course.epoch += 1;
                     }
                     Ok(Round::Preempted) if self.grid.has_stopped() => {
-                        return Ok(Ending::Overtaken);
+                        return Ok(Some(Ending::Overtaken));
                     }
                     Ok(Round::Preempted) => {
                         self.note_round(index);
-                        index += 1;
+                        self.course.current += 1;
                     }
                 }
             }
+            self.course.current = 0;
             if !self.resident.is_empty() && self.is_deadlocked()? {
-                return Ok(Ending::Spinning);
+                return Ok(Some(Ending::Spinning));
             }
         }
-        Ok(Ending::Finished)
+        Ok(Some(Ending::Finished))
     }
 
     fn start_block(&mut self) -> Result<bool, LaunchError> {
@@ -143,48 +216,51 @@ impl<'run, O: Observer> Worker<'run, O> {
         let mut block = self.spare.pop().map_or_else(|| Block::new(self.runner.setup), Ok)?;
         block.start(&mut self.runner, number);
         self.resident.push(block);
-        self.rounds_since_start = 0;
+        self.course.rounds_since_start = 0;
         Ok(true)
     }
 
     fn note_round(&mut self, index: usize) {
         let changed = std::mem::take(&mut self.runner.context.changed);
         let polled = std::mem::take(&mut self.runner.polled);
-        self.epoch += u64::from(changed);
+        self.course.epoch += u64::from(changed);
         let block = &mut self.resident[index];
         let fingerprint = block.stall.wants_fingerprint().then(|| block.fingerprint());
-        block.stall.after_round(polled && !changed, self.epoch, fingerprint);
+        block.stall.after_round(polled && !changed, self.course.epoch, fingerprint);
     }
 
     /// Called when each resident block has been preempted once. Starts more if that may help.
     fn is_deadlocked(&mut self) -> Result<bool, LaunchError> {
         let count = self.resident.len();
-        self.rounds_since_start += 1;
+        self.course.rounds_since_start += 1;
         let all_wait = self.resident.iter().all(|block| block.stall.seems_to_wait());
-        if all_wait || self.rounds_since_start >= PATIENCE * count as u64 {
+        if all_wait || self.course.rounds_since_start >= PATIENCE * count as u64 {
             // Doubling finds the block that they wait for in time linear in their number.
             while self.resident.len() < 2 * count && self.start_block()? {}
         }
-        if !self.resident.iter().all(|block| block.stall.is_stuck(self.epoch)) {
+        if !self.resident.iter().all(|block| block.stall.is_stuck(self.course.epoch)) {
             return Ok(false);
         }
-        match self.grid.report_stuck(&mut self.vote, self.epoch != self.reported_epoch) {
+        match self
+            .grid
+            .report_stuck(&mut self.course.vote, self.course.epoch != self.course.reported_epoch)
+        {
             Verdict::Deadlock => return Ok(true),
-            Verdict::LookAgain => self.epoch += 1,
+            Verdict::LookAgain => self.course.epoch += 1,
             Verdict::Wait => std::thread::sleep(Duration::from_micros(50)),
         }
-        self.reported_epoch = self.epoch;
+        self.course.reported_epoch = self.course.epoch;
         Ok(false)
     }
 
     /// Gives the number of instructions that the run has left.
     fn report_progress(&mut self) -> Result<u64, crate::StopKind> {
         let executed = self.runner.counts.warp_instructions;
-        let latest =
-            executed.saturating_sub(std::mem::replace(&mut self.reported_instructions, executed));
+        let latest = executed
+            .saturating_sub(std::mem::replace(&mut self.course.reported_instructions, executed));
         if let Some(progress) = &self.runner.setup.options.progress {
             progress.warp_instructions.fetch_add(latest, Relaxed);
-            progress.blocks.fetch_add(std::mem::take(&mut self.unreported_blocks), Relaxed);
+            progress.blocks.fetch_add(std::mem::take(&mut self.course.unreported_blocks), Relaxed);
         }
         self.grid.spend(latest)
     }

@@ -65,6 +65,16 @@ impl Storage {
     }
 }
 
+impl Clone for Storage {
+    fn clone(&self) -> Self {
+        let Ok(mut copy) = Self::zeroed("", self.len as u64) else {
+            std::alloc::handle_alloc_error(Layout::for_value(self.bytes()))
+        };
+        copy.bytes_mut().copy_from_slice(self.bytes());
+        copy
+    }
+}
+
 impl Drop for Storage {
     fn drop(&mut self) {
         if let Some(layout) = Self::layout(self.len) {
@@ -125,6 +135,29 @@ impl<'a> Cells<'a> {
         for (at, byte) in (offset..offset + size).zip(value.to_le_bytes()) {
             self.element::<u8>(at).store(byte, Relaxed);
         }
+    }
+
+    /// Reads them all.
+    pub fn copy_to(self, bytes: &mut [u8]) {
+        let (words, rest) = bytes.split_at_mut(self.bytes_in_words());
+        for (index, word) in words.as_chunks_mut().0.iter_mut().enumerate() {
+            *word = self.element::<u64>(8 * index).load(Relaxed).to_ne_bytes();
+        }
+        (words.len()..).zip(rest).for_each(|(at, byte)| *byte = self.read(at, 1) as u8);
+    }
+
+    /// Writes them all.
+    pub fn copy_from(self, bytes: &[u8]) {
+        let (words, rest) = bytes.split_at(self.bytes_in_words());
+        for (index, word) in words.as_chunks().0.iter().enumerate() {
+            self.element::<u64>(8 * index).store(u64::from_ne_bytes(*word), Relaxed);
+        }
+        (words.len()..).zip(rest).for_each(|(at, &byte)| self.write(at, 1, byte.into()));
+    }
+
+    /// How many of the first bytes can be moved eight at a time.
+    fn bytes_in_words(self) -> usize {
+        if self.start.addr().is_multiple_of(8) { self.len & !7 } else { 0 }
     }
 
     /// Checks an access of `count` elements by each lane of `mask`, at `steps[lane] << shift`

@@ -27,6 +27,8 @@ pub struct Layout {
     pub shared_bytes: u64,
     /// The functions that can run, the launched one first.
     pub functions: Vec<FuncId>,
+    /// The variables that those can reach.
+    pub variables: Vec<VarId>,
 }
 
 /// The local memory of one call.
@@ -57,6 +59,7 @@ impl Layout {
             dynamic_shared_bytes: launch.shared_bytes,
             shared_bytes: 0,
             functions,
+            variables: used.clone(),
         };
         let declared = place_shared(module, &used, |id, address| layout.addresses[id] = address);
         layout.shared_bytes = declared.saturating_add(launch.shared_bytes);

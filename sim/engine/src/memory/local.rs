@@ -13,6 +13,10 @@ pub struct Local {
 }
 
 impl Local {
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.words[..])
+    }
+
     pub fn clear(&mut self) {
         self.words.clear();
     }

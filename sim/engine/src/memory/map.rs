@@ -3,7 +3,7 @@
 use warpstep_uop::{Space, Width};
 
 use super::cells::Cells;
-use crate::{BufferId, FaultKind};
+use crate::{Address, BufferId, FaultKind};
 
 /// The size of each window of generic addresses.
 pub const WINDOW_BYTES: u64 = 1 << 26;
@@ -49,6 +49,19 @@ impl Windows {
             Space::Const => (self.constant, WINDOW_BYTES - 1),
             Space::Param => (self.param, WINDOW_BYTES - 1),
         }
+    }
+
+    /// Which memory an address leads to, whether or not it is valid there.
+    pub fn locate(self, space: Space, address: u64) -> Address {
+        let within =
+            |start: u64| address.checked_sub(start).filter(|&offset| offset < WINDOW_BYTES);
+        let (space, offset) = match (space, within(self.shared), within(self.local)) {
+            (Space::Shared | Space::Local, ..) => (space, address),
+            (Space::Generic, Some(offset), _) => (Space::Shared, offset),
+            (Space::Generic, _, Some(offset)) => (Space::Local, offset),
+            _ => (Space::Global, address),
+        };
+        Address { space, offset }
     }
 
     /// The offset of a generic address from a window's start, if it is in it or just below.

@@ -34,6 +34,7 @@ pub struct Emitter<'a, L> {
 impl<'a, L: Level> Emitter<'a, L> {
     pub fn new(inputs: Inputs<'a>) -> Self {
         let plan = Plan {
+            is_observed: inputs.observed,
             segments: Vec::new(),
             functions: inputs.module.functions.ids().map(|_| None).collect(),
             pool: Vec::new(),
@@ -63,6 +64,7 @@ impl<'a, L: Level> Emitter<'a, L> {
             stack_frame: self.inputs.layout.stack_frames[code.id],
             stack_base: code.stack_base.map(|reg| self.place(reg)),
             zeroed: frame.zeroed,
+            registers: frame.places,
         });
     }
 

@@ -17,7 +17,7 @@ mod passes;
 mod visible;
 
 use smallvec::SmallVec;
-use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Type, WarpOp, limits};
+use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Reg, Type, WarpOp, limits};
 
 use crate::memory::layout::{Layout, StackFrame};
 use crate::memory::map::AddressMap;
@@ -36,6 +36,7 @@ pub const NO_REJOIN: Pc = Pc::MAX;
 
 #[derive(Debug)]
 pub struct Plan {
+    pub is_observed: bool,
     pub segments: Vec<Segment>,
     /// `None` for those that cannot run.
     pub functions: IdVec<FuncId, Option<FunctionPlan>>,
@@ -50,6 +51,8 @@ pub struct Plan {
 pub struct FunctionPlan {
     pub entry: Pc,
     pub frame_pages: usize,
+    /// Where each register is. Only an observed plan keeps the source's all there, and as they are.
+    pub registers: IdVec<Reg, Option<Place>>,
     pub params: Vec<Place>,
     pub results: Vec<Place>,
     /// What may be read before it is written, and so starts as zero.

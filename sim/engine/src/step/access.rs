@@ -5,15 +5,16 @@
 
 use std::marker::PhantomData;
 
-use warpstep_uop::Width;
+use warpstep_uop::{Space, Width};
 
 use super::site::{Site, Window, resolve_each};
 use super::{Flow, Lanes, Step};
 use crate::memory::cells::{Cells, Element, Selection};
+use crate::memory::journal::page_number;
 use crate::memory::map::{Area, Target};
 use crate::rows::{LANES, Registers, Row, row};
 use crate::simd::{Handler, Kernel, Level, Portable};
-use crate::{LaneMask, MemoryAccess};
+use crate::{AccessKind, LaneMask, MemoryAccess};
 
 pub fn load<L: Level>(element: Width) -> Handler {
     match element {
@@ -33,7 +34,7 @@ pub fn store<L: Level>(element: Width) -> Handler {
     }
 }
 
-/// Goes before each access of an observed plan, to tell the observer about it.
+/// Goes before each access of an observed plan, to tell the observer and the journal about it.
 pub fn record() -> Handler {
     Portable::handler::<Record>()
 }
@@ -259,6 +260,21 @@ impl Kernel for Record {
         let context = &mut *lanes.context;
         let site = &context.sites[step.extra as usize];
         let (first, enabled) = (lanes.part as usize * LANES, site.enabled(&lanes.registers));
+        let may_write_global =
+            site.kind != AccessKind::Load && matches!(site.space, Space::Global | Space::Generic);
+        if let Some(journal) = context.journal.as_mut().filter(|_| may_write_global) {
+            let mut noted = None;
+            for address in
+                LaneMask(enabled.into()).lanes().map(|lane| site.address(&lanes.registers, lane))
+            {
+                if noted.replace(page_number(address)) != noted {
+                    journal.note(address, context.map);
+                }
+            }
+        }
+        if !context.records {
+            return Ok(());
+        }
         // The parts of a wide warp run one after the other, and make one access together.
         let first_part = lanes.warp_mask.trailing_zeros() as usize >= first;
         if first_part {

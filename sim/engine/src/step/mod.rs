@@ -7,6 +7,7 @@ pub mod site;
 pub mod special;
 
 use crate::memory::cells::Cells;
+use crate::memory::journal::Journal;
 use crate::memory::local::Local;
 use crate::memory::map::AddressMap;
 use crate::rows::{Page, Registers, Slot};
@@ -67,8 +68,10 @@ pub struct Context<'run> {
     pub changed: bool,
     /// Makes `changed` exact, at the cost of speed: a store of the same value does not set it.
     pub watch_stores: bool,
-    /// In an observed run, the accesses of the instruction so far.
+    /// Whether the instruction in hand is shown to an observer, and if so its accesses so far.
+    pub records: bool,
     pub accesses: Vec<MemoryAccess>,
+    pub journal: Option<Journal<'run>>,
     pub fault: Option<AccessFault>,
 }
 

@@ -1,0 +1,117 @@
+//! A paused run's memory.
+
+use warpstep_uop::{Space, Symbol, VarId};
+
+use super::Stepper;
+use super::views::split_of;
+use crate::machine::Block;
+use crate::memory::map::{Area, Extents, Request, Target};
+use crate::rows::LANES;
+use crate::{Address, Lane};
+
+impl<'run> Stepper<'run> {
+    /// Where a variable is, if the launch can reach it. A function's local variable is this far
+    /// from its frame's [`stack_base`](crate::FrameView::stack_base).
+    pub fn address_of(&self, variable: VarId) -> Option<Address> {
+        let address = self.setup.layout.address(Symbol::Variable(variable));
+        let space = self.setup.module.variables[variable].space;
+        self.setup.layout.variables.contains(&variable).then(|| self.locate(space, address))
+    }
+
+    /// What an address in any space comes to.
+    pub fn locate(&self, space: Space, address: u64) -> Address {
+        self.setup.layout.windows.locate(space, address)
+    }
+
+    /// Fills `bytes` from memory as a lane sees it. Global memory needs no resident lane.
+    ///
+    /// # Errors
+    /// Says why those bytes cannot be read.
+    pub fn read(&self, lane: Lane, address: Address, bytes: &mut [u8]) -> Result<(), String> {
+        let Target { area, offset, .. } = self.resolve(lane, address, bytes.len(), false)?;
+        match area {
+            Area::Mapped(cells) => cells.slice(offset, bytes.len()).copy_to(bytes),
+            Area::Shared => {
+                bytes.copy_from_slice(&self.block(lane)?.shared.bytes()[offset..][..bytes.len()])
+            }
+            Area::Local => {
+                let local = &self.block(lane)?.warps[lane.warp as usize].local[lane.lane / LANES];
+                (offset..)
+                    .zip(bytes)
+                    .for_each(|(at, byte)| *byte = local.load(lane.lane % LANES, at));
+            }
+        }
+        Ok(())
+    }
+
+    /// The counterpart of [`read`](Self::read).
+    ///
+    /// # Errors
+    /// Says why those bytes cannot be written.
+    pub fn write(&mut self, lane: Lane, address: Address, bytes: &[u8]) -> Result<(), String> {
+        let (Target { area, offset, .. }, map) =
+            (self.resolve(lane, address, bytes.len(), true)?, self.setup.map);
+        if let Area::Mapped(cells) = area {
+            (address.offset..).take(bytes.len()).for_each(|at| self.journal_mut().note(at, map));
+            cells.slice(offset, bytes.len()).copy_from(bytes);
+        }
+        let block = self.worker_mut().resident.iter_mut().find(|block| block.id == lane.block);
+        match (area, block) {
+            (Area::Shared, Some(block)) => {
+                block.shared.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes)
+            }
+            (Area::Local, Some(block)) => {
+                let local = &mut block.warps[lane.warp as usize].local[lane.lane / LANES];
+                (offset..)
+                    .zip(bytes)
+                    .for_each(|(at, &byte)| local.store(lane.lane % LANES, at, byte));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn block(&self, lane: Lane) -> Result<&Block, String> {
+        let shape = &self.setup.shape;
+        let exists = lane.warp < shape.warps && lane.lane < shape.warp_size as usize;
+        let block = self.worker().resident.iter().find(|block| block.id == lane.block && exists);
+        block.ok_or_else(|| "the block is not resident, so it has no shared or local memory".into())
+    }
+
+    fn resolve(
+        &self,
+        lane: Lane,
+        address: Address,
+        len: usize,
+        writes: bool,
+    ) -> Result<Target<'run>, String> {
+        let mut extents = Extents { shared: 0, local: 0 };
+        if address.space != Space::Global {
+            let block = self.block(lane)?;
+            let warp = &block.warps[lane.warp as usize];
+            let frame =
+                &warp.frames[split_of(warp, lane.lane).map_or(0, |split| split.frame as usize)];
+            extents =
+                Extents { shared: block.shared.bytes().len(), local: frame.stack_top as usize };
+        }
+        let byte = |offset: u64| {
+            let request = Request {
+                space: address.space,
+                address: address.offset.wrapping_add(offset),
+                size: 1,
+                writes,
+            };
+            self.setup
+                .map
+                .resolve(request, extents)
+                .map_err(|refusal| format!("an access {}", refusal.place))
+        };
+        let first = byte(0)?;
+        // The first byte that is not there gives the best account of why.
+        if len > first.len - first.offset {
+            byte((first.len - first.offset) as u64)?;
+            return Err("the range is not within one buffer".into());
+        }
+        Ok(first)
+    }
+}

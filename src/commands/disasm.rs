@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use warpstep_launch::program;
-use warpstep_uop::{Function, Module, Op, Operand, Reg, Space, Symbol, Uop, VarId, text};
+use warpstep_uop::{Function, Module, Op, Operand, Reg, Symbol, Uop, VarId, text};
 
 use crate::failure::{Result, Status};
 use crate::listing;
@@ -90,6 +90,5 @@ fn constant_read(
         address => *places.get(&address.reg()?)?,
     };
     let (slot, offset) = (&module.variables[id], offset.checked_add_signed(access.offset.into())?);
-    (slot.space == Space::Const && slot.size.is_none())
-        .then(|| listing::component(&slot.name, offset))
+    slot.is_vectors.then(|| listing::component(&slot.name, offset))
 }

@@ -132,6 +132,8 @@ pub struct Variable {
     /// Makes this four words that describe the buffer bound to that variable as an image: its
     /// width, height and depth, and the words in a texel. They are zero if it is not bound.
     pub shape_of: Option<VarId>,
+    /// Whether the source indexes it by vectors of four words, as in `cb1[2].x`.
+    pub is_vectors: bool,
 }
 
 impl Variable {
@@ -148,6 +150,7 @@ impl Variable {
             init: Vec::new(),
             relocations: Vec::new(),
             shape_of: None,
+            is_vectors: false,
         }
     }
 }

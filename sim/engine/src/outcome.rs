@@ -85,6 +85,11 @@ pub struct WarpState {
 pub struct LaneMask(pub u64);
 
 impl LaneMask {
+    #[inline]
+    pub fn contains(self, lane: usize) -> bool {
+        self.0.unbounded_shr(lane as u32) & 1 != 0
+    }
+
     /// The lanes in order.
     #[inline]
     pub fn lanes(self) -> impl Iterator<Item = usize> {

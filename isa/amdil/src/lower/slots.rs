@@ -121,5 +121,6 @@ impl Area {
 }
 
 fn blank(name: &str, span: Span, space: Space) -> Variable {
-    Variable { align: 16, ..Variable::new(name, span, space) }
+    let is_vectors = name == "g" || name.starts_with("cb") || name.starts_with('x');
+    Variable { align: 16, is_vectors, ..Variable::new(name, span, space) }
 }

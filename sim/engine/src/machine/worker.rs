@@ -84,7 +84,7 @@ struct Course {
 pub struct Saved {
     pub counts: Counts,
     pub resident: Vec<Block>,
-    claimed: Range<u64>,
+    pub claimed: Range<u64>,
     course: Course,
     grid: SavedGrid,
     polled: bool,

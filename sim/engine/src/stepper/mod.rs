@@ -34,8 +34,7 @@ const AT_REST: &str = "the worker is back after every run";
 
 impl<'run> Stepper<'run> {
     pub(crate) fn new(setup: &'run Setup<'run>, grid: &'run Grid) -> Result<Self, LaunchError> {
-        let mut worker = Worker::new(setup, grid, (), true);
-        worker.runner.context.journal = Some(Journal::default());
+        let worker = Worker::new(setup, grid, (), true);
         let counted = setup.plan.segments.iter().enumerate().filter(|(_, it)| it.instructions > 0);
         let segments = counted.map(|(pc, segment)| (segment.start, pc)).collect();
         let mut stepper = Self { setup, grid, worker: Some(worker), outcome: None, segments };
@@ -87,11 +86,21 @@ impl<'run> Stepper<'run> {
 
     /// Whether a block of the grid is resident, or has been.
     pub fn has_started(&self, block: [u32; 3]) -> bool {
-        let [x, y, z] = block.map(u64::from);
-        let [width, height, _] = self.setup.launch.grid.map(u64::from);
-        self.grid.has_started(x + width * (y + height * z), &self.worker().claimed)
+        self.grid.has_started(self.number_of(block), &self.worker().claimed)
     }
 
+    /// Likewise, at a snapshot.
+    pub fn had_started(&self, snapshot: &Snapshot, block: [u32; 3]) -> bool {
+        self.grid.has_started(self.number_of(block), &snapshot.worker.claimed)
+    }
+
+    fn number_of(&self, block: [u32; 3]) -> u64 {
+        let [x, y, z] = block.map(u64::from);
+        let [width, height, _] = self.setup.launch.grid.map(u64::from);
+        x + width * (y + height * z)
+    }
+
+    /// From the first snapshot on, the stepper keeps a copy of whatever the kernel overwrites.
     pub fn snapshot(&mut self) -> Snapshot {
         let memory = self.journal_mut().image();
         Snapshot { worker: self.worker().save(), memory, outcome: self.outcome.clone() }
@@ -106,12 +115,13 @@ impl<'run> Stepper<'run> {
 
     /// False if nothing was written at this global address between two snapshots.
     pub fn may_differ(&self, address: u64, snapshots: [&Snapshot; 2]) -> bool {
-        self.journal().may_differ(address, snapshots.map(|snapshot| &snapshot.memory))
+        self.journal()
+            .is_none_or(|it| it.may_differ(address, snapshots.map(|snapshot| &snapshot.memory)))
     }
 
     /// The copies of global memory that all snapshots hold between them.
     pub fn shared_snapshot_bytes(&self) -> usize {
-        self.journal().held_bytes()
+        self.journal().map_or(0, Journal::held_bytes)
     }
 
     fn worker(&self) -> &Worker<'run, ()> {
@@ -122,8 +132,8 @@ impl<'run> Stepper<'run> {
         self.worker.as_mut().expect(AT_REST)
     }
 
-    fn journal(&self) -> &Journal<'run> {
-        self.worker().runner.context.journal.as_ref().expect("a stepper keeps a journal")
+    fn journal(&self) -> Option<&Journal<'run>> {
+        self.worker().runner.context.journal.as_ref()
     }
 
     fn journal_mut(&mut self) -> &mut Journal<'run> {

@@ -177,5 +177,5 @@ impl FrameView<'_> {
 }
 
 pub(super) fn split_of(warp: &Warp, lane: usize) -> Option<&Split> {
-    warp.splits.all().iter().rfind(|split| split.lanes.unbounded_shr(lane as u32) & 1 != 0)
+    warp.splits.all().iter().rfind(|split| LaneMask(split.lanes).contains(lane))
 }

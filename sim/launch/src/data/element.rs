@@ -33,19 +33,19 @@ use ElementType::*;
 impl ElementType {
     pub(crate) const ALL: [Self; 12] = [U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64];
 
-    pub(crate) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|ty| ty.to_string() == name)
     }
 
-    pub(crate) fn unsigned(size: usize) -> Option<Self> {
+    pub fn unsigned(size: usize) -> Option<Self> {
         [U8, U16, U32, U64].into_iter().find(|ty| ty.size() == size)
     }
 
-    pub(crate) fn signed(size: usize) -> Option<Self> {
+    pub fn signed(size: usize) -> Option<Self> {
         [I8, I16, I32, I64].into_iter().find(|ty| ty.size() == size)
     }
 
-    pub(crate) fn float(size: usize) -> Option<Self> {
+    pub fn float(size: usize) -> Option<Self> {
         [F16, F32, F64].into_iter().find(|ty| ty.size() == size)
     }
 
@@ -71,7 +71,7 @@ impl ElementType {
     }
 
     /// The bits of element `index` of a little-endian array.
-    pub(crate) fn load(self, bytes: &[u8], index: usize) -> u64 {
+    pub fn load(self, bytes: &[u8], index: usize) -> u64 {
         let element = &bytes[index * self.size()..][..self.size()];
         element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
     }
@@ -93,7 +93,7 @@ impl ElementType {
     }
 
     /// The bits of the nearest value of this type, which is a float type.
-    pub(crate) fn round(self, value: f64) -> u64 {
+    pub fn round(self, value: f64) -> u64 {
         match self {
             F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
             BF16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
@@ -167,7 +167,7 @@ impl fmt::Display for ElementType {
 
 impl Number {
     /// Reads an integer in decimal, `0x`, `0o` or `0b`, or else a float.
-    pub(crate) fn parse(literal: &str) -> Option<Self> {
+    pub fn parse(literal: &str) -> Option<Self> {
         let text = Self::digits(literal);
         let magnitude = text.strip_prefix(['-', '+']).unwrap_or(&text);
         let (radix, digits) = match magnitude.split_at_checked(2) {

@@ -35,10 +35,10 @@ impl Recorder {
         let mut edits = Vec::new();
         // Nothing is written until everything is known to be recordable.
         for contents in job.expected_contents() {
-            if let Ok(None) = job.mismatch(contents) {
+            let array = job.array(job.buffer(&contents.buffer)?);
+            if let Ok(None) = job.mismatch(contents, array.bytes) {
                 continue;
             }
-            let array = job.array(job.buffer(&contents.buffer)?);
             let refuse = |reason: &str| refusal(job, contents, reason);
             match &contents.to.value {
                 Data::File(path) if is_input(job, path) => {

@@ -1,5 +1,6 @@
 //! Holds the end of a run to the launch's expectations.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use warpstep_engine::{FaultKind, Outcome, StopKind};
@@ -10,7 +11,7 @@ use super::buffers::unreadable;
 use super::compare::{Difference, Mismatch, compare};
 use crate::data::Reader;
 use crate::spec::{Contents, Expectation};
-use crate::{Error, counted, explain_stop};
+use crate::{Array, Buffer, Error, counted, explain_stop};
 
 /// Whether a run did what its launch expects.
 #[derive(Clone, Debug)]
@@ -64,6 +65,15 @@ impl Job {
 
     /// Checks each expectation against the buffers as they are now.
     pub fn judge(&self, outcome: &Outcome) -> Result<Verdict, Error> {
+        self.judge_with(outcome, |buffer| self.memory.bytes(buffer.id).into())
+    }
+
+    /// Likewise, for a run whose memory is elsewhere.
+    pub fn judge_with<'a>(
+        &self,
+        outcome: &Outcome,
+        read: impl Fn(&Buffer) -> Cow<'a, [u8]>,
+    ) -> Result<Verdict, Error> {
         let expectations = &self.spec.parts.expect;
         let stopped = outcome.stop.as_ref().map(|stop| stop.kind);
         let is_expected = |stop| {
@@ -85,7 +95,10 @@ impl Job {
                     let buffer = contents.buffer.value.clone();
                     match unexpected {
                         Some(_) => Check::Skipped { buffer },
-                        None => Check::Contents { buffer, mismatch: self.mismatch(contents)? },
+                        None => {
+                            let bytes = read(self.buffer(&buffer)?);
+                            Check::Contents { buffer, mismatch: self.mismatch(contents, &bytes)? }
+                        }
                     }
                 }
             };
@@ -103,8 +116,12 @@ impl Job {
         })
     }
 
-    pub(super) fn mismatch(&self, contents: &Contents) -> Result<Option<Mismatch>, Error> {
-        let array = self.array(self.buffer(&contents.buffer)?);
+    pub(super) fn mismatch(
+        &self,
+        contents: &Contents,
+        bytes: &[u8],
+    ) -> Result<Option<Mismatch>, Error> {
+        let array = Array { layout: &self.buffer(&contents.buffer)?.layout, bytes };
         Reader::open(&contents.to)
             .and_then(|expected| compare(array, expected, contents.tolerance))
             .map_err(|error| self.spec.error(unreadable(&contents.to, &error)))

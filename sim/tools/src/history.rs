@@ -1,0 +1,245 @@
+//! Takes a run to any time.
+//!
+//! A run is a pure function of its launch, so going back is restoring an earlier snapshot and
+//! running forward again. Snapshots are taken as the run goes, and thinned to fit a budget so that
+//! they stay dense near the present. To find something in the past, the stretches between them are
+//! replayed one by one, the latest first.
+//!
+//! A change by the user is a snapshot too. It replaces the state whenever the run comes to its
+//! time, so the future after it is as repeatable as any other.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use warpstep_engine::{LaunchError, Observer, Snapshot, Stepper};
+
+use crate::Atlas;
+
+/// The instructions between snapshots: about a hundredth of a second.
+const SPACING: u64 = 1 << 19;
+
+/// A long replay leaves a snapshot this far before its goal, which makes the next step back quick.
+const RUN_UP: u64 = 1 << 13;
+
+/// The most instructions between two polls.
+const SLICE: u64 = 1 << 17;
+
+const MOST_SNAPSHOTS: usize = 2048;
+
+/// Is told the time now and then during long work, and says whether to go on.
+pub type Poll<'a> = &'a mut dyn FnMut(u64) -> bool;
+
+/// Why a run did not get where it was sent.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Halt {
+    Interrupted,
+    Failed(LaunchError),
+}
+
+pub struct History<'run> {
+    pub atlas: &'run Atlas<'run>,
+    stepper: Stepper<'run>,
+    start: Snapshot,
+    marks: BTreeMap<u64, Mark>,
+    budget: usize,
+    furthest: u64,
+    end: Option<u64>,
+}
+
+struct Mark {
+    snapshot: Snapshot,
+    bytes: usize,
+    is_edit: bool,
+}
+
+impl<'run> History<'run> {
+    pub const DEFAULT_BUDGET: usize = 512 << 20;
+
+    /// `stepper` must stand at the start. `budget` is in bytes.
+    pub fn new(mut stepper: Stepper<'run>, atlas: &'run Atlas<'run>, budget: usize) -> Self {
+        let start = stepper.snapshot();
+        let mut history =
+            Self { atlas, stepper, start, marks: BTreeMap::new(), budget, furthest: 0, end: None };
+        history.restart();
+        history
+    }
+
+    /// The run as it stands now.
+    pub fn now(&self) -> &Stepper<'run> {
+        &self.stepper
+    }
+
+    pub fn time(&self) -> u64 {
+        self.stepper.time()
+    }
+
+    /// The latest time that the run has been at.
+    pub fn furthest(&self) -> u64 {
+        self.furthest
+    }
+
+    /// The time at which it ends, once that is known.
+    pub fn end(&self) -> Option<u64> {
+        self.end
+    }
+
+    /// The memory that the snapshots take.
+    pub fn bytes(&self) -> usize {
+        self.stepper.shared_snapshot_bytes()
+            + self.marks.values().map(|mark| mark.bytes).sum::<usize>()
+    }
+
+    /// Goes to the start, and forgets all changes.
+    pub fn restart(&mut self) {
+        self.stepper.restore(&self.start);
+        if self.marks.is_empty() || self.marks.values().any(|mark| mark.is_edit) {
+            self.marks.clear();
+            self.new_future(false);
+        }
+    }
+
+    /// Changes the state, and forgets the future that followed it.
+    pub fn edit<T, E>(
+        &mut self,
+        change: impl FnOnce(&mut Stepper<'run>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let result = change(&mut self.stepper)?;
+        self.marks.split_off(&self.time());
+        self.new_future(true);
+        Ok(result)
+    }
+
+    /// Runs a part of the way to `time`: at least one instruction, unless the run is there or has
+    /// ended. It stops where the observer pauses, but may also stop just there for its own reasons.
+    ///
+    /// # Errors
+    /// When `poll` says to stop, or the machine is out of memory.
+    pub fn advance(
+        &mut self,
+        time: u64,
+        observer: &mut dyn Observer,
+        poll: Poll,
+    ) -> Result<(), Halt> {
+        let now = self.time();
+        let due = self.latest(now) + SPACING;
+        let next_mark =
+            self.marks.range((Excluded(now), Unbounded)).next().map_or(u64::MAX, |(&at, _)| at);
+        let slice_end = (now / SLICE + 1) * SLICE;
+        let until = time.min(due.max(now + 1)).min(next_mark).min(slice_end);
+        self.stepper.run_until(until, observer).map_err(Halt::Failed)?;
+
+        let (now, has_ended) = (self.time(), self.stepper.outcome().is_some());
+        self.furthest = self.furthest.max(now);
+        self.end = self.end.or(has_ended.then_some(now));
+        match self.marks.get(&now) {
+            Some(mark) if mark.is_edit => self.stepper.restore(&mark.snapshot),
+            None if now >= due => self.mark(false),
+            _ => {}
+        }
+        if now == slice_end && !poll(now) { Err(Halt::Interrupted) } else { Ok(()) }
+    }
+
+    /// Goes to `time`, or to the end if that comes first.
+    ///
+    /// # Errors
+    /// As for [`advance`](Self::advance).
+    pub fn goto(&mut self, time: u64, poll: Poll) -> Result<(), Halt> {
+        let (now, from) = (self.time(), self.latest(time));
+        if !(from..=time).contains(&now) {
+            self.stepper.restore(&self.marks[&from].snapshot);
+        }
+        if time > self.time() + 4 * RUN_UP {
+            self.replay(time - RUN_UP, &mut (), poll)?;
+            self.mark(false);
+        }
+        self.replay(time, &mut (), poll)
+    }
+
+    /// Runs all the way to `time` or the end, whatever pauses the observer asks for.
+    ///
+    /// # Errors
+    /// As for [`advance`](Self::advance).
+    pub fn replay(
+        &mut self,
+        time: u64,
+        observer: &mut dyn Observer,
+        poll: Poll,
+    ) -> Result<(), Halt> {
+        while self.time() < time && self.stepper.outcome().is_none() {
+            self.advance(time, observer, poll)?;
+        }
+        Ok(())
+    }
+
+    /// Looks for the last of something before `end`. `scan` gets the run at the start of a stretch
+    /// and the time of its end, and gives the last that it finds there. A stretch is left out if
+    /// `may_hold` says no, going by the snapshots at its start and, if there is one, at its end.
+    /// The run is left anywhere up to `end`.
+    ///
+    /// # Errors
+    /// Those of `scan`.
+    pub fn search_back<T>(
+        &mut self,
+        mut end: u64,
+        may_hold: impl Fn(&Stepper, &Snapshot, Option<&Snapshot>) -> bool,
+        mut scan: impl FnMut(&mut Self, u64) -> Result<Option<T>, Halt>,
+    ) -> Result<Option<T>, Halt> {
+        while end > 0 {
+            let start = self.latest(end - 1);
+            let (first, last) =
+                (&self.marks[&start].snapshot, self.marks.get(&end).map(|mark| &mark.snapshot));
+            if may_hold(&self.stepper, first, last) {
+                self.stepper.restore(first);
+                if let Some(found) = scan(self, end)? {
+                    return Ok(Some(found));
+                }
+            }
+            end = start;
+        }
+        Ok(None)
+    }
+
+    /// Whether a block can have run between two snapshots, for [`search_back`](Self::search_back).
+    pub fn may_run(block: [u32; 3]) -> impl Fn(&Stepper, &Snapshot, Option<&Snapshot>) -> bool {
+        move |stepper, first, last| {
+            let had_finished = stepper.had_started(first, block) && !first.is_resident(block);
+            !had_finished && last.is_none_or(|last| stepper.had_started(last, block))
+        }
+    }
+
+    /// The time of the last snapshot up to `time`.
+    fn latest(&self, time: u64) -> u64 {
+        self.marks.range(..=time).next_back().map_or(0, |(&at, _)| at)
+    }
+
+    fn new_future(&mut self, is_edit: bool) {
+        (self.furthest, self.end) = (self.time(), self.stepper.outcome().map(|_| self.time()));
+        self.mark(is_edit);
+    }
+
+    fn mark(&mut self, is_edit: bool) {
+        let now = self.time();
+        if self.marks.contains_key(&now) {
+            return;
+        }
+        let snapshot = self.stepper.snapshot();
+        self.marks.insert(now, Mark { bytes: snapshot.own_bytes(), snapshot, is_edit });
+        while (self.marks.len() > MOST_SNAPSHOTS || self.bytes() > self.budget)
+            && let Some(time) = self.least_needed()
+        {
+            self.marks.remove(&time);
+        }
+    }
+
+    /// The snapshot whose loss leaves the shortest gap for its distance from the present.
+    fn least_needed(&self) -> Option<u64> {
+        let times: Vec<_> = self.marks.keys().copied().chain([self.furthest]).collect();
+        let cost = |around: &&[u64]| {
+            (around[2] - around[0]) as f64 / (around[1].abs_diff(self.time()) + SPACING) as f64
+        };
+        let removable = times
+            .windows(3)
+            .filter(|around| around[1] != self.time() && !self.marks[&around[1]].is_edit);
+        removable.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|around| around[1])
+    }
+}

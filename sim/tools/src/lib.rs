@@ -1,0 +1,36 @@
+//! Tools that watch a run. They know no ISA and no terminal.
+//!
+//! [`step`] lends a job's run, paused, with an [`Atlas`] that names its parts as the user does. A
+//! [`History`] can take that run to any time, and [`why`] searches one for where a value came from.
+
+mod atlas;
+mod history;
+mod listing;
+pub mod why;
+
+pub use atlas::{Atlas, Region, coordinates};
+pub use history::{Halt, History, Poll};
+pub use listing::{Kind, Listing};
+use warpstep_engine::{Memory, Options, Stepper};
+use warpstep_launch::{Error, Job};
+
+/// Lends `body` a job's run, paused before its first instruction. Meanwhile the job's own memory
+/// is empty. Afterward it is as the run left it.
+///
+/// # Errors
+/// When the launch cannot start.
+pub fn step<T>(
+    job: &mut Job,
+    options: &Options,
+    body: impl FnOnce(Stepper, &Atlas) -> T,
+) -> Result<T, Error> {
+    let blank = Memory::new(job.module.target.address_width);
+    let mut memory = std::mem::replace(&mut job.memory, blank);
+    let addresses: Vec<_> = job.buffers().iter().map(|buffer| memory.address(buffer.id)).collect();
+    let result = warpstep_engine::step(&job.module, &job.launch, &mut memory, options, |stepper| {
+        let atlas = Atlas::new(job, &addresses, &stepper);
+        body(stepper, &atlas)
+    });
+    job.memory = memory;
+    result.map_err(|error| job.refusal(&error))
+}

@@ -1,0 +1,232 @@
+//! Finds the parts of a module by what a user calls them, and puts them in the user's words.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpstep_engine::Location;
+use warpstep_launch::ElementType;
+use warpstep_uop::{
+    BlockId, FuncId, Function, IdVec, Inst, InstId, Module, Op, Origin, Reg, Type, Uop, Width,
+};
+
+/// An index of a module. Each function's is made when it is first needed.
+pub struct Listing<'a> {
+    pub module: &'a Module,
+    functions: IdVec<FuncId, OnceCell<Index<'a>>>,
+}
+
+#[derive(Clone)]
+struct Index<'a> {
+    /// Each instruction's block, and its micro-ops there.
+    places: IdVec<InstId, Option<(BlockId, Range<usize>)>>,
+    kinds: IdVec<Reg, Kind>,
+    registers: FxHashMap<&'a str, Vec<Reg>>,
+}
+
+/// What a register seems to hold, going by what the program does with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It is only moved about, or is used as both.
+    Unknown,
+    Integer,
+    Float,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(module: &'a Module) -> Self {
+        Self { module, functions: module.functions.side_table(OnceCell::new()) }
+    }
+
+    pub fn inst(&self, at: Location) -> &'a Inst {
+        &self.module.functions[at.function].insts[at.inst]
+    }
+
+    /// An instruction's text, on one line.
+    pub fn text(&self, at: Location) -> String {
+        let words = self.module.source.slice(self.inst(at).span).split_whitespace();
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    /// Its line of the program.
+    pub fn line(&self, at: Location) -> u32 {
+        self.module.source.line(self.inst(at).span)
+    }
+
+    /// The innermost line that it was compiled from.
+    pub fn origin(&self, at: Location) -> Option<&'a Origin> {
+        self.module.origins_of(self.inst(at)).next()
+    }
+
+    /// As in "line 45, saxpy.cu:5". A line of a library has its file too.
+    pub fn place(&self, at: Location) -> String {
+        let file_name = |path: &'a str| path.rsplit(['/', '\\']).next().unwrap_or(path);
+        let (file, _) = self.module.source.locate(self.inst(at).span);
+        let is_library = !std::ptr::eq(file, &*self.module.source);
+        let line = if is_library {
+            format!("{}:{}", file_name(file.name()), self.line(at))
+        } else {
+            format!("line {}", self.line(at))
+        };
+        match self.origin(at) {
+            Some(origin) => format!("{line}, {}:{}", file_name(&origin.file), origin.line),
+            None => line,
+        }
+    }
+
+    /// The instructions that a function's source spells out, block by block.
+    pub fn instructions(&self, function: FuncId) -> impl Iterator<Item = Location> + use<'a> {
+        let body = &self.module.functions[function];
+        let in_block = |block: &'a warpstep_uop::Block| {
+            let mut insts: Vec<_> =
+                block.uops.iter().map(|uop| uop.inst).chain([block.terminator_inst]).collect();
+            insts.dedup();
+            insts
+        };
+        let insts =
+            body.blocks.values().flat_map(in_block).filter(|&inst| !body.insts[inst].implicit);
+        insts.map(move |inst| Location { function, inst })
+    }
+
+    /// The basic block that an instruction is in.
+    pub fn block(&self, at: Location) -> Option<BlockId> {
+        self.index(at.function).places[at.inst].as_ref().map(|place| place.0)
+    }
+
+    /// An instruction's micro-ops. A branch has none, but is its block's terminator.
+    pub fn uops(&self, at: Location) -> &'a [Uop] {
+        let Some((block, range)) = self.index(at.function).places[at.inst].clone() else {
+            return &[];
+        };
+        &self.module.functions[at.function].blocks[block].uops[range]
+    }
+
+    pub fn writes(&self, at: Location, reg: Reg) -> bool {
+        self.uops(at).iter().any(|uop| uop.dst.contains(&reg))
+    }
+
+    /// The call that an instruction makes.
+    pub fn call(&self, at: Location) -> Option<&'a Uop> {
+        self.uops(at).iter().find(|uop| uop.op == Op::Call)
+    }
+
+    /// The register of this name, as an instruction of the function would mean it. Of several that
+    /// share a name, it is the one that the instruction's own macro call or nearest neighbour uses.
+    pub fn register(&self, function: FuncId, at: Option<InstId>, name: &str) -> Option<Reg> {
+        let body = &self.module.functions[function];
+        let mut candidates = self.index(function).registers.get(name)?.clone();
+        let calls =
+            at.into_iter().flat_map(|inst| body.expansions_of(inst)).map(|it| Some(it.call));
+        let has_own =
+            |call: &Option<InstId>| candidates.iter().any(|&reg| body.registers[reg].call == *call);
+        let owner = calls.chain([None]).find(has_own)?;
+        candidates.retain(|&reg| body.registers[reg].call == owner);
+        if let ([_, _, ..], Some(here)) = (&candidates[..], at) {
+            let mentions = |inst| {
+                self.uops(Location { function, inst })
+                    .iter()
+                    .flat_map(|uop| uop.reads().chain(uop.dst.iter().copied()))
+            };
+            return (0..=here.0)
+                .rev()
+                .flat_map(|inst| mentions(InstId(inst)))
+                .find(|reg| candidates.contains(reg))
+                .or(candidates.first().copied());
+        }
+        candidates.first().copied()
+    }
+
+    pub fn kind(&self, function: FuncId, reg: Reg) -> Kind {
+        self.index(function).kinds[reg]
+    }
+
+    /// The type to show these values of a register as. A predicate is a `U8`.
+    pub fn type_of(
+        &self,
+        function: FuncId,
+        reg: Reg,
+        values: impl IntoIterator<Item = u64> + Clone,
+    ) -> ElementType {
+        let width = self.module.functions[function].registers[reg].width;
+        self.kind(function, reg).type_of(width, values)
+    }
+
+    fn index(&self, function: FuncId) -> &Index<'a> {
+        self.functions[function].get_or_init(|| Index::new(&self.module.functions[function]))
+    }
+}
+
+impl Kind {
+    /// Where the kind is unknown, bits that would be a float of an everyday size are taken for one.
+    /// An integer is signed if that makes it small.
+    pub fn type_of(
+        self,
+        width: Width,
+        values: impl IntoIterator<Item = u64> + Clone,
+    ) -> ElementType {
+        use ElementType::*;
+        let (float, signed, unsigned) = match width {
+            Width::B1 | Width::B8 => return U8,
+            Width::B16 => (F16, I16, U16),
+            Width::B32 => (F32, I32, U32),
+            Width::B64 => (F64, I64, U64),
+        };
+        let nonzero = || values.clone().into_iter().filter(|&bits| bits != 0);
+        let is_everyday = |bits| (1e-12..1e12).contains(&float.value(bits).to_f64().abs());
+        let seems_float =
+            width >= Width::B32 && nonzero().next().is_some() && nonzero().all(is_everyday);
+        let is_small =
+            |bits| signed.value(bits).to_f64() >= -f64::from(1 << (width.bits() / 2).min(24));
+        match self {
+            Self::Float => float,
+            Self::Unknown if seems_float => float,
+            _ if nonzero().all(is_small) => signed,
+            _ => unsigned,
+        }
+    }
+}
+
+impl<'a> Index<'a> {
+    fn new(function: &'a Function) -> Self {
+        let mut places = function.insts.side_table(None);
+        for (id, block) in function.blocks.iter() {
+            let mut start = 0;
+            for uops in block.uops.chunk_by(|a, b| a.inst == b.inst) {
+                places[uops[0].inst] = Some((id, start..start + uops.len()));
+                start += uops.len();
+            }
+            places[block.terminator_inst].get_or_insert((id, start..start));
+        }
+        let mut registers = FxHashMap::<_, Vec<_>>::default();
+        for (reg, register) in function.registers.iter() {
+            register.name.iter().for_each(|name| registers.entry(&**name).or_default().push(reg));
+        }
+        Self { places, kinds: kinds(function), registers }
+    }
+}
+
+fn kinds(function: &Function) -> IdVec<Reg, Kind> {
+    let mut uses = function.registers.side_table((false, false));
+    for uop in function.uops() {
+        let moves = matches!(
+            uop.op,
+            Op::Mov | Op::Select | Op::Load(_) | Op::Store(_) | Op::Warp(_) | Op::Call
+        );
+        let from = if let Op::Convert { from } = uop.op { from } else { uop.ty };
+        let values =
+            uop.src.iter().skip(usize::from(uop.op.access().is_some())).filter_map(|it| it.reg());
+        let typed = values.map(|reg| (reg, from)).chain(uop.dst.iter().map(|&reg| (reg, uop.ty)));
+        for (reg, ty) in
+            typed.filter(|&(reg, ty): &(Reg, Type)| function.registers[reg].width == ty.width())
+        {
+            uses[reg].0 |= ty.is_float();
+            uses[reg].1 |= !ty.is_float() && !moves;
+        }
+    }
+    let kind = |uses: &(bool, bool)| match uses {
+        (true, false) => Kind::Float,
+        (false, true) => Kind::Integer,
+        _ => Kind::Unknown,
+    };
+    uses.values().map(kind).collect()
+}

@@ -1,0 +1,235 @@
+//! Finds the instructions that made a value, and those that made their operands, and so on.
+//!
+//! Nothing is recorded in advance. Each question is answered by replaying the history backward
+//! until the last write is found (`search`), and the micro-ops of that instruction say which of its
+//! operands the value depends on (`slice`).
+
+mod render;
+mod search;
+mod slice;
+
+use rustc_hash::FxHashMap;
+use warpstep_engine::{Address, Lane, Location};
+use warpstep_launch::ElementType;
+use warpstep_uop::{FuncId, Reg, Space, Width, text};
+
+use crate::{Halt, History, Kind, Poll};
+use search::{Write, Writer};
+use slice::Input;
+
+pub const DEFAULT_DEPTH: u32 = 8;
+
+/// Beyond this many instructions a tree helps nobody.
+const MOST_STEPS: usize = 300;
+
+/// A value to explain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    /// A lane's register, in its call of `function` at that depth.
+    Register { lane: Lane, function: FuncId, depth: u32, reg: Reg },
+    /// The lane matters only for shared and local memory.
+    Memory { lane: Lane, address: Address, size: u32 },
+}
+
+/// Where a value came from. It prints as a tree.
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    root: Node,
+    /// The instructions in the tree. The one numbered N there is at N - 1.
+    pub steps: Vec<Step>,
+}
+
+/// One thread's execution of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub time: u64,
+    pub lane: Lane,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug)]
+struct Node {
+    /// As in `%f4 = 34.5`.
+    value: String,
+    /// The instruction's number, if one made the value.
+    number: Option<usize>,
+    /// That instruction, or else what the value is.
+    source: String,
+    place: String,
+    causes: Vec<Node>,
+}
+
+/// Explains a value as it is now, down to `depth` instructions. The run is left at the same time.
+///
+/// # Errors
+/// When `poll` says to stop.
+pub fn explain(
+    history: &mut History,
+    subject: Subject,
+    depth: u32,
+    poll: Poll,
+) -> Result<Explanation, Halt> {
+    let now = history.time();
+    let mut inquiry = Inquiry { history, poll, steps: Vec::new(), seen: FxHashMap::default() };
+    let root = inquiry.node(subject, now, None, depth);
+    let Inquiry { history, steps, .. } = inquiry;
+    history.goto(now, &mut |_| true)?;
+    Ok(Explanation { root: root?, steps })
+}
+
+struct Inquiry<'a, 'run> {
+    history: &'a mut History<'run>,
+    poll: Poll<'a>,
+    steps: Vec<Step>,
+    /// The number of each write that has been explained.
+    seen: FxHashMap<(Subject, u64), usize>,
+}
+
+impl Inquiry<'_, '_> {
+    /// `reader` is the thread that used the value at `time`.
+    fn node(
+        &mut self,
+        subject: Subject,
+        time: u64,
+        reader: Option<Lane>,
+        depth: u32,
+    ) -> Result<Node, Halt> {
+        self.history.goto(time, self.poll)?;
+        let (value, bits) = self.describe(subject);
+        let write = match search::last_write(self.history, subject, self.poll)? {
+            Some(Writer::Instruction(write)) => write,
+            Some(Writer::Callee { result, time }) => {
+                return Ok(Node { value, ..self.node(result, time, reader, depth)? });
+            }
+            None => return Ok(Node::leaf(value, self.never_written(subject))),
+        };
+        if write.bits.is_some_and(|written| Some(written) != bits) {
+            return Ok(Node::leaf(value, "changed with `set`"));
+        }
+        let Step { time, lane, location } = write.step;
+        if let Some(number) = self.seen.get(&(subject, time)) {
+            return Ok(Node::leaf(value, &format!("see #{number}")));
+        }
+        self.steps.push(write.step);
+        let (number, atlas) = (self.steps.len(), self.history.atlas);
+        self.seen.insert((subject, time), number);
+        let thread = if reader == Some(lane) {
+            String::new()
+        } else {
+            format!(", {}", atlas.name_thread(lane))
+        };
+        let place = format!("{}, time {time}{thread}", atlas.listing.place(location));
+        let causes = match &write.inputs[..] {
+            [] => Vec::new(),
+            _ if depth <= 1 || number >= MOST_STEPS => vec![Node::leaf("…".into(), "")],
+            inputs => inputs
+                .iter()
+                .map(|input| self.cause(&write, *input, depth - 1))
+                .collect::<Result<_, _>>()?,
+        };
+        Ok(Node {
+            value,
+            number: Some(number),
+            source: atlas.listing.text(location),
+            place,
+            causes,
+        })
+    }
+
+    fn cause(&mut self, write: &Write, input: Input, depth: u32) -> Result<Node, Halt> {
+        let Step { lane, location, .. } = write.step;
+        let register = |lane, reg| Subject::Register {
+            lane,
+            function: location.function,
+            depth: write.depth,
+            reg,
+        };
+        let subject = match input {
+            Input::Register(reg) => register(lane, reg),
+            Input::Shuffled(reg) => register(Lane { lane: write.source_lane, ..lane }, reg),
+            Input::Memory { access, offset, size } => {
+                let start = write.addresses[access];
+                Subject::Memory {
+                    lane,
+                    address: Address { offset: start.offset + offset, ..start },
+                    size,
+                }
+            }
+            Input::Vote => return Ok(Node::leaf("the other threads' votes".into(), "")),
+        };
+        self.node(subject, write.read_at, Some(lane), depth)
+    }
+
+    /// The subject with its value now, and the bits of that.
+    fn describe(&self, subject: Subject) -> (String, Option<u64>) {
+        let (atlas, now) = (self.history.atlas, self.history.now());
+        let (Subject::Register { lane, .. } | Subject::Memory { lane, .. }) = subject;
+        let frames =
+            || now.warp(lane.block, lane.warp).into_iter().flat_map(|warp| warp.frames(lane.lane));
+        let (name, typed) = match subject {
+            Subject::Register { function, depth, reg, .. } => {
+                let bits = frames()
+                    .find(|frame| frame.depth() == depth && frame.function() == function)
+                    .map(|frame| frame.register(reg)[lane.lane]);
+                let name = text::register(&atlas.job.module.functions[function], reg);
+                (name, bits.map(|bits| (atlas.listing.type_of(function, reg, [bits]), bits)))
+            }
+            Subject::Memory { address, size, .. } => {
+                let stack: Vec<_> =
+                    frames().map(|frame| (frame.function(), frame.stack_base())).collect();
+                let mut bytes = [0; 8];
+                let bits = now
+                    .read(lane, address, &mut bytes[..size as usize])
+                    .ok()
+                    .map(|()| u64::from_le_bytes(bytes));
+                let declared = atlas
+                    .find(address, &stack)
+                    .and_then(|(region, _)| region.ty)
+                    .filter(|ty| ty.size() == size as usize);
+                let guessed = |bits| -> ElementType {
+                    Kind::Unknown.type_of(Width::from_bits(8 * size).unwrap_or(Width::B64), [bits])
+                };
+                (
+                    atlas.name_address(address, size, &stack),
+                    bits.map(|bits| (declared.unwrap_or_else(|| guessed(bits)), bits)),
+                )
+            }
+        };
+        match typed {
+            Some((ty, bits)) => (format!("{name} = {}", atlas.format(ty, bits)), Some(bits)),
+            None => (name, None),
+        }
+    }
+
+    fn never_written(&self, subject: Subject) -> &'static str {
+        let atlas = self.history.atlas;
+        match subject {
+            Subject::Register { function, reg, .. } => {
+                let is_param = atlas.job.module.functions[function]
+                    .param_registers()
+                    .any(|param| param == reg);
+                if is_param { "an argument" } else { "never written" }
+            }
+            Subject::Memory { address, .. } => {
+                match atlas.find(address, &[]).map(|(region, _)| region.space) {
+                    Some(Space::Param) => "an argument",
+                    Some(Space::Const) => "constant memory",
+                    Some(Space::Global) => "an input: nothing has written it",
+                    _ => "never written",
+                }
+            }
+        }
+    }
+}
+
+impl Node {
+    fn leaf(value: String, source: &str) -> Self {
+        Self {
+            value,
+            number: None,
+            source: source.into(),
+            place: String::new(),
+            causes: Vec::new(),
+        }
+    }
+}

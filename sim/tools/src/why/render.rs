@@ -1,0 +1,34 @@
+//! An explanation as a tree of text.
+
+use std::fmt;
+
+use super::{Explanation, Node};
+
+/// Columns are aligned only up to these widths, so that one long line does not widen them all.
+const MOST_WIDTHS: [usize; 2] = [48, 44];
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rows = Vec::new();
+        add_rows(&self.root, "", "", &mut rows);
+        let [first, second] = [0, 1].map(|column| {
+            let widths = rows.iter().map(|row| row[column].chars().count());
+            widths.filter(|&width| width <= MOST_WIDTHS[column]).max().unwrap_or(0)
+        });
+        for [value, source, place] in &rows {
+            writeln!(f, "{}", format!("{value:first$}  {source:second$}  {place}").trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// `lead` goes before the node's own line, and `indent` before those of its causes.
+fn add_rows(node: &Node, lead: &str, indent: &str, rows: &mut Vec<[String; 3]>) {
+    let number = node.number.map(|number| format!("#{number} ")).unwrap_or_default();
+    rows.push([format!("{lead}{number}{}", node.value), node.source.clone(), node.place.clone()]);
+    for (index, cause) in node.causes.iter().enumerate() {
+        let (branch, trunk) =
+            if index + 1 == node.causes.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+        add_rows(cause, &format!("{indent}{branch}"), &format!("{indent}{trunk}"), rows);
+    }
+}

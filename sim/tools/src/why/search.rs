@@ -1,0 +1,210 @@
+//! Finds the last write to a register or to memory.
+
+use warpstep_engine::{
+    AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Observer, Snapshot, Stepper,
+};
+use warpstep_uop::{Op, Space};
+
+use super::slice::{self, Input};
+use super::{Step, Subject};
+use crate::{Halt, History, Listing, Poll};
+
+pub enum Writer {
+    Instruction(Write),
+    /// A call, whose callee had the value in `result` at `time`.
+    Callee {
+        result: Subject,
+        time: u64,
+    },
+}
+
+pub struct Write {
+    pub step: Step,
+    pub depth: u32,
+    /// A time at which its operands were as it read them.
+    pub read_at: u64,
+    /// What it wrote, if that was to a register.
+    pub bits: Option<u64>,
+    pub inputs: Vec<Input>,
+    /// The thread's address in each of its accesses.
+    pub addresses: Vec<Address>,
+    pub source_lane: usize,
+}
+
+/// The last before the present.
+pub fn last_write(
+    history: &mut History,
+    subject: Subject,
+    poll: Poll,
+) -> Result<Option<Writer>, Halt> {
+    let listing = &history.atlas.listing;
+    let may_hold = |stepper: &Stepper, first: &Snapshot, last: Option<&Snapshot>| match subject {
+        Subject::Memory { address: Address { space: Space::Global, offset }, .. } => {
+            last.is_none_or(|last| stepper.may_differ(offset, [first, last]))
+        }
+        Subject::Memory { lane, .. } | Subject::Register { lane, .. } => {
+            History::may_run(lane.block)(stepper, first, last)
+        }
+    };
+    let found = history.search_back(history.time(), may_hold, |history, end| {
+        let mut finder = Finder { listing, subject, now: 0, found: None };
+        history.replay(end, &mut finder, poll).map(|()| finder.found)
+    });
+    found.map(Option::flatten)
+}
+
+struct Finder<'a> {
+    listing: &'a Listing<'a>,
+    subject: Subject,
+    /// The time of the latest instruction to begin.
+    now: u64,
+    /// `Some(None)` for the call that made the register, which nothing can have written before.
+    found: Option<Option<Writer>>,
+}
+
+impl Observer for Finder<'_> {
+    fn before(&mut self, next: &Arrival) -> Interest {
+        self.now = next.time;
+        let is_wanted = match self.subject {
+            Subject::Memory { lane, address, .. } => {
+                let may_write = |op: Op| {
+                    let is_there = |space| [address.space, Space::Generic].contains(&space);
+                    op.has_effect() && op.access().is_some_and(|access| is_there(access.space))
+                };
+                !reach(lane, address, next.block, next.warp).is_empty()
+                    && self.listing.uops(next.location).iter().any(|uop| may_write(uop.op))
+            }
+            Subject::Register { lane, .. } => {
+                is_among(lane, next.block, next.warp, next.lanes) && self.may_write_register(next)
+            }
+        };
+        if is_wanted { Interest::Show } else { Interest::Skip }
+    }
+
+    fn instruction(&mut self, event: &Event) {
+        let write = match self.subject {
+            Subject::Memory { lane, address, size } => {
+                self.store(event, reach(lane, address, event.block, event.warp), address, size)
+            }
+            Subject::Register { lane, .. }
+                if is_among(lane, event.block, event.warp, event.enabled) =>
+            {
+                self.register_write(event, lane.lane)
+            }
+            Subject::Register { .. } => None,
+        };
+        if let Some(write) = write {
+            self.found = Some(write.map(Writer::Instruction));
+        }
+    }
+}
+
+impl Finder<'_> {
+    /// Whether the lane's next instruction may. Also notes a callee that is making the value.
+    fn may_write_register(&mut self, next: &Arrival) -> bool {
+        let Subject::Register { lane, function, depth, reg } = self.subject else { return false };
+        if next.depth == depth + 1
+            && let Some(call) = next.caller.filter(|call| call.function == function)
+            && let Some(index) = slice::result_index(self.listing.uops(call), reg)
+            && let Some(reg) =
+                self.listing.module.functions[next.location.function].result_registers().nth(index)
+        {
+            let result = Subject::Register {
+                lane,
+                function: next.location.function,
+                depth: next.depth,
+                reg,
+            };
+            self.found = Some(Some(Writer::Callee { result, time: next.time }));
+        }
+        match self.listing.call(next.location) {
+            Some(_) => next.depth + 1 == depth,
+            None => {
+                (next.depth, next.location.function) == (depth, function)
+                    && self.listing.writes(next.location, reg)
+            }
+        }
+    }
+
+    fn register_write(&self, event: &Event, lane: usize) -> Option<Option<Write>> {
+        let Subject::Register { function, depth, reg, .. } = self.subject else { return None };
+        let (functions, uops) = (&self.listing.module.functions, self.listing.uops(event.location));
+        let body = &functions[event.location.function];
+        if let Some(call) =
+            uops.iter().position(|uop| uop.op == Op::Call).filter(|_| event.depth + 1 == depth)
+        {
+            let index = functions[function].param_registers().position(|param| param == reg);
+            let argument = index.and_then(|index| uops[call].src.get(index + 1..index + 2));
+            return Some(argument.map(|argument| {
+                self.write(event, lane, slice::inputs(body, &uops[..call], argument))
+            }));
+        }
+        let is_here = (event.depth, event.location.function) == (depth, function);
+        let written = event.writes.iter().find(|values| values.reg == reg && is_here)?;
+        Some(Some(Write {
+            bits: Some(written.lanes[lane]),
+            ..self.write(event, lane, slice::inputs(body, uops, &[reg.into()]))
+        }))
+    }
+
+    /// The last of an instruction's stores, by these lanes, that overlaps the subject.
+    fn store(
+        &self,
+        event: &Event,
+        lanes: std::ops::Range<usize>,
+        address: Address,
+        size: u32,
+    ) -> Option<Option<Write>> {
+        let stores =
+            event.accesses.iter().enumerate().filter(|(_, access)| access.kind != AccessKind::Load);
+        let overlaps = stores.flat_map(|(index, access)| {
+            access.lanes.lanes().filter(|lane| lanes.contains(lane)).filter_map(move |lane| {
+                let start = event.address(access, lane);
+                let overlaps = start.offset < address.offset + u64::from(size)
+                    && address.offset < start.offset + u64::from(access.size);
+                (start.space == address.space && overlaps).then_some((
+                    index,
+                    lane,
+                    address.offset.saturating_sub(start.offset),
+                ))
+            })
+        });
+        let (access, lane, offset) = overlaps.last()?;
+        let body = &self.listing.module.functions[event.location.function];
+        Some(Some(self.write(
+            event,
+            lane,
+            slice::stored(body, self.listing.uops(event.location), access, offset),
+        )))
+    }
+
+    fn write(&self, event: &Event, lane: usize, inputs: Vec<Input>) -> Write {
+        Write {
+            step: Step {
+                time: event.time,
+                lane: Lane { block: event.block, warp: event.warp, lane },
+                location: event.location,
+            },
+            depth: event.depth,
+            read_at: self.now,
+            bits: None,
+            inputs,
+            addresses: event.accesses.iter().map(|access| event.address(access, lane)).collect(),
+            source_lane: event.source_lanes.map_or(lane, |lanes| lanes[lane].into()),
+        }
+    }
+}
+
+fn is_among(lane: Lane, block: [u32; 3], warp: u32, lanes: LaneMask) -> bool {
+    (lane.block, lane.warp) == (block, warp) && lanes.contains(lane.lane)
+}
+
+/// The lanes of a warp to which an address is the same memory as it is to `lane`.
+fn reach(lane: Lane, address: Address, block: [u32; 3], warp: u32) -> std::ops::Range<usize> {
+    match address.space {
+        Space::Local if (lane.block, lane.warp) == (block, warp) => lane.lane..lane.lane + 1,
+        Space::Shared if lane.block == block => 0..usize::MAX,
+        Space::Global => 0..usize::MAX,
+        _ => 0..0,
+    }
+}

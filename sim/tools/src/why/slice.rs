@@ -1,0 +1,88 @@
+//! Which of an instruction's operands one of its results depends on.
+//!
+//! An address is not followed: the name of the element shows what it was.
+
+use warpstep_uop::{Function, Op, Operand, Reg, Uop, WarpOp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    Register(Reg),
+    /// The register of the lane that was shuffled from.
+    Shuffled(Reg),
+    /// A part of what the instruction's access with this index read.
+    Memory {
+        access: usize,
+        offset: u64,
+        size: u32,
+    },
+    Vote,
+}
+
+/// What `operands` depend on, as they are after `uops`.
+pub fn inputs(function: &Function, uops: &[Uop], operands: &[Operand]) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    operands
+        .iter()
+        .for_each(|&operand| trace(function, uops, operand, Input::Register, &mut inputs));
+    inputs
+}
+
+/// What the element that an access stores at `offset` depends on.
+pub fn stored(function: &Function, uops: &[Uop], access: usize, offset: u64) -> Vec<Input> {
+    let Some((index, uop)) =
+        uops.iter().enumerate().filter(|(_, uop)| uop.op.access().is_some()).nth(access)
+    else {
+        return Vec::new();
+    };
+    let size = uop.ty.width().bytes();
+    if let Op::Atomic(..) = uop.op {
+        let mut inputs = inputs(function, &uops[..index], &uop.src[1..]);
+        inputs.push(Input::Memory { access, offset: 0, size });
+        return inputs;
+    }
+    inputs(function, &uops[..index], &uop.src[1 + (offset / u64::from(size)) as usize..][..1])
+}
+
+/// The index of the call's result that a register gets, if the instruction is such a call.
+pub fn result_index(uops: &[Uop], mut reg: Reg) -> Option<usize> {
+    for uop in uops.iter().rev() {
+        match uop.dst.iter().position(|&written| written == reg) {
+            Some(index) if uop.op == Op::Call => return Some(index),
+            Some(_) => reg = uop.src.first()?.reg()?,
+            None => {}
+        }
+    }
+    None
+}
+
+fn trace(
+    function: &Function,
+    uops: &[Uop],
+    operand: Operand,
+    leaf: fn(Reg) -> Input,
+    inputs: &mut Vec<Input>,
+) {
+    let mut add = |input| inputs.extend((!inputs.contains(&input)).then_some(input));
+    let Some(reg) = operand.reg() else { return };
+    let Some(index) = uops.iter().rposition(|uop| uop.dst.contains(&reg)) else {
+        return function.registers[reg].name.iter().for_each(|_| add(leaf(reg)));
+    };
+    let (earlier, uop) = (&uops[..index], &uops[index]);
+    let (sources, leaf): (&[Operand], fn(Reg) -> Input) = match uop.op {
+        Op::Load(_) | Op::Atomic(..) => {
+            let access = earlier.iter().filter(|uop| uop.op.access().is_some()).count();
+            let (element, size) = (
+                uop.dst.iter().position(|&written| written == reg).unwrap_or(0),
+                uop.ty.width().bytes(),
+            );
+            return add(Input::Memory { access, offset: element as u64 * u64::from(size), size });
+        }
+        Op::Warp(WarpOp::Shuffle) => (&uop.src[..1], Input::Shuffled),
+        Op::Warp(_) | Op::Barrier(_) => {
+            add(Input::Vote);
+            (&uop.src, leaf)
+        }
+        _ => (&uop.src, leaf),
+    };
+    sources.iter().for_each(|&source| trace(function, earlier, source, leaf, inputs));
+}

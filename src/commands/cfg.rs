@@ -1,8 +1,9 @@
 //! `warpstep cfg`.
 
+use warpstep_graph::Drawing;
 use warpstep_launch::{counted, program};
 use warpstep_uop::cfg::{Cfg, Loop};
-use warpstep_uop::{Block, BlockId, FuncId, Function, InstId, Module, Terminator, text};
+use warpstep_uop::{Block, BlockId, FuncId, Function, Module, Terminator, text};
 
 use crate::failure::{Result, Status};
 use crate::listing;
@@ -21,11 +22,34 @@ pub struct Args {
     /// How to draw it
     #[arg(long, default_value = "text")]
     format: Format,
+    /// How much of each block the text format shows
+    #[arg(long, default_value = "instructions")]
+    zoom: Zoom,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Zoom {
+    /// Every instruction
+    Instructions,
+    /// The first and the last instruction
+    Ends,
+    /// Only the label
+    Labels,
+}
+
+impl From<Zoom> for warpstep_graph::Zoom {
+    fn from(zoom: Zoom) -> Self {
+        match zoom {
+            Zoom::Instructions => Self::Instructions,
+            Zoom::Ends => Self::Ends,
+            Zoom::Labels => Self::Labels,
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// A listing of blocks, edges, rejoin points and loops
+    /// Boxes and arrows, then the rejoin points and loops
     Text,
     /// Input for Graphviz
     Dot,
@@ -37,57 +61,54 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
         Format::Text => {
             for (index, &id) in functions.iter().enumerate() {
                 write!(out, "{}", if index == 0 { "" } else { "\n" })?;
-                list(out, &module, &module.functions[id])?;
+                draw_text(out, &module, id, args.zoom)?;
             }
         }
         Format::Dot => {
             writeln!(out, "digraph {{\n  node [shape=box, fontname=monospace];")?;
-            functions.iter().try_for_each(|&id| draw(out, &module, id))?;
+            functions.iter().try_for_each(|&id| draw_dot(out, &module, id))?;
             writeln!(out, "}}")?;
         }
     }
     Ok(Status::Success)
 }
 
-fn list(out: &mut Output, module: &Module, function: &Function) -> Result<()> {
+fn draw_text(out: &mut Output, module: &Module, id: FuncId, zoom: Zoom) -> Result<()> {
+    let function = &module.functions[id];
+    let drawing = Drawing::new(module, id, zoom.into());
     let cfg = Cfg::new(function);
     let (rejoins, loops) = (cfg.post_dominators(), cfg.loops());
-    let label = |block| text::label(function, block);
-    let (name, blocks) = (program::short_name(&function.name), function.blocks.len());
+    let label = |block| text::label(function, drawing.node(block).map_or(block, |node| node.block));
+    let (name, blocks) = (program::short_name(&function.name), drawing.nodes().len());
     writeln!(out, "{name}: {}, {}", counted(blocks, "block"), counted(loops.len(), "loop"))?;
-    for (id, block) in function.blocks.iter() {
-        writeln!(out, "\n{}:", label(id))?;
-        for (line, instruction) in instructions(module, function, block) {
-            writeln!(out, "{line:6}  {instruction}")?;
-        }
-        for (target, condition) in edges(&block.terminator) {
-            let condition = condition.map(|text| format!(" ({text})")).unwrap_or_default();
-            writeln!(out, "    -> {}{condition}", label(target))?;
-        }
-        match (cfg.successors(id).count(), rejoins[id]) {
-            (0, _) => writeln!(out, "    -> {}", text::terminator(function, &block.terminator))?,
-            (1, _) => {}
-            (_, Some(rejoin)) => writeln!(out, "    lanes rejoin at {}", label(rejoin))?,
-            (_, None) => writeln!(out, "    lanes do not rejoin in this function")?,
-        }
+    write!(out, "\n{drawing}")?;
+    let blocks = drawing.nodes().iter().map(|node| node.block);
+    for (index, block) in blocks.filter(|&block| cfg.successors(block).count() > 1).enumerate() {
+        let fate = match rejoins[block] {
+            Some(rejoin) => format!("rejoin at {}", label(rejoin)),
+            None => "do not rejoin in this function".into(),
+        };
+        let gap = if index == 0 { "\n" } else { "" };
+        writeln!(out, "{gap}lanes that part at {} {fate}", label(block))?;
     }
     for (index, Loop { header, blocks, parent, irreducible }) in loops.iter().rev().enumerate() {
         let kind = if *irreducible { "irreducible loop" } else { "loop" };
         let inside = parent.map(|outer| format!(", inside that at {}", label(loops[outer].header)));
-        let members: Vec<_> = blocks.iter().map(|&block| label(block)).collect();
+        let is_drawn = |block: &_| drawing.node(*block).is_some_and(|node| node.block == *block);
+        let members: Vec<_> = blocks.iter().copied().filter(is_drawn).map(label).collect();
         let (gap, inside) = (if index == 0 { "\n" } else { "" }, inside.unwrap_or_default());
         writeln!(out, "{gap}{kind} at {}{inside}: {}", label(*header), members.join(", "))?;
     }
     Ok(())
 }
 
-fn draw(out: &mut Output, module: &Module, id: FuncId) -> Result<()> {
+fn draw_dot(out: &mut Output, module: &Module, id: FuncId) -> Result<()> {
     let function = &module.functions[id];
     let name = escaped(&program::short_name(&function.name));
     writeln!(out, "  subgraph cluster_{id} {{\n    label=\"{name}\";")?;
     for (from, block) in function.blocks.iter() {
         let mut label = escaped(&text::label(function, from)) + ":\\l";
-        for (_, instruction) in instructions(module, function, block) {
+        for instruction in instructions(module, function, block) {
             // Graphviz limits the length of one string, but joins any number of them.
             label += &format!("\"\n      + \"  {}\\l", escaped(&instruction));
         }
@@ -104,16 +125,12 @@ fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
 }
 
-/// A block's source instructions, each with its line.
-fn instructions(module: &Module, function: &Function, block: &Block) -> Vec<(u32, String)> {
+/// A block's source instructions.
+fn instructions(module: &Module, function: &Function, block: &Block) -> Vec<String> {
     let mut insts: Vec<_> = block.uops.iter().map(|uop| uop.inst).collect();
     insts.push(block.terminator_inst);
     insts.dedup();
-    let numbered = |inst: InstId| {
-        let text = listing::instruction(module, function, inst)?;
-        Some((module.source.line(function.insts[inst].span), text))
-    };
-    insts.into_iter().filter_map(numbered).collect()
+    insts.into_iter().filter_map(|inst| listing::instruction(module, function, inst)).collect()
 }
 
 /// Each way on from a block, and when it is taken if there is a choice.

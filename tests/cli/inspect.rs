@@ -67,6 +67,10 @@ fn disasm_puts_micro_ops_beside_their_source() {
 fn cfg_lists_and_draws_blocks_and_loops() {
     let sandbox = Sandbox::new();
     assert_snapshot!("cfg_text", sandbox.output("cfg programs/collatz/collatz.ptx"));
+    assert_snapshot!(
+        "cfg_labels",
+        sandbox.output("cfg programs/collatz/collatz.ptx --zoom labels")
+    );
     sandbox.write(
         "quoted.ptx",
         sandbox.text("stops.ptx").replace("bra again", r#"bra /* "\ */ again"#),

@@ -1,0 +1,155 @@
+//! The finished drawing, and what a viewer can ask of it.
+
+use warpstep_uop::{BlockId, FuncId, IdVec, InstId, Module};
+
+use crate::content::{self, Row};
+use crate::flow::Flow;
+use crate::geometry::{Point, Rect};
+use crate::route::{self, Glyph, Wire};
+use crate::{net, rank};
+
+/// How much of each block its box shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Zoom {
+    /// Every instruction, with its line.
+    #[default]
+    Instructions,
+    /// The first and the last instruction.
+    Ends,
+    /// Only the label.
+    Labels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EdgeKind {
+    Taken,
+    FallThrough,
+    /// The only way on from a block, or a line that edges of different kinds share.
+    Jump,
+    /// Any edge that climbs.
+    Back,
+    Switch,
+}
+
+/// What a painted run of text is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Border(BlockId),
+    Label(BlockId),
+    LineNumber(InstId),
+    Instruction(InstId),
+    /// Words of the drawing's own, such as the number of instructions left out.
+    Remark(BlockId),
+    Edge(EdgeKind),
+}
+
+/// What is under a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hit {
+    pub block: BlockId,
+    /// The instruction on that row. On a row that stands for several, the first.
+    pub inst: Option<InstId>,
+}
+
+/// A block's box.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub block: BlockId,
+    /// With its borders.
+    pub rect: Rect,
+    /// The free part of the top border, for a viewer to write on.
+    pub top_note: Rect,
+    /// The free part of the bottom border.
+    pub bottom_note: Rect,
+    pub(crate) title: String,
+    pub(crate) rows: Vec<Row>,
+}
+
+impl Node {
+    /// The blank cells at the start of each row, for a viewer's marks.
+    pub const GUTTER: usize = 2;
+
+    /// The instruction on row `y` of the drawing. On a row that stands for several, the first.
+    pub fn inst_at(&self, y: usize) -> Option<InstId> {
+        self.rows.get(y.checked_sub(self.rect.y + 1)?)?.insts.first().copied()
+    }
+}
+
+/// A function's graph, laid out. It displays as plain text.
+#[derive(Clone, Debug)]
+pub struct Drawing {
+    /// By their top rows, then from left to right.
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) wires: Vec<Wire>,
+    pub(crate) glyphs: Vec<Glyph>,
+    bounds: Rect,
+    node_of: IdVec<BlockId, Option<usize>>,
+    cell_of: IdVec<InstId, Option<Point>>,
+}
+
+impl Drawing {
+    pub fn new(module: &Module, function: FuncId, zoom: Zoom) -> Self {
+        let function = &module.functions[function];
+        let flow = Flow::new(function);
+        let ranks = rank::arrange(&flow);
+        let nets = net::bundle(&flow, &ranks);
+        let nodes = content::fill(&module.source, function, &flow, &ranks, zoom);
+        let (nodes, wires, glyphs) = route::route(nodes, &ranks, &nets);
+
+        let mut node_of = function.blocks.side_table(None);
+        let mut cell_of = function.insts.side_table(None);
+        for (index, node) in nodes.iter().enumerate() {
+            node_of[node.block] = Some(index);
+            for (y, row) in (node.rect.y + 1..).zip(&node.rows) {
+                for &inst in &row.insts {
+                    cell_of[inst] = Some(Point { x: node.rect.x + 1, y });
+                }
+            }
+        }
+        for block in function.blocks.ids() {
+            node_of[block] = node_of[flow.shown_as[block]];
+        }
+        let rects = nodes.iter().map(|node| node.rect).chain(wires.iter().map(|wire| wire.cells));
+        let bounds = rects.fold(Rect::default(), |all, rect| Rect {
+            width: all.width.max(rect.right()),
+            height: all.height.max(rect.bottom()),
+            ..all
+        });
+        Self { nodes, wires, glyphs, bounds, node_of, cell_of }
+    }
+
+    /// All of the drawing. It starts at (0, 0).
+    pub fn bounds(&self) -> Rect {
+        self.bounds
+    }
+
+    /// Every box, in reading order.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The boxes that are at least partly in a viewport.
+    pub fn nodes_in(&self, viewport: Rect) -> impl Iterator<Item = &Node> {
+        let above = self.nodes.partition_point(|node| node.rect.y <= viewport.y);
+        let near = self.nodes[above.saturating_sub(rank::WIDEST)..].iter();
+        near.take_while(move |node| node.rect.y < viewport.bottom())
+            .filter(move |node| node.rect.intersection(viewport).is_some())
+    }
+
+    /// A block's box. One that only passes control on gives the box that it leads to, and one
+    /// with no instructions that nothing leads to has none.
+    pub fn node(&self, block: BlockId) -> Option<&Node> {
+        self.node_of.get(block)?.map(|index| &self.nodes[index])
+    }
+
+    /// The first gutter cell of the row that shows an instruction, or stands for it at this zoom.
+    /// An implicit instruction has none.
+    pub fn cell(&self, inst: InstId) -> Option<Point> {
+        *self.cell_of.get(inst)?
+    }
+
+    pub fn hit(&self, at: Point) -> Option<Hit> {
+        let node = self.nodes_in(Rect::row(at.y, at.x, at.x)).next()?;
+        Some(Hit { block: node.block, inst: node.inst_at(at.y) })
+    }
+}

@@ -6,6 +6,7 @@ use crate::content::{self, Row};
 use crate::flow::Flow;
 use crate::geometry::{Point, Rect};
 use crate::route::{self, Glyph, Wire};
+use crate::shelf::Shelf;
 use crate::{net, rank};
 
 /// How much of each block its box shows.
@@ -79,9 +80,9 @@ impl Node {
 #[derive(Clone, Debug)]
 pub struct Drawing {
     /// By their top rows, then from left to right.
-    pub(crate) nodes: Vec<Node>,
-    pub(crate) wires: Vec<Wire>,
-    pub(crate) glyphs: Vec<Glyph>,
+    nodes: Vec<Node>,
+    pub(crate) wires: Shelf<Wire>,
+    pub(crate) glyphs: Shelf<Glyph>,
     bounds: Rect,
     node_of: IdVec<BlockId, Option<usize>>,
     cell_of: IdVec<InstId, Option<Point>>,
@@ -115,6 +116,8 @@ impl Drawing {
             height: all.height.max(rect.bottom()),
             ..all
         });
+        let wires = Shelf::new(wires, |wire| wire.cells);
+        let glyphs = Shelf::new(glyphs, |glyph| glyph.at.into());
         Self { nodes, wires, glyphs, bounds, node_of, cell_of }
     }
 
@@ -149,7 +152,7 @@ impl Drawing {
     }
 
     pub fn hit(&self, at: Point) -> Option<Hit> {
-        let node = self.nodes_in(Rect::row(at.y, at.x, at.x)).next()?;
+        let node = self.nodes_in(at.into()).next()?;
         Some(Hit { block: node.block, inst: node.inst_at(at.y) })
     }
 }

@@ -15,6 +15,12 @@ pub struct Rect {
     pub height: usize,
 }
 
+impl From<Point> for Rect {
+    fn from(Point { x, y }: Point) -> Self {
+        Self { x, y, width: 1, height: 1 }
+    }
+}
+
 impl Rect {
     /// The first column after it.
     pub fn right(self) -> usize {

@@ -6,14 +6,14 @@
 //! mark where a branch is taken and where it falls through.
 //!
 //! ```text
-//! ╔▶┌─ again ─────────────────┐
-//! ║ │   7 @%p1 bra done;      ├T─╮
-//! ║ └─┬F──────────────────────┘  │
-//! ║   ▼                          │
-//! ║ ┌─ b2 ────────────────────┐  │
-//! ╚═╡   8 bra again;          │  │
-//!   └─────────────────────────┘  │
-//!   ┌─ done ──────────────────┐◀─╯
+//! ╔═▶┌─ again ─────────────────┐
+//! ║  │  7 @%p1 bra done        ├T─╮
+//! ║  └─┬F──────────────────────┘  │
+//! ║    ▼                          │
+//! ║  ┌─ block2 ────────────────┐  │
+//! ╚══╡  8 bra again            │  │
+//!    └─────────────────────────┘  │
+//!    ┌─ done ──────────────────┐◀─╯
 //! ```
 //!
 //! A [`Drawing`] is made in stages: `flow` picks the blocks and edges to show, `rank` puts them in
@@ -29,6 +29,7 @@ mod net;
 mod paint;
 mod rank;
 mod route;
+mod shelf;
 
 pub use drawing::{Drawing, EdgeKind, Hit, Node, Role, Zoom};
 pub use geometry::{Point, Rect};

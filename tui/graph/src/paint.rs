@@ -44,11 +44,11 @@ impl Drawing {
         let mut canvas = Canvas { area, cells: vec![Cell::default(); area.width * area.height] };
         // Where nets cross, the vertical line passes over the other.
         for vertical in [false, true] {
-            let wires = self.wires.iter().filter(|wire| (wire.cells.height > 1) == vertical);
+            let wires = self.wires.near(area).filter(|wire| (wire.cells.height > 1) == vertical);
             wires.for_each(|wire| canvas.wire(wire));
         }
         self.nodes_in(area).for_each(|node| canvas.node(node));
-        for glyph in self.glyphs.iter().filter(|glyph| area.contains(glyph.at)) {
+        for glyph in self.glyphs.near(area) {
             canvas.write(glyph.at.x, glyph.at.y, [glyph.symbol], Role::Edge(glyph.kind));
         }
         let mut text = String::new();

@@ -25,11 +25,12 @@ pub struct Ranks {
 pub fn arrange(flow: &Flow) -> Ranks {
     let forward = forward_edges(flow);
     let mut ranks = Ranks { rows: Vec::new(), place: flow.edges.side_table(Place::default()) };
-    // The lowest of each block's predecessors, and whether any of them is in the main column.
+    // Of each block's predecessors: the lowest rank, their number, and whether any of them is in
+    // the main column.
     let mut lowest = flow.edges.side_table(None::<usize>);
     let mut entries = flow.edges.side_table(0);
     let mut from_main = flow.edges.side_table(false);
-    // Whether each rank lies in a loop that is complete, before its last rank.
+    // Whether a finished loop goes on below each rank. What follows a loop stays out of it.
     let mut in_loop: Vec<bool> = Vec::new();
     for block in reading_order(flow, &forward) {
         let is_side = entries[block] == 1 || !from_main[block];
@@ -98,8 +99,9 @@ fn reading_order(flow: &Flow, forward: &IdVec<BlockId, Vec<BlockId>>) -> Vec<Blo
         for &to in &forward[block] {
             waiting[to] -= 1;
             if waiting[to] == 0 {
-                // A stub follows the fall-through, which so keeps the main column.
-                let after = if flow.is_stub(to) { forward[block][0] } else { to };
+                // A stub follows the first other way on, which so keeps the main column.
+                let others = forward[block].iter().copied().filter(|&to| !flow.is_stub(to));
+                let after = flow.is_stub(to).then(|| others.min()).flatten().unwrap_or(to);
                 ready.push(Reverse((after, flow.is_stub(to), to)));
             }
         }

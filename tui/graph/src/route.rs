@@ -257,14 +257,8 @@ impl Router<'_> {
         };
         let y = if port.leaves.is_some() { rect.bottom() - 2 } else { rect.y };
         let at = |x| Point { x, y };
-        let cells = Rect::row(y, outside, trunk);
-        match port.leaves {
-            Some(_) => {
-                let cells = Rect::row(y, border, trunk);
-                self.draw_port(port, cells, (at(border), socket), at(outside));
-            }
-            None => self.draw_port(port, cells, (at(outside), arrow), at(outside)),
-        }
+        let (x, symbol) = if port.leaves.is_some() { (border, socket) } else { (outside, arrow) };
+        self.draw_port(port, Rect::row(y, x, trunk), (at(x), symbol), at(outside));
         y
     }
 

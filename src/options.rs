@@ -53,6 +53,11 @@ pub struct LaunchArgs {
 const WITHOUT_FILE: &str = "Without a launch file";
 
 impl LaunchArgs {
+    /// Takes `--block` if it follows a launch file, where it cannot mean a block's size.
+    pub fn take_spare_block(&mut self) -> Option<String> {
+        self.block.take_if(|_| self.path.extension().is_some_and(|extension| extension == "ron"))
+    }
+
     pub fn prepare(self) -> Result<Job, Error> {
         let Self {
             path,

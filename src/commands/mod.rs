@@ -3,11 +3,13 @@
 mod bench;
 mod call;
 mod cfg;
+mod diff;
 mod disasm;
 mod info;
 mod init;
 mod run;
 mod test;
+mod trace;
 mod verify;
 
 use crate::failure::Result;
@@ -18,6 +20,8 @@ pub enum Command {
     Run(run::Args),
     Call(call::Args),
     Test(test::Args),
+    Trace(trace::Args),
+    Diff(diff::Args),
     Verify(verify::Args),
     Info(info::Args),
     Init(init::Args),
@@ -32,6 +36,8 @@ impl Command {
             Self::Run(args) => run::execute(args, out),
             Self::Call(args) => call::execute(args, out),
             Self::Test(args) => test::execute(&args, out),
+            Self::Trace(args) => trace::execute(args),
+            Self::Diff(args) => diff::execute(&args, out),
             Self::Verify(args) => verify::execute(&args, out),
             Self::Info(args) => info::execute(&args, out),
             Self::Init(args) => init::execute(&args, out),

@@ -18,7 +18,7 @@ mod usage;
 pub use data::{Array, ElementType, Layout, Number, SaveFormat};
 pub use error::{Error, first_few};
 pub use job::{Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Value, Verdict};
-pub use spec::{LaunchFlags, Spec};
+pub use spec::{LaunchFlags, Spec, Tolerance};
 pub use stop::{Frame, explain_stop, frames, stop_name};
 pub use template::template;
 

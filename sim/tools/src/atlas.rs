@@ -183,7 +183,7 @@ impl Region {
         let (name, index) =
             (self.name.rsplit("::").next().unwrap_or_default(), offset / self.element_bytes());
         match self.shape[..] {
-            _ if self.space == Space::Param && offset == 0 && self.bytes == size.into() => {
+            _ if self.space == Space::Param && offset == 0 && self.bytes == u64::from(size) => {
                 name.into()
             }
             _ if !offset.is_multiple_of(self.element_bytes())

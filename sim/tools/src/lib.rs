@@ -5,8 +5,10 @@
 
 mod atlas;
 pub mod compact;
+pub mod diff;
 mod history;
 mod listing;
+pub mod trace;
 pub mod why;
 
 pub use atlas::{Atlas, Region, coordinates};

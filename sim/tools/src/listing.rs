@@ -13,15 +13,15 @@ use warpstep_uop::{
 /// An index of a module. Each function's is made when it is first needed.
 pub struct Listing<'a> {
     pub module: &'a Module,
-    functions: IdVec<FuncId, OnceCell<Index<'a>>>,
+    functions: IdVec<FuncId, OnceCell<Index>>,
 }
 
 #[derive(Clone)]
-struct Index<'a> {
+struct Index {
     /// Each instruction's block, and its micro-ops there.
     places: IdVec<InstId, Option<(BlockId, Range<usize>)>>,
     kinds: IdVec<Reg, Kind>,
-    registers: FxHashMap<&'a str, Vec<Reg>>,
+    registers: FxHashMap<Box<str>, Vec<Reg>>,
 }
 
 /// What a register seems to hold, going by what the program does with it.
@@ -151,7 +151,7 @@ impl<'a> Listing<'a> {
         self.kind(function, reg).type_of(width, values)
     }
 
-    fn index(&self, function: FuncId) -> &Index<'a> {
+    fn index(&self, function: FuncId) -> &Index {
         self.functions[function].get_or_init(|| Index::new(&self.module.functions[function]))
     }
 }
@@ -186,8 +186,8 @@ impl Kind {
     }
 }
 
-impl<'a> Index<'a> {
-    fn new(function: &'a Function) -> Self {
+impl Index {
+    fn new(function: &Function) -> Self {
         let mut places = function.insts.side_table(None);
         for (id, block) in function.blocks.iter() {
             let mut start = 0;
@@ -199,7 +199,10 @@ impl<'a> Index<'a> {
         }
         let mut registers = FxHashMap::<_, Vec<_>>::default();
         for (reg, register) in function.registers.iter() {
-            register.name.iter().for_each(|name| registers.entry(&**name).or_default().push(reg));
+            register
+                .name
+                .iter()
+                .for_each(|name| registers.entry(name.clone()).or_default().push(reg));
         }
         Self { places, kinds: kinds(function), registers }
     }

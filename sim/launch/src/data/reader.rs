@@ -6,7 +6,7 @@ use std::path::Path;
 
 use warpstep_uop::limits;
 
-use super::{Data, ElementType, Layout, Pattern, generate, has_extension, npy};
+use super::{Array, Data, ElementType, Layout, Pattern, generate, has_extension, npy};
 
 /// A multiple of every element's size that stays in the cache.
 const CHUNK_BYTES: u64 = 1 << 16;
@@ -49,6 +49,11 @@ impl<'a> Reader<'a> {
         };
         limits::GLOBAL_BYTES.check(reader.layout.bytes()).map_err(io::Error::other)?;
         Ok(reader)
+    }
+
+    pub fn of(array: Array<'a>) -> Self {
+        let order = npy::Order::default();
+        Self { layout: array.layout.clone(), supply: Supply::Values(array.bytes), order }
     }
 
     fn open_file(path: &Path) -> io::Result<Self> {

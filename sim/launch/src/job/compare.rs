@@ -28,6 +28,13 @@ pub struct Difference {
     pub ulp: Option<u128>,
 }
 
+impl Array<'_> {
+    /// How this differs from `wanted`, by the rules of `Near` or else of `Equal`.
+    pub fn compare(self, wanted: Array<'_>, tolerance: Option<Tolerance>) -> Option<Mismatch> {
+        compare(self, Reader::of(wanted), tolerance).expect("memory can always be read")
+    }
+}
+
 /// With no tolerance, the bytes must be the same.
 pub(super) fn compare(
     array: Array<'_>,

@@ -82,8 +82,9 @@ pub(crate) struct Contents {
     pub tolerance: Option<Tolerance>,
 }
 
+/// An element is near another within `abs + rel * |other|`, or within `ulp` steps of its type.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tolerance {
+pub struct Tolerance {
     pub rel: f64,
     pub abs: f64,
     pub ulp: u64,

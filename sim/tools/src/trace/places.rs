@@ -1,0 +1,56 @@
+//! Names what a warp's access touches.
+
+use warpstep_engine::{Address, MemoryAccess};
+use warpstep_uop::text;
+
+use crate::{Atlas, Region, compact};
+
+/// As in `y[0..32]`, `tile[2*lane]`, `m[lane, 3]`, `y[[7, 1, 4]]` or `local 0x10`.
+pub fn name(atlas: &Atlas, access: &MemoryAccess) -> String {
+    // Only the kernel's own frame is at a known place.
+    let frames = [(atlas.job.launch.function, 0)];
+    let address = |offset| Address { space: access.space, offset };
+    let one = |offset| atlas.name_address(address(offset), access.size, &frames);
+    let starts: Vec<_> = access.lanes.lanes().map(|lane| access.addresses[lane]).collect();
+    let first = starts[0];
+    let Some((region, offset)) = atlas.find(address(first), &frames) else {
+        let hex = |offset| format!("{offset:#x}");
+        let offsets = compact::lanes(&access.addresses, access.lanes, &hex, true);
+        return format!("{} {offsets}", text::word(access.space));
+    };
+    let (base, is_uniform) = (first - offset, starts.iter().all(|&start| start == first));
+    let is_single = u64::from(access.size) <= region.element_bytes() || region.ty.is_none();
+    let is_inside = |start: &u64| (base..base + region.bytes).contains(start);
+    if is_uniform && is_single || !starts.iter().all(is_inside) {
+        return compact::lanes(&access.addresses, access.lanes, &one, false);
+    }
+    part(region, base, access, &starts)
+}
+
+/// For lanes that all reach into the region at `base`.
+fn part(region: &Region, base: u64, access: &MemoryAccess, starts: &[u64]) -> String {
+    let (size, element) = (u64::from(access.size), region.element_bytes());
+    let name = region.name.rsplit("::").next().unwrap_or_default();
+    let each = |index: &dyn Fn(u64) -> u64| {
+        let indices = access.addresses.map(|address| index(address.wrapping_sub(base)));
+        compact::lanes(&indices, access.lanes, &|index| index.to_string(), true)
+    };
+    if size < element || starts.iter().any(|start| !(start - base).is_multiple_of(element)) {
+        return format!("{name}+({})", each(&|offset| offset));
+    }
+    let is_dense = starts.windows(2).all(|pair| pair[1] == pair[0] + size || pair[1] == pair[0])
+        && (starts.windows(2).all(|pair| pair[0] != pair[1]) || starts.first() == starts.last());
+    let first = (starts[0] - base) / element;
+    let end = (starts[starts.len() - 1] - base + size) / element;
+    match region.shape[..] {
+        [_, width] if is_dense && first / width == (end - 1) / width => {
+            format!("{name}[{}, {}..{}]", first / width, first % width, (end - 1) % width + 1)
+        }
+        [_, width] => {
+            let rows = each(&|offset| offset / element / width);
+            format!("{name}[{rows}, {}]", each(&|offset| offset / element % width))
+        }
+        _ if is_dense => format!("{name}[{first}..{end}]"),
+        _ => format!("{name}[{}]", each(&|offset| offset / element)),
+    }
+}

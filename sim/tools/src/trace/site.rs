@@ -1,0 +1,49 @@
+//! What all the records of one instruction have in common.
+
+use warpstep_engine::Location;
+use warpstep_uop::{Op, Reg};
+
+use super::jsonl::quoted;
+use crate::Listing;
+
+pub struct Site {
+    pub location: Location,
+    pub line: u32,
+    /// The file that the line is in, unless that is the program.
+    pub library: Option<String>,
+    pub text: String,
+    /// The three above as fields of a JSON object.
+    pub json: String,
+    pub touches_memory: bool,
+    /// Calls and returns count.
+    pub branches: bool,
+    /// The registers whose values it sends to memory.
+    pub stored: Vec<Reg>,
+}
+
+impl Site {
+    pub fn new(listing: &Listing, at: Location) -> Self {
+        let (module, uops) = (listing.module, listing.uops(at));
+        let (line, text) = (listing.line(at), listing.text(at));
+        let (file, _) = module.source.locate(listing.inst(at).span);
+        let library = (!std::ptr::eq(file, &*module.source))
+            .then(|| file.name().rsplit(['/', '\\']).next().unwrap_or_default().to_owned());
+        let file = library.as_ref().map(|name| format!(r#""file":{},"#, quoted(name)));
+        let ends = |block| module.functions[at.function].blocks[block].terminator_inst == at.inst;
+        let stores = uops.iter().filter(|uop| matches!(uop.op, Op::Store(_) | Op::Atomic(..)));
+        Self {
+            location: at,
+            json: format!(
+                r#"{}"line":{line},"instruction":{}"#,
+                file.unwrap_or_default(),
+                quoted(&text)
+            ),
+            line,
+            library,
+            text,
+            touches_memory: uops.iter().any(|uop| uop.op.access().is_some()),
+            branches: listing.block(at).is_some_and(ends) || listing.call(at).is_some(),
+            stored: stores.flat_map(|uop| &uop.src[1..]).filter_map(|it| it.reg()).collect(),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A line for each record, for people.
+
+use warpstep_engine::{AccessKind, LaneMask, Values};
+use warpstep_uop::text;
+
+use super::queue::Record;
+use super::{Encoder, places};
+use crate::{Atlas, compact, coordinates};
+
+pub struct Text<'a> {
+    atlas: &'a Atlas<'a>,
+    block_width: usize,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(atlas: &'a Atlas<'a>) -> Self {
+        let grid = atlas.job.launch.grid;
+        Self { atlas, block_width: coordinates(grid, grid).len().max("block".len()) }
+    }
+
+    fn row(&self, out: &mut String, [time, block, warp, line, lanes, text, effects]: [&str; 7]) {
+        let (blocks, warps) = (self.block_width, self.atlas.job.module.target.warp_name.len());
+        let row = format!(
+            "{time:>7}  {block:>blocks$}  {warp:>warps$}  {line:>5}  {lanes:8}  {text:40}  {effects}"
+        );
+        out.extend(row.trim_end().chars().map(|c| if c.is_control() { '\u{fffd}' } else { c }));
+        out.push('\n');
+    }
+}
+
+impl Encoder for Text<'_> {
+    fn header(&mut self, out: &mut String) {
+        let warp = self.atlas.job.module.target.warp_name;
+        self.row(out, ["time", "block", warp, "line", "lanes", "instruction", "effects"]);
+    }
+
+    fn record(&mut self, record: &Record, out: &mut String) {
+        let Record { time, block, warp, site, active, .. } = record;
+        let library = site.library.as_ref().map(|name| format!("{name}:")).unwrap_or_default();
+        let cells = [
+            &time.to_string(),
+            &coordinates(*block, self.atlas.job.launch.grid),
+            &warp.to_string(),
+            &format!("{library}{}", site.line),
+            &lanes(*active),
+            &site.text,
+            &effects(self.atlas, record),
+        ];
+        self.row(out, cells.map(String::as_str));
+    }
+}
+
+/// What an instruction did, as in `load x[0..32]; %f1 = 0.5`.
+pub fn effects(atlas: &Atlas, record: &Record) -> String {
+    let accesses = record.accesses.iter();
+    let accesses = accesses.map(|it| format!("{} {}", verb(it.kind), places::name(atlas, it)));
+    let stored = record.stored.iter().map(|it| format!("from {}", register(atlas, record, it)));
+    let writes = record.writes.iter().map(|values| register(atlas, record, values));
+    guard(record)
+        .into_iter()
+        .chain(accesses)
+        .chain(stored)
+        .chain(writes)
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+pub fn verb(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Load => "load",
+        AccessKind::Store => "store",
+        AccessKind::Atomic => "atomic",
+    }
+}
+
+/// Which lanes it acted in, if not all.
+fn guard(record: &Record) -> Option<String> {
+    let Record { active, enabled, unfinished, .. } = *record;
+    Some(match (enabled.0, record.site.branches) {
+        _ if unfinished == active => "unfinished".into(),
+        _ if unfinished.0 != 0 => format!("unfinished in lanes {}", lanes(unfinished)),
+        _ if enabled == active => return None,
+        (0, true) => "not taken".into(),
+        (0, false) => "no lane enabled".into(),
+        (_, true) => format!("taken by lanes {}", lanes(enabled)),
+        (_, false) => format!("in lanes {}", lanes(enabled)),
+    })
+}
+
+fn lanes(mask: LaneMask) -> String {
+    mask.to_string().replace(' ', "")
+}
+
+fn register(atlas: &Atlas, record: &Record, values: &Values) -> String {
+    let (function, lanes) = (record.site.location.function, record.enabled);
+    let shown: Vec<_> = lanes.lanes().map(|lane| values.lanes[lane]).collect();
+    let ty = atlas.listing.type_of(function, values.reg, shown.iter().copied());
+    let name = text::register(&atlas.job.module.functions[function], values.reg);
+    let format = |bits| atlas.format(ty, bits);
+    format!("{name} = {}", compact::lanes(&values.lanes, lanes, &format, !ty.is_float()))
+}

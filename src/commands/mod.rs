@@ -3,6 +3,7 @@
 mod bench;
 mod call;
 mod cfg;
+mod debug;
 mod diff;
 mod disasm;
 mod info;
@@ -22,6 +23,7 @@ pub enum Command {
     Test(test::Args),
     Trace(trace::Args),
     Diff(diff::Args),
+    Debug(debug::Args),
     Verify(verify::Args),
     Info(info::Args),
     Init(init::Args),
@@ -38,6 +40,7 @@ impl Command {
             Self::Test(args) => test::execute(&args, out),
             Self::Trace(args) => trace::execute(args),
             Self::Diff(args) => diff::execute(&args, out),
+            Self::Debug(args) => debug::execute(args, out),
             Self::Verify(args) => verify::execute(&args, out),
             Self::Info(args) => info::execute(&args, out),
             Self::Init(args) => init::execute(&args, out),

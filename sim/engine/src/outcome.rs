@@ -63,7 +63,7 @@ pub struct Thread {
 }
 
 /// An instruction of the module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
     pub function: FuncId,
     pub inst: InstId,
@@ -88,6 +88,13 @@ impl LaneMask {
     #[inline]
     pub fn contains(self, lane: usize) -> bool {
         self.0.unbounded_shr(lane as u32) & 1 != 0
+    }
+
+    /// Those of the lanes for which `keep` holds.
+    #[inline]
+    #[must_use]
+    pub fn filter(self, keep: impl Fn(usize) -> bool) -> Self {
+        Self(self.lanes().fold(0, |mask, lane| mask | u64::from(keep(lane)) << lane))
     }
 
     /// The lanes in order.

@@ -190,7 +190,7 @@ fn distinct_names(functions: &[(FuncId, &Function)]) -> Vec<String> {
 
 /// Whether `name` is a mangled symbol's C++ name, with or without its parameters, template
 /// arguments and namespaces.
-pub(crate) fn answers_to(symbol: &str, name: &str) -> bool {
+pub fn answers_to(symbol: &str, name: &str) -> bool {
     let Some(full) = demangle(symbol) else { return false };
     let squeezed = |text: &str| text.replace(' ', "");
     let short = short_name(symbol);

@@ -60,7 +60,7 @@ impl<O: Watch> Runner<'_, O> {
             let masks = self.gather(warp, alike, members);
             let mut ready = 0;
             while let Some(lane) = LaneMask(alike).lanes().next() {
-                let group = mask_of(alike, |other| masks[other] == masks[lane]);
+                let group = LaneMask(alike).filter(|other| masks[other] == masks[lane]).0;
                 alike &= !group;
                 ready |= if masks[lane] & warp.live & !group == 0 { group } else { 0 };
             }
@@ -108,7 +108,7 @@ impl<O: Watch> Runner<'_, O> {
             return results;
         }
         let (ayes, masks) =
-            (mask_of(lanes, |lane| values[lane] != 0), self.gather(warp, lanes, members));
+            (LaneMask(lanes).filter(|lane| values[lane] != 0).0, self.gather(warp, lanes, members));
         for lane in LaneMask(lanes).lanes() {
             let voters = lanes & masks[lane];
             results[lane] = match op {
@@ -194,8 +194,4 @@ fn first_waiting(warp: &Warp, lanes: u64) -> Option<Split> {
 
 fn waiting_lanes(warp: &Warp, is_wanted: impl Fn(&Split) -> bool) -> u64 {
     waiting(warp, u64::MAX).filter(is_wanted).fold(0, |all, split| all | split.lanes)
-}
-
-fn mask_of(lanes: u64, is_in: impl Fn(usize) -> bool) -> u64 {
-    LaneMask(lanes).lanes().fold(0, |mask, lane| mask | u64::from(is_in(lane)) << lane)
 }

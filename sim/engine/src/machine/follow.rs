@@ -202,6 +202,7 @@ impl<'run, O: Watch> Runner<'run, O> {
             let in_part = run_steps(&mut self.lanes(block, index, part), segment)?;
             taken |= u64::from(in_part) << (part * LANES);
         }
+        self.recorder.taken = taken;
         // An action that may wait is shown when it is done.
         if !matches!(segment.exit, Exit::Action(_)) {
             self.show(block.id, &mut block.warps[index], segment, split);

@@ -63,6 +63,8 @@ pub struct Recorder {
     pub resumed_at: Option<u64>,
     /// How often each segment has begun an instruction.
     pub executions: Vec<u64>,
+    /// The lanes that took the latest branch.
+    pub taken: u64,
     reads: Vec<Values>,
     writes: Vec<Values>,
 }
@@ -121,8 +123,8 @@ impl Recorder {
         capture(warp, split, &visible.writes, &mut self.writes);
         let guard = visible.guard.and_then(|guard| {
             let values = self.reads.iter().find(|values| values.reg == guard.reg)?;
-            let holds = |lane: &usize| (values.lanes[*lane] != 0) != guard.negated;
-            Some(LaneMask(split.lanes).lanes().filter(holds).fold(0, |mask, lane| mask | 1 << lane))
+            let holds = |lane: usize| (values.lanes[lane] != 0) != guard.negated;
+            Some(LaneMask(split.lanes).filter(holds).0)
         });
         let first = split.lanes.trailing_zeros() as usize;
         observer.instruction(&Event {
@@ -132,7 +134,11 @@ impl Recorder {
             location: segment.end,
             depth: warp.frames[split.frame as usize].depth,
             active: LaneMask(split.lanes),
-            enabled: LaneMask(guard.unwrap_or(split.lanes)),
+            enabled: LaneMask(if let Exit::Branch { .. } = segment.exit {
+                self.taken
+            } else {
+                guard.unwrap_or(split.lanes)
+            }),
             reads: &self.reads,
             writes: &self.writes,
             accesses,

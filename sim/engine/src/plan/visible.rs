@@ -38,11 +38,8 @@ impl Visible {
             .filter(|reg| !writes.contains(reg))
             .for_each(|reg| add(&mut reads, reg));
 
-        let guard = match terminator {
-            Some(Terminator::Branch { condition, .. }) => Some(*condition),
-            _ => uops.iter().find_map(|uop| uop.guard),
-        };
-        let guard = guard.filter(|guard| reads.contains(&guard.reg));
+        let guard =
+            uops.iter().find_map(|uop| uop.guard).filter(|guard| reads.contains(&guard.reg));
         let placed = |regs: Vec<Reg>| {
             regs.into_iter().filter_map(|reg| Some((reg, frame.places[reg]?))).collect()
         };

@@ -1,0 +1,119 @@
+//! Breakpoints, watchpoints and catchpoints.
+
+use warpstep_engine::{Address, Lane, LaneMask, Location};
+use warpstep_launch::ElementType;
+use warpstep_tools::Atlas;
+use warpstep_uop::{FuncId, Reg};
+
+use crate::expression::Expression;
+
+/// A reason to stop, in either direction.
+#[derive(Clone, Debug)]
+pub struct Breakpoint {
+    pub number: u32,
+    pub enabled: bool,
+    /// The command that made it.
+    pub text: String,
+    pub(crate) trigger: Trigger,
+    pub(crate) filter: Filter,
+    pub(crate) condition: Option<Expression>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    /// Before any of these instructions, which are sorted.
+    At(Vec<Location>),
+    /// Before a block barrier.
+    Barrier,
+    /// After one of these lanes changes a register of its call at this depth.
+    Registers { warp: Lane, lanes: LaneMask, function: FuncId, depth: u32, regs: Vec<Reg> },
+    /// After any of `count` elements changes, as this lane sees memory.
+    Memory { lane: Lane, address: Address, ty: ElementType, count: u64 },
+    /// After an instruction makes or loads a NaN.
+    Nan,
+    /// After a branch sends a warp's lanes different ways.
+    Divergence,
+}
+
+/// Some of a launch's threads. What is left open can be anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Filter {
+    pub block: Option<[u32; 3]>,
+    pub warp: Option<u32>,
+    pub lane: Option<usize>,
+}
+
+impl Breakpoint {
+    /// The instructions that it stops at, if it is of that kind.
+    pub fn locations(&self) -> &[Location] {
+        match &self.trigger {
+            Trigger::At(locations) => locations,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn noun(&self) -> &'static str {
+        match self.trigger {
+            Trigger::At(_) => "Breakpoint",
+            Trigger::Registers { .. } | Trigger::Memory { .. } => "Watchpoint",
+            Trigger::Barrier | Trigger::Nan | Trigger::Divergence => "Catchpoint",
+        }
+    }
+}
+
+impl Filter {
+    pub const WORDS: [&str; 5] = ["block", "thread", "warp", "wavefront", "lane"];
+
+    /// Reads words such as `block 1,0 thread 5`.
+    pub fn parse(atlas: &Atlas, text: &str) -> Result<Self, String> {
+        let (launch, target) = (&atlas.job.launch, &atlas.job.module.target);
+        let text =
+            text.replace(['(', ')'], " ").split(',').map(str::trim).collect::<Vec<_>>().join(",");
+        let (mut filter, mut words) = (Self::default(), text.split_whitespace());
+        while let Some(word) = words.next() {
+            let size = match word {
+                "block" => launch.grid,
+                "thread" => launch.block,
+                "warp" | "wavefront" => [atlas.warps(), 1, 1],
+                "lane" => [target.warp_size, 1, 1],
+                _ => {
+                    return Err(format!(
+                        "expected `block`, `thread`, `{}` or `lane`, found `{word}`",
+                        target.warp_name
+                    ));
+                }
+            };
+            let position = position(word, words.next().unwrap_or_default(), size)?;
+            match (word, atlas.lane([0; 3], position)) {
+                ("block", _) => filter.block = Some(position),
+                ("thread", Some(lane)) => {
+                    (filter.warp, filter.lane) = (Some(lane.warp), Some(lane.lane))
+                }
+                ("lane", _) => filter.lane = Some(position[0] as usize),
+                _ => filter.warp = Some(position[0]),
+            }
+        }
+        Ok(filter)
+    }
+
+    /// Those of a warp's lanes that it lets through.
+    #[inline]
+    pub fn apply(self, block: [u32; 3], warp: u32, lanes: LaneMask) -> LaneMask {
+        let is_here =
+            self.block.is_none_or(|it| it == block) && self.warp.is_none_or(|it| it == warp);
+        LaneMask(if is_here { lanes.0 & self.lane.map_or(u64::MAX, |lane| 1 << lane) } else { 0 })
+    }
+}
+
+fn position(word: &str, text: &str, size: [u32; 3]) -> Result<[u32; 3], String> {
+    let numbers: Option<Vec<u32>> = text.split(',').map(|number| number.parse().ok()).collect();
+    let numbers = numbers
+        .filter(|numbers| numbers.len() <= 3)
+        .ok_or(format!("`{word}` takes X, X,Y or X,Y,Z"))?;
+    let position = [0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(0));
+    if position.iter().zip(size).all(|(&at, side)| at < side) {
+        return Ok(position);
+    }
+    let last = warpstep_tools::coordinates(size.map(|side| side - 1), size);
+    Err(format!("there is no {word} {text}: the last is {last}"))
+}

@@ -1,0 +1,245 @@
+//! The commands that show, change and explain values.
+
+use warpstep_engine::{Address, Lane, LaneMask};
+use warpstep_launch::ElementType;
+use warpstep_tools::why::{self, Subject};
+use warpstep_tools::{Kind, Poll};
+use warpstep_uop::{Space, Width, text};
+
+use crate::expression::{self, Elements, Expression, Format, Place, Scope};
+use crate::{Reply, Session, explain_halt};
+
+/// The most elements that one command shows.
+const MOST_ELEMENTS: u64 = 1024;
+
+/// The lanes that share the focused one's call.
+pub fn scope<'a, 'run>(session: &'a Session<'run>) -> Scope<'a, 'run> {
+    let lanes =
+        LaneMask(session.frame().map_or(0, |frame| frame.lanes().0) | 1 << session.focus.lane);
+    Scope { history: &session.history, lane: session.focus, lanes, at: session.location() }
+}
+
+/// The place that a command acts on, for the focused lane or those that `@` names.
+pub fn subject<'a, 'run>(
+    warp: Scope<'a, 'run>,
+    expression: &Expression,
+) -> Reply<(Scope<'a, 'run>, Place)> {
+    let (scope, place) = match expression {
+        Expression::InLane(place, Some(lane)) => (warp.in_lane(lane)?, &**place),
+        Expression::InLane(place, None) => (warp, &**place),
+        place => (warp.alone(), place),
+    };
+    Ok((scope, scope.place(place)?))
+}
+
+/// The letters after a `/`, and what follows them.
+fn options(arguments: &str) -> (&str, &str) {
+    let Some(rest) = arguments.strip_prefix('/') else { return ("", arguments) };
+    let (letters, rest) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
+    (letters, rest.trim())
+}
+
+pub fn print(session: &Session, arguments: &str) -> Reply {
+    let (letters, text) = options(arguments);
+    let format = match letters.chars().collect::<Vec<_>>()[..] {
+        [] => Some(Format::Natural),
+        [letter] => Format::of(letter),
+        _ => None,
+    };
+    let format =
+        format.ok_or(format!("`/{letters}` is no format: choose from x, d, u, f and t"))?;
+    let (atlas, expression, scope) = (session.atlas(), expression::parse(text)?, scope(session));
+    match (scope.place(&expression), session.frame()) {
+        (Ok(Place::Registers(regs)), Some(frame)) if regs.len() > 1 => {
+            let name = |reg| text::register(&atlas.job.module.functions[frame.function()], reg);
+            Ok(regs
+                .iter()
+                .map(|&reg| {
+                    format!("{} = {}\n", name(reg), scope.register(frame, reg).text(atlas, format))
+                })
+                .collect())
+        }
+        (Ok(Place::Memory(elements)), _) if elements.count != 1 => {
+            Ok(format!("{text} = {}", range(scope.alone(), &elements, format)?))
+        }
+        _ => Ok(format!("{text} = {}", scope.value(&expression)?.text(atlas, format))),
+    }
+}
+
+fn range(scope: Scope, elements: &Elements, format: Format) -> Reply {
+    let read = |index| Ok(elements.read(scope, index)?.bits[scope.lane.lane]);
+    let values = (0..elements.count.min(MOST_ELEMENTS)).map(read).collect::<Reply<Vec<_>>>()?;
+    let ty = elements.type_for(values.clone());
+    let mut texts: Vec<_> =
+        values.iter().map(|&bits| format.text(scope.history.atlas, ty, bits)).collect();
+    texts.extend(
+        (elements.count > MOST_ELEMENTS)
+            .then(|| format!("… {} more", elements.count - MOST_ELEMENTS)),
+    );
+    Ok(format!("[{}]", texts.join(", ")))
+}
+
+pub fn examine(session: &Session, arguments: &str) -> Reply {
+    let (letters, text) = options(arguments);
+    let (digits, letters) =
+        letters.split_at(letters.find(|c: char| !c.is_ascii_digit()).unwrap_or(letters.len()));
+    let (mut format, mut size) = (Format::Natural, None);
+    for letter in letters.chars() {
+        match "bhwg".find(letter) {
+            Some(power) => size = Some(1 << power),
+            None => {
+                format = Format::of(letter).ok_or(format!("`{letter}` is no format or size"))?
+            }
+        }
+    }
+    let (atlas, scope) = (session.atlas(), scope(session).alone());
+    let (start, count) = start_of(scope, text)?;
+    let count = digits.parse().unwrap_or(count).clamp(1, MOST_ELEMENTS) as usize;
+    let frames: Vec<_> =
+        scope.frames().map(|frame| (frame.function(), frame.stack_base())).collect();
+    let declared = atlas.find(start, &frames).and_then(|(region, _)| region.ty);
+    let size = size.or(declared.map(ElementType::size)).unwrap_or(4);
+    let mut bytes = vec![0; count * size];
+    session.now().read(scope.lane, start, &mut bytes)?;
+
+    let width = Width::from_bits(8 * size as u32).unwrap_or(Width::B32);
+    let values: Vec<_> =
+        (0..count).map(|index| Kind::Integer.type_of(width, []).load(&bytes, index)).collect();
+    let ty = declared
+        .filter(|ty| ty.size() == size)
+        .unwrap_or_else(|| Kind::Unknown.type_of(width, values.clone()));
+    let texts: Vec<_> = values.iter().map(|&bits| format.text(atlas, ty, bits)).collect();
+    let column = texts.iter().map(String::len).max().unwrap_or(0);
+    let per_line = 1 << (64 / (column + 1)).clamp(1, 16).ilog2();
+    let name = |index: usize| {
+        atlas.name_address(
+            Address { offset: start.offset + (index * size) as u64, ..start },
+            size as u32,
+            &frames,
+        ) + ":"
+    };
+    let margin = (0..count).step_by(per_line).map(|index| name(index).len()).max().unwrap_or(0);
+    let line = |(row, texts): (usize, &[String])| {
+        let cells: String = texts.iter().map(|text| format!(" {text:>column$}")).collect();
+        format!("{:margin$}{cells}\n", name(row * per_line))
+    };
+    Ok(texts.chunks(per_line).enumerate().map(line).collect())
+}
+
+/// Where `x` starts, and how many elements it shows unless told. A buffer, variable or element
+/// stands for itself, and anything else is an address.
+fn start_of(scope: Scope, text: &str) -> Reply<(Address, u64)> {
+    const SPACES: [Space; 6] =
+        [Space::Generic, Space::Global, Space::Shared, Space::Local, Space::Const, Space::Param];
+    let named = text.split_once([' ', ':']).and_then(|(word, rest)| {
+        Some((SPACES.into_iter().find(|&space| text::word(space) == word)?, rest))
+    });
+    let (space, text) = named.unwrap_or((Space::Generic, text));
+    let expression = expression::parse(text.trim_start().trim_start_matches('&'))?;
+    let is_pointer = |elements: &Elements| {
+        elements.count == 1 && matches!(expression, Expression::Name(_)) && elements.size == 8
+    };
+    match scope.place(&expression) {
+        Ok(Place::Memory(elements)) if named.is_none() && !is_pointer(&elements) => {
+            Ok((elements.address(scope.lane.lane), elements.count.min(64)))
+        }
+        _ => {
+            let address = scope.value(&expression)?.integer(scope.lane.lane)?;
+            Ok((scope.history.now().locate(space, address as u64), 1))
+        }
+    }
+}
+
+pub fn set(session: &mut Session, arguments: &str) -> Reply {
+    let arguments = arguments.strip_prefix("var ").unwrap_or(arguments);
+    let (left, right) = arguments.split_once('=').ok_or("expected PLACE = EXPRESSION")?;
+    if session.now().outcome().is_some() {
+        return Err("the run has ended; go back first".into());
+    }
+    let (scope, place) = subject(scope(session), &expression::parse(left)?)?;
+    let (value, Lane { block, warp, .. }, lanes) =
+        (scope.value(&expression::parse(right)?)?, scope.lane, scope.lanes);
+    // A number written in hex gives the bits. Otherwise a float place gets a float.
+    let as_type = |now: ElementType, is_float: bool| {
+        let is_float = value.ty.is_float() || (is_float && !right.trim().starts_with("0x"));
+        let ty = if !is_float {
+            ElementType::unsigned(now.size())
+        } else if now.is_float() {
+            Some(now)
+        } else {
+            ElementType::float(now.size())
+        };
+        value.converted(ty.ok_or("this place is too small for a float")?)
+    };
+    let frame = scope.frames().next();
+    match (place, frame) {
+        (Place::Registers(regs), Some(frame)) => {
+            let typed = |&reg| {
+                let old = scope.register(frame, reg);
+                let new = if old.is_truth {
+                    expression::Value::truth(lanes, value.true_lanes())
+                } else {
+                    as_type(old.ty, old.ty.is_float())?
+                };
+                Ok((reg, new))
+            };
+            let writes = regs.iter().map(typed).collect::<Reply<Vec<_>>>()?;
+            if session.now().warp(block, warp).is_none_or(|view| view.live().0 & lanes.0 == 0) {
+                return Err("that thread has exited".into());
+            }
+            session.history.edit(|run| -> Reply<()> {
+                writes.iter().for_each(|(reg, new)| {
+                    _ = run.set_register(block, warp, lanes, *reg, |lane| new.bits[lane])
+                });
+                Ok(())
+            })?;
+        }
+        (Place::Memory(elements), _) => {
+            let old = elements.read(scope, 0)?.ty;
+            let new = if elements.ty.is_some_and(|ty| !ty.is_float()) {
+                value.converted(old)?
+            } else {
+                as_type(old, old.is_float())?
+            };
+            session.history.edit(|run| {
+                lanes.lanes().try_for_each(|lane| {
+                    let bytes =
+                        new.bits[lane].to_le_bytes()[..old.size()].repeat(elements.count as usize);
+                    run.write(Lane { block, warp, lane }, elements.address(lane), &bytes)
+                })
+            })?;
+        }
+        (Place::Registers(_), None) => return Err("the focused block is not resident".into()),
+    }
+    session.fault = None;
+    print(session, left.trim().split('@').next().unwrap_or(left))
+}
+
+pub fn why(session: &mut Session, arguments: &str, poll: Poll) -> Reply {
+    let with_depth = arguments.rsplit_once(' ').and_then(|(text, depth)| {
+        Some((expression::parse(text.trim_end_matches(" depth")).ok()?, depth.parse().ok()?))
+    });
+    let (expression, depth) = with_depth
+        .map_or_else(|| expression::parse(arguments).map(|it| (it, why::DEFAULT_DEPTH)), Ok)?;
+    let (scope, place) = subject(scope(session), &expression)?;
+    let lane = scope.lane;
+    let subject = match (place, scope.frames().next()) {
+        (Place::Registers(regs), Some(frame)) if regs.len() == 1 => Subject::Register {
+            lane,
+            function: frame.function(),
+            depth: frame.depth(),
+            reg: regs[0],
+        },
+        (Place::Memory(elements), _) if elements.count == 1 => Subject::Memory {
+            lane,
+            address: elements.address(lane.lane),
+            size: elements.size as u32,
+        },
+        _ => return Err("`why` explains one value: pick an element or a component".into()),
+    };
+    let explanation =
+        why::explain(&mut session.history, subject, depth, poll).map_err(explain_halt)?;
+    let text = explanation.to_string();
+    session.steps = explanation.steps;
+    Ok(text)
+}

@@ -1,0 +1,106 @@
+//! Finds the instructions that a line, label or function stands for.
+
+use warpstep_engine::Location;
+use warpstep_launch::program;
+use warpstep_uop::{FuncId, Symbol, did_you_mean};
+
+use crate::{Reply, Session};
+
+/// Sorted, and never empty. With no text, it is the focused instruction.
+pub fn locations(session: &Session, text: &str) -> Reply<Vec<Location>> {
+    let in_file = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+    let mut found = match in_file.or(text.parse().ok().map(|line| ("", line))) {
+        _ if text.is_empty() => {
+            vec![session.location().ok_or("the focused thread is at no instruction")?]
+        }
+        Some((file, line)) => on_line(session, file, line)?,
+        None => named(session, text),
+    };
+    if found.is_empty() {
+        let hint =
+            did_you_mean(text, names(session)).map(|hint| format!("; {hint}")).unwrap_or_default();
+        return Err(format!("this launch reaches no label or function `{text}`{hint}"));
+    }
+    found.sort_unstable();
+    found.dedup();
+    Ok(found)
+}
+
+/// The labels and functions.
+pub fn names(session: &Session) -> Vec<String> {
+    let module = &session.atlas().job.module;
+    let in_function = |id: FuncId| {
+        let function = &module.functions[id];
+        let labels = function.blocks.values().filter_map(|block| block.label.as_deref());
+        let routines = function.expansions.values().map(|expansion| &*expansion.name);
+        labels.chain(routines).map(String::from).chain([program::short_name(&function.name)])
+    };
+    functions(session).flat_map(in_function).collect()
+}
+
+/// Those that the launch can run.
+fn functions(session: &Session) -> impl Iterator<Item = FuncId> + use<> {
+    let job = session.atlas().job;
+    job.module.reachable_from(job.launch.function).into_iter().filter_map(|symbol| match symbol {
+        Symbol::Function(id) => Some(id),
+        Symbol::Variable(_) => None,
+    })
+}
+
+/// A line without code stands for the next that has some. A line of the source stands for its
+/// first instruction in each basic block.
+fn on_line(session: &Session, file: &str, line: u32) -> Reply<Vec<Location>> {
+    let listing = &session.atlas().listing;
+    let source = &listing.module.source;
+    let is_it = |path: &str| std::path::Path::new(&path.replace('\\', "/")).ends_with(file);
+    let lines_of = |at: Location| {
+        let (inst, main) = (listing.inst(at), &**source);
+        let (own, _) = source.locate(inst.span);
+        let is_own = if file.is_empty() { std::ptr::eq(own, main) } else { is_it(own.name()) };
+        let origins = listing
+            .module
+            .origins_of(inst)
+            .filter(|origin| !file.is_empty() && is_it(&origin.file));
+        origins
+            .map(|origin| origin.line)
+            .chain(is_own.then(|| listing.line(at)))
+            .map(|line| (line, at))
+            .collect::<Vec<_>>()
+    };
+    let all: Vec<_> =
+        functions(session).flat_map(|id| listing.instructions(id)).flat_map(lines_of).collect();
+    let Some(nearest) = all.iter().map(|found| found.0).filter(|&found| found >= line).min() else {
+        return Err(match all.is_empty() {
+            true => format!(
+                "no instruction comes from a file `{file}`; was it compiled with -lineinfo?"
+            ),
+            false => format!("this launch runs nothing on or after line {line}"),
+        });
+    };
+    let mut found: Vec<_> =
+        all.into_iter().filter(|found| found.0 == nearest).map(|found| found.1).collect();
+    found.dedup_by_key(|at| (at.function, listing.block(*at), listing.inst(*at).expansion));
+    Ok(found)
+}
+
+fn named(session: &Session, name: &str) -> Vec<Location> {
+    let listing = &session.atlas().listing;
+    let mut found = Vec::new();
+    for id in functions(session) {
+        let function = &listing.module.functions[id];
+        if function.name == name || program::answers_to(&function.name, name) {
+            found.extend(listing.instructions(id).next());
+        }
+        for (block, _) in
+            function.blocks.iter().filter(|(_, block)| block.label.as_deref() == Some(name))
+        {
+            found.extend(listing.instructions(id).find(|&at| listing.block(at) >= Some(block)));
+        }
+        for (call, _) in function.expansions.iter().filter(|(_, call)| &*call.name == name) {
+            found.extend(
+                listing.instructions(id).find(|&at| listing.inst(at).expansion == Some(call)),
+            );
+        }
+    }
+    found
+}

@@ -1,0 +1,135 @@
+//! The commands that make and manage breakpoints.
+
+use warpstep_engine::LaneMask;
+use warpstep_tools::Poll;
+
+use super::{data, locate, moving, pick};
+use crate::breakpoint::{Breakpoint, Filter, Trigger};
+use crate::expression::{self, Expression, Place};
+use crate::{Reply, Session};
+
+pub fn set_break(session: &mut Session, arguments: &str, _: Poll) -> Reply {
+    add(session, "break", arguments, |session, location| {
+        let locations = locate::locations(session, location)?;
+        let others = match locations.len() - 1 {
+            0 => String::new(),
+            more => format!(", and {}", warpstep_launch::counted(more, "more place")),
+        };
+        let place = format!("at {}{others}", session.atlas().listing.place(locations[0]));
+        Ok((Trigger::At(locations), place))
+    })
+}
+
+pub fn watch(session: &mut Session, arguments: &str, _: Poll) -> Reply {
+    add(session, "watch", arguments, |session, text| {
+        let (expression, whole_warp) = (expression::parse(text)?, data::scope(session));
+        let (scope, place) = data::subject(whole_warp, &expression)?;
+        let trigger = match (place, scope.frames().next()) {
+            (Place::Registers(regs), Some(frame)) => {
+                let lanes = if let Expression::InLane(_, Some(_)) = expression {
+                    scope.lanes
+                } else {
+                    LaneMask(u64::MAX)
+                };
+                Trigger::Registers {
+                    warp: scope.lane,
+                    lanes,
+                    function: frame.function(),
+                    depth: frame.depth(),
+                    regs,
+                }
+            }
+            (Place::Memory(elements), _) => {
+                let ty = elements.read(scope, 0)?.ty;
+                Trigger::Memory {
+                    lane: scope.lane,
+                    address: elements.address(scope.lane.lane),
+                    ty,
+                    count: elements.count,
+                }
+            }
+            (Place::Registers(_), None) => return Err("the focused block is not resident".into()),
+        };
+        let owner = match trigger {
+            Trigger::Registers { warp, .. } => {
+                format!(" of {}", session.atlas().name_warp(warp.block, warp.warp))
+            }
+            _ => String::new(),
+        };
+        Ok((trigger, format!("on {text}{owner}")))
+    })
+}
+
+pub fn catch(session: &mut Session, arguments: &str, _: Poll) -> Reply {
+    add(session, "catch", arguments, |_, word| {
+        let events = [
+            ("nan", Trigger::Nan),
+            ("divergence", Trigger::Divergence),
+            ("barrier", Trigger::Barrier),
+        ];
+        let (name, trigger) = pick("thing to catch", word, &events, |event| event.0)?;
+        Ok((trigger.clone(), format!("on {name}")))
+    })
+}
+
+/// Reads `WHAT [THREADS] [if EXPRESSION]`. `make` gives the trigger, and words for it.
+fn add(
+    session: &mut Session,
+    command: &str,
+    arguments: &str,
+    make: impl FnOnce(&Session, &str) -> Reply<(Trigger, String)>,
+) -> Reply {
+    let padded = format!(" {arguments} ");
+    let (head, condition) =
+        padded.split_once(" if ").map_or((&*padded, None), |(head, it)| (head, Some(it)));
+    let start =
+        Filter::WORDS.iter().filter_map(|word| format!("{head} ").find(&format!(" {word} "))).min();
+    let (what, threads) = head.split_at(start.unwrap_or(head.len()));
+    let (filter, condition) =
+        (Filter::parse(session.atlas(), threads)?, condition.map(expression::parse).transpose()?);
+    let (trigger, words) = make(session, what.trim())?;
+    session.breakpoints_made += 1;
+    let text = format!("{command} {words}{}", &padded[what.len()..]).trim_end().to_owned();
+    let breakpoint = Breakpoint {
+        number: session.breakpoints_made,
+        enabled: true,
+        text,
+        trigger,
+        filter,
+        condition,
+    };
+    let reply = format!("{} {} {words}", breakpoint.noun(), breakpoint.number);
+    session.breakpoints.push(breakpoint);
+    Ok(reply)
+}
+
+pub fn delete(session: &mut Session, numbers: &str) -> Reply {
+    let chosen = chosen(session, numbers)?;
+    session.breakpoints.retain(|breakpoint| !chosen.contains(&breakpoint.number));
+    Ok(String::new())
+}
+
+pub fn enable(session: &mut Session, numbers: &str, enabled: bool) -> Reply {
+    let chosen = chosen(session, numbers)?;
+    session
+        .breakpoints
+        .iter_mut()
+        .filter(|it| chosen.contains(&it.number))
+        .for_each(|it| it.enabled = enabled);
+    Ok(String::new())
+}
+
+/// The breakpoints with these numbers or, with none, all.
+fn chosen(session: &Session, numbers: &str) -> Reply<Vec<u32>> {
+    let all = || session.breakpoints.iter().map(|breakpoint| breakpoint.number);
+    if numbers.is_empty() {
+        return Ok(all().collect());
+    }
+    let find = |word| {
+        let number = moving::number(word, "the number of a breakpoint")?;
+        all()
+            .find(|&known| u64::from(known) == number)
+            .ok_or(format!("there is no breakpoint {number}"))
+    };
+    numbers.split_whitespace().map(find).collect()
+}

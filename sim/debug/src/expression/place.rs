@@ -1,0 +1,198 @@
+//! The registers or memory that an expression names.
+
+use warpstep_engine::{Address, Lane, MAX_LANES};
+use warpstep_launch::ElementType;
+use warpstep_tools::{Kind, Region};
+use warpstep_uop::{Passing, Reg, Space, Width, did_you_mean};
+
+use super::{Element, Expression, SPECIALS, Scope, Value};
+use crate::Reply;
+
+pub enum Place {
+    /// Of the innermost call: one, or the components of a vector.
+    Registers(Vec<Reg>),
+    Memory(Box<Elements>),
+}
+
+/// Neighbouring elements, from an address that may differ by lane.
+pub struct Elements {
+    space: Space,
+    offsets: [u64; MAX_LANES],
+    /// `None` in a variable, which has only a size.
+    pub ty: Option<ElementType>,
+    pub size: u64,
+    pub count: u64,
+}
+
+impl Elements {
+    pub fn address(&self, lane: usize) -> Address {
+        Address { space: self.space, offset: self.offsets[lane] }
+    }
+
+    /// Each lane's element `index`.
+    pub fn read(&self, scope: Scope, index: u64) -> Reply<Value> {
+        let value = Value::new(ElementType::U64, scope.lanes, |lane| {
+            let (mut bytes, start) = ([0; 8], self.address(lane));
+            let address = Address { offset: start.offset + index * self.size, ..start };
+            scope.history.now().read(
+                Lane { lane, ..scope.lane },
+                address,
+                &mut bytes[..self.size as usize],
+            )?;
+            Ok(u64::from_le_bytes(bytes))
+        })?;
+        Ok(Value {
+            ty: self.type_for(scope.lanes.lanes().map(|lane| value.bits[lane]).collect()),
+            ..value
+        })
+    }
+
+    /// The declared type, or else the one that suits these values.
+    pub fn type_for(&self, values: Vec<u64>) -> ElementType {
+        let width = Width::from_bits(8 * self.size as u32).unwrap_or(Width::B32);
+        self.ty.unwrap_or_else(|| Kind::Unknown.type_of(width, values))
+    }
+}
+
+impl Scope<'_, '_> {
+    pub fn place(self, expression: &Expression) -> Reply<Place> {
+        let atlas = self.history.atlas;
+        match expression {
+            Expression::Name(name) => match (self.registers(name), atlas.region(name)) {
+                (Some(regs), _) => Ok(Place::Registers(regs)),
+                (_, Some(region)) => {
+                    self.whole(region).map(|elements| Place::Memory(elements.into()))
+                }
+                _ => Err(self.unknown(name)),
+            },
+            Expression::Element(element) => {
+                let region =
+                    atlas.region(&element.name).ok_or_else(|| self.unknown(&element.name))?;
+                self.part(region, element).map(|elements| Place::Memory(elements.into()))
+            }
+            _ => Err("expected a register, a buffer or an element".into()),
+        }
+    }
+
+    /// `%r1`, which may be typed as `r1`; or `r3.xy`; or `r3`, which is all four components.
+    fn registers(self, name: &str) -> Option<Vec<Reg>> {
+        let (listing, frame) = (&self.history.atlas.listing, self.frames().next()?);
+        let at = self.at.filter(|at| at.function == frame.function()).map(|at| at.inst);
+        let find = |name: &str| listing.register(frame.function(), at, name);
+        if let Some(reg) = find(name).or_else(|| find(&format!("%{name}"))) {
+            return Some(vec![reg]);
+        }
+        match name.split_once('.') {
+            Some((stem, components)) => {
+                components.chars().map(|it| find(&format!("{stem}.{it}"))).collect()
+            }
+            None => Some(
+                "xyzw".chars().filter_map(|it| find(&format!("{name}.{it}"))).collect::<Vec<_>>(),
+            )
+            .filter(|regs| !regs.is_empty()),
+        }
+    }
+
+    fn whole(self, region: &Region) -> Reply<Elements> {
+        let mut start = region.start.offset;
+        if let Some(owner) = region.frame {
+            let frame = self.frames().find(|frame| frame.function() == owner);
+            start += frame
+                .ok_or(format!(
+                    "`{}` belongs to a function that this thread is not in",
+                    region.name
+                ))?
+                .stack_base();
+        }
+        let job = self.history.atlas.job;
+        let is_it = |passing: &Passing| matches!(passing, Passing::Memory(id) if self.history.now().address_of(*id) == Some(region.start));
+        let scalar = job.module.functions[job.launch.function]
+            .params
+            .iter()
+            .find(|param| region.space == Space::Param && is_it(&param.passing))
+            .and_then(|param| param.scalar);
+        let size = scalar
+            .map_or(region.element_bytes().min(1 << region.bytes.max(1).ilog2()), |ty| {
+                ty.width().bytes().into()
+            });
+        let ty =
+            region.ty.or(scalar.filter(|ty| ty.is_float()).and(ElementType::float(size as usize)));
+        Ok(Elements {
+            space: region.start.space,
+            offsets: [start; MAX_LANES],
+            ty,
+            size,
+            count: region.bytes / size,
+        })
+    }
+
+    /// One index counts through the whole buffer, except in one of vectors. More are coordinates.
+    fn part(self, region: &Region, element: &Element) -> Reply<Elements> {
+        let mut elements = self.whole(region)?;
+        let flat = [elements.count];
+        let shape = if element.indices.len() == 1 && !region.has_components {
+            &flat[..]
+        } else {
+            &region.shape
+        };
+        let (name, given) = (&element.name, element.indices.len());
+        if given > shape.len()
+            || (element.component.is_some() && (!region.has_components || given > 1))
+        {
+            return Err(format!("`{name}` has the shape {:?}", region.shape));
+        }
+        let mut first = 0;
+        for (axis, index) in element.indices.iter().enumerate() {
+            let (index, side) = (self.value(index)?, shape[axis]);
+            elements.count = shape[axis + 1..].iter().product();
+            for lane in self.lanes.lanes() {
+                first = index.integer(lane)?;
+                if !(0..side.into()).contains(&first) {
+                    return Err(format!(
+                        "the index {first} is outside `{name}`, whose side is {side}"
+                    ));
+                }
+                elements.offsets[lane] += first as u64 * elements.count * elements.size;
+            }
+        }
+        if let Some(end) = &element.end {
+            let last_lane = self.lanes.lanes().last().unwrap_or(self.lane.lane);
+            let (end, side) = (self.value(end)?.integer(last_lane)?, shape[given - 1]);
+            if !(first + 1..=side.into()).contains(&end) {
+                return Err(format!(
+                    "a range of `{name}` from {first} ends between {} and {side}",
+                    first + 1
+                ));
+            }
+            elements.count *= (end - first) as u64;
+        } else if let Some(component) = element.component {
+            elements.offsets.iter_mut().for_each(|offset| *offset += 4 * component);
+            elements.count = 1;
+        }
+        Ok(elements)
+    }
+
+    /// Every name that an expression can use here.
+    pub fn names(self) -> Vec<String> {
+        let atlas = self.history.atlas;
+        let function =
+            self.frames().next().map(|frame| &atlas.job.module.functions[frame.function()]);
+        let registers = function
+            .into_iter()
+            .flat_map(|function| function.registers.values())
+            .filter_map(|it| it.name.as_deref());
+        let regions = atlas.regions.iter().filter_map(|region| region.name.rsplit("::").next());
+        regions.chain(registers).chain(SPECIALS.iter().copied()).map(String::from).collect()
+    }
+
+    fn unknown(self, name: &str) -> String {
+        let hint = match did_you_mean(name, self.names()) {
+            _ if self.frames().next().is_none() => {
+                "; the focused block is not resident, so it has no registers".into()
+            }
+            Some(suggestion) => format!("; {suggestion}"),
+            None => String::new(),
+        };
+        format!("there is no register, buffer or variable `{name}` here{hint}")
+    }
+}

@@ -1,0 +1,46 @@
+//! A debugging session: commands in, text out. It knows no terminal.
+//!
+//! [`debug`] lends a [`Session`] on a job. A front end hands it lines to
+//! [`execute`](Session::execute), and may draw its state in between.
+
+mod breakpoint;
+mod commands;
+mod expression;
+mod motion;
+mod scan;
+mod session;
+mod status;
+mod trigger;
+
+pub use breakpoint::Breakpoint;
+pub use commands::complete;
+pub use session::Session;
+use warpstep_engine::Options;
+use warpstep_launch::{Error, Job};
+use warpstep_tools::{Halt, History};
+
+/// The result of a command, or why it is wrong.
+pub type Reply<T = String> = Result<T, String>;
+
+/// Lends `body` a session at the start of a job's run. Its history stays within `budget` bytes.
+///
+/// # Errors
+/// When the launch cannot start.
+pub fn debug<T>(
+    job: &mut Job,
+    options: &Options,
+    budget: usize,
+    body: impl FnOnce(&mut Session) -> T,
+) -> Result<T, Error> {
+    job.check_expected_data()?;
+    warpstep_tools::step(job, options, |stepper, atlas| {
+        body(&mut Session::new(History::new(stepper, atlas, budget)))
+    })
+}
+
+fn explain_halt(halt: Halt) -> String {
+    match halt {
+        Halt::Interrupted => "interrupted".into(),
+        Halt::Failed(error) => error.to_string(),
+    }
+}

@@ -1,0 +1,265 @@
+//! Moves through time.
+
+use warpstep_engine::{Arrival, Lane, LaneMask, Location, SplitView};
+use warpstep_tools::{Atlas, Halt, Poll};
+
+use crate::scan::{Goal, Hit, Scanned, Search};
+use crate::{Reply, Session, explain_halt};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+/// How far the focused lanes go.
+#[derive(Clone, Copy)]
+pub enum Stride<'a> {
+    Instruction,
+    OverCalls,
+    SourceLine,
+    OutOfCall,
+    Until(&'a [Location]),
+}
+
+/// What a move has to say if it ended short of its aim.
+type Moved = Result<Option<String>, Halt>;
+
+const WHOLE_WARP: LaneMask = LaneMask(u64::MAX);
+
+impl Session<'_> {
+    /// Makes a move, and says where it ends. An interrupted search of the past is undone.
+    pub(crate) fn travel(
+        &mut self,
+        poll: Poll,
+        go: impl FnOnce(&mut Self, Poll) -> Moved,
+    ) -> Reply {
+        let (time, focus) = (self.history.time(), self.focus);
+        let message = match go(self, poll) {
+            Err(Halt::Interrupted) if self.history.time() < time => {
+                self.history.goto(time, &mut |_| true).map_err(explain_halt)?;
+                self.focus = focus;
+                Some("Interrupted.".into())
+            }
+            Err(Halt::Interrupted) => {
+                self.follow_the_run();
+                Some("Interrupted.".into())
+            }
+            other => other.map_err(explain_halt)?,
+        };
+        let lines = [message, self.ending(poll), Some(self.status())];
+        Ok(lines.into_iter().flatten().collect::<Vec<_>>().join("\n"))
+    }
+
+    /// Makes `count` strides, unless something stops it first.
+    pub(crate) fn stride(
+        &mut self,
+        stride: Stride,
+        direction: Direction,
+        count: u64,
+        poll: Poll,
+    ) -> Moved {
+        for done in 0..count {
+            let message = match direction {
+                Direction::Forward => self.stride_forward(stride, poll)?,
+                Direction::Backward => self.stride_back(stride, poll)?,
+            };
+            if message.is_some()
+                || (direction == Direction::Forward && self.split().is_none())
+                || self.now().outcome().is_some()
+            {
+                return Ok(message);
+            }
+            if done % 256 == 255 && !poll(self.history.time()) {
+                return Ok(Some("Interrupted.".into()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Goes to the next or previous breakpoint.
+    pub(crate) fn resume(&mut self, direction: Direction, poll: Poll) -> Moved {
+        let search = Search { goal: None, breakpoints: &self.breakpoints };
+        if direction == Direction::Forward {
+            let Scanned::Hit(hit) = search.forward(&mut self.history, poll)? else {
+                return Ok(None);
+            };
+            return Ok(self.arrive(hit));
+        }
+        let has_any = self.breakpoints.iter().any(|breakpoint| breakpoint.enabled);
+        match if has_any { search.backward(&mut self.history, poll)? } else { None } {
+            Some(hit) => self.go_back_to(hit, poll),
+            None => self.goto(0, poll).map(|_| Some("This is the start of the run.".into())),
+        }
+    }
+
+    pub(crate) fn goto(&mut self, time: u64, poll: Poll) -> Moved {
+        self.history.goto(time, poll)?;
+        self.follow_the_run();
+        Ok(None)
+    }
+
+    /// Focuses on a lane. If its block is not resident, goes to where its warp runs first or last.
+    pub(crate) fn visit(&mut self, lane: Lane, poll: Poll) -> Moved {
+        let goal =
+            Goal { block: lane.block, warp: lane.warp, lanes: WHOLE_WARP, is_there: &|_| true };
+        let search = Search { goal: Some(&goal), breakpoints: &[] };
+        let (time, is_resident) =
+            (self.history.time(), self.now().warp(lane.block, lane.warp).is_some());
+        if !is_resident && self.now().has_started(lane.block) {
+            let found = search.backward(&mut self.history, poll)?;
+            self.history.goto(found.map_or(time, |hit| hit.time), poll)?;
+        } else if !is_resident
+            && !matches!(search.forward(&mut self.history, poll)?, Scanned::Hit(_))
+        {
+            return Ok(Some("The run ends before that block starts.".into()));
+        }
+        (self.focus, self.preferred_lane) = (lane, lane.lane);
+        Ok(None)
+    }
+
+    fn stride_forward(&mut self, stride: Stride, poll: Poll) -> Moved {
+        if self.warp().is_none_or(|warp| warp.live().0 == 0) {
+            self.follow_the_run();
+        }
+        if self.split().is_none() {
+            self.follow_the_warp();
+        }
+        let (atlas, Some(start)) = (self.atlas(), self.split()) else { return Ok(None) };
+        let (level, line) =
+            (depth(atlas, start.location, start.depth), source_line(atlas, start.location));
+        let steps_first = matches!(stride, Stride::Instruction | Stride::OverCalls);
+        if steps_first {
+            if self
+                .now()
+                .next()
+                .is_none_or(|next| (next.block, next.warp) != (self.focus.block, self.focus.warp))
+            {
+                self.seek(WHOLE_WARP, &|_| true, false, poll)?;
+            }
+            let Some(next) = self.now().next() else { return Ok(None) };
+            self.history.goto(next.time + 1, poll)?;
+            let called = |split: &SplitView| {
+                split.lanes.0 & next.lanes.0 != 0
+                    && depth(atlas, split.location, split.depth)
+                        > depth(atlas, next.location, next.depth)
+            };
+            let has_called = self.warp().is_some_and(|warp| warp.splits().iter().any(called));
+            if matches!(stride, Stride::Instruction) || !has_called {
+                self.follow_the_warp();
+                return Ok(None);
+            }
+        }
+        let depth_of = |next: &Arrival| depth(atlas, next.location, next.depth);
+        let is_there = |next: &Arrival| match stride {
+            Stride::Instruction | Stride::OverCalls => depth_of(next) <= level,
+            Stride::SourceLine => {
+                line.is_none()
+                    || source_line(atlas, next.location).is_some_and(|it| Some(it) != line)
+            }
+            Stride::OutOfCall => depth_of(next) < level,
+            Stride::Until(locations) => locations.contains(&next.location),
+        };
+        let lanes = if let Stride::Until(_) = stride { WHOLE_WARP } else { start.lanes };
+        self.seek(lanes, &is_there, true, poll)
+    }
+
+    fn stride_back(&mut self, stride: Stride, poll: Poll) -> Moved {
+        let (atlas, time) = (self.atlas(), self.history.time());
+        let start = self.split();
+        let level = start.as_ref().map_or(0, |start| depth(atlas, start.location, start.depth));
+        let depth_of = |next: &Arrival| depth(atlas, next.location, next.depth);
+        let is_there = |next: &Arrival| match stride {
+            Stride::Instruction | Stride::SourceLine => true,
+            Stride::OverCalls => depth_of(next) <= level,
+            Stride::OutOfCall => depth_of(next) < level,
+            Stride::Until(locations) => locations.contains(&next.location),
+        };
+        let lanes = match (stride, start) {
+            (Stride::Instruction | Stride::Until(_), _) | (_, None) => WHOLE_WARP,
+            (_, Some(start)) => start.lanes,
+        };
+        let stops = !matches!(stride, Stride::Instruction | Stride::SourceLine);
+        let Some(hit) = self.seek_back(lanes, &is_there, stops, poll)? else {
+            self.history.goto(time, &mut |_| true)?;
+            return Ok(Some(format!(
+                "This {} has no such instruction behind it.",
+                atlas.job.module.target.warp_name
+            )));
+        };
+        let message = self.go_back_to(hit, poll)?;
+        match (stride, self.location().and_then(|at| source_line(atlas, at))) {
+            (Stride::SourceLine, Some(line)) => self.back_to_start_of(line, lanes, poll),
+            _ => Ok(message),
+        }
+    }
+
+    /// Goes back over the instructions of the source line that these lanes are in.
+    fn back_to_start_of(&mut self, line: (&str, u32), lanes: LaneMask, poll: Poll) -> Moved {
+        let atlas = self.atlas();
+        let is_on = |next: &Arrival| source_line(atlas, next.location).map(|it| it == line);
+        let before = self.seek_back(lanes, &|next| is_on(next) == Some(false), false, poll)?;
+        self.history.goto(before.map_or(0, |hit| hit.time), poll)?;
+        let is_there = |next: &Arrival| is_on(next) == Some(true);
+        let Lane { block, warp, .. } = self.focus;
+        if self
+            .now()
+            .next()
+            .is_some_and(|next| (next.block, next.warp) == (block, warp) && is_there(&next))
+        {
+            self.follow_the_run();
+            return Ok(None);
+        }
+        self.seek(lanes, &is_there, false, poll)
+    }
+
+    /// Runs until some of these lanes of the focused warp are there, or have all exited.
+    fn seek(
+        &mut self,
+        lanes: LaneMask,
+        is_there: &dyn Fn(&Arrival) -> bool,
+        stops_at_breakpoints: bool,
+        poll: Poll,
+    ) -> Moved {
+        let goal = Goal { block: self.focus.block, warp: self.focus.warp, lanes, is_there };
+        let breakpoints = if stops_at_breakpoints { &self.breakpoints[..] } else { &[] };
+        match (Search { goal: Some(&goal), breakpoints }).forward(&mut self.history, poll)? {
+            Scanned::Hit(hit) => return Ok(self.arrive(hit)),
+            Scanned::Exited(time) => self.history.goto(time + 1, poll)?,
+            Scanned::End => {}
+        }
+        self.follow_the_warp();
+        Ok(None)
+    }
+
+    fn seek_back(
+        &mut self,
+        lanes: LaneMask,
+        is_there: &dyn Fn(&Arrival) -> bool,
+        stops_at_breakpoints: bool,
+        poll: Poll,
+    ) -> Result<Option<Hit>, Halt> {
+        let goal = Goal { block: self.focus.block, warp: self.focus.warp, lanes, is_there };
+        let breakpoints = if stops_at_breakpoints { &self.breakpoints[..] } else { &[] };
+        Search { goal: Some(&goal), breakpoints }.backward(&mut self.history, poll)
+    }
+
+    fn go_back_to(&mut self, hit: Hit, poll: Poll) -> Moved {
+        self.history.goto(hit.time, poll)?;
+        Ok(self.arrive(hit))
+    }
+
+    fn arrive(&mut self, hit: Hit) -> Option<String> {
+        self.focus_on(hit.block, hit.warp, hit.lanes);
+        Some(hit.message).filter(|message| !message.is_empty())
+    }
+}
+
+/// The calls that lanes are in, with those that a decoder has written out.
+pub fn depth(atlas: &Atlas, at: Location, calls: u32) -> u32 {
+    calls + atlas.job.module.functions[at.function].expansions_of(at.inst).count() as u32
+}
+
+fn source_line<'a>(atlas: &Atlas<'a>, at: Location) -> Option<(&'a str, u32)> {
+    atlas.listing.origin(at).map(|origin| (&*origin.file, origin.line))
+}

@@ -1,0 +1,225 @@
+//! Runs a stretch of time and looks for reasons to stop.
+//!
+//! Both directions use the same scan, so they find the same moments: going forward takes the first,
+//! and going backward replays a stretch and takes the last. A [`Lookout`] picks out candidates as
+//! the engine runs, and pauses it. Conditions and watched memory are then read from the paused run.
+
+use warpstep_engine::{Arrival, Event, Interest, Lane, LaneMask, Location, Observer};
+use warpstep_tools::{Atlas, Halt, History, Poll};
+
+use crate::breakpoint::{Breakpoint, Filter, Trigger};
+use crate::expression::Scope;
+use crate::trigger::{self, Seen, interest, memory_change};
+
+/// Where a command wants some lanes of a warp to get to.
+pub struct Goal<'a> {
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lanes: LaneMask,
+    pub is_there: &'a dyn Fn(&Arrival) -> bool,
+}
+
+/// A reason to stop.
+pub struct Hit {
+    /// When its instruction began.
+    pub time: u64,
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lanes: LaneMask,
+    /// Empty for a goal.
+    pub message: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub goal: Option<&'a Goal<'a>>,
+    /// With a goal, only its warp's hits count.
+    pub breakpoints: &'a [Breakpoint],
+}
+
+/// How a scan forward ended.
+pub enum Scanned {
+    Hit(Hit),
+    /// The goal's lanes have exited, after an instruction at this time.
+    Exited(u64),
+    End,
+}
+
+impl Search<'_> {
+    /// Stops at the first hit. One before the instruction where the run stands is passed over.
+    pub fn forward(self, history: &mut History, poll: Poll) -> Result<Scanned, Halt> {
+        let mut lookout = Lookout::new(self, history);
+        while history.now().outcome().is_none() {
+            history.advance(u64::MAX, &mut lookout, poll)?;
+            if let Some(hit) = lookout.hit_behind(history).or_else(|| lookout.hit_ahead(history)) {
+                return Ok(Scanned::Hit(hit));
+            }
+            let has_exited = |goal: &Goal| match history.now().warp(goal.block, goal.warp) {
+                Some(warp) => warp.live().0 & goal.lanes.0 == 0,
+                None => history.now().has_started(goal.block),
+            };
+            if let Some(time) = lookout.goal_last_ran.filter(|_| self.goal.is_some_and(has_exited))
+            {
+                return Ok(Scanned::Exited(time));
+            }
+        }
+        Ok(Scanned::End)
+    }
+
+    /// The last hit before the present. The run is left anywhere before it.
+    pub fn backward(self, history: &mut History, poll: Poll) -> Result<Option<Hit>, Halt> {
+        let block = self.goal.map(|goal| goal.block);
+        history.search_back(
+            history.time(),
+            |now, first, last| block.is_none_or(|block| History::may_run(block)(now, first, last)),
+            |history, end| {
+                let (mut lookout, mut last) = (Lookout::new(self, history), None);
+                while history.time() < end && history.now().outcome().is_none() {
+                    last = lookout.hit_ahead(history).or(last);
+                    history.advance(end, &mut lookout, poll)?;
+                    last = lookout.hit_behind(history).or(last);
+                }
+                Ok(last)
+            },
+        )
+    }
+}
+
+struct Lookout<'a> {
+    atlas: &'a Atlas<'a>,
+    goal: Option<&'a Goal<'a>>,
+    goal_last_ran: Option<u64>,
+    /// Each breakpoint in force, with what it last saw of what it watches.
+    watched: Vec<(&'a Breakpoint, Seen)>,
+    /// What instructions have done since the last pause, each with its index in `watched`.
+    candidates: Vec<(usize, Location, Hit)>,
+}
+
+impl<'a> Lookout<'a> {
+    fn new<'run: 'a>(search: Search<'a>, history: &History<'run>) -> Self {
+        let enabled = search.breakpoints.iter().filter(|breakpoint| breakpoint.enabled);
+        let watched = enabled
+            .map(|breakpoint| (breakpoint, Seen::of(&breakpoint.trigger, history)))
+            .collect();
+        Self {
+            atlas: history.atlas,
+            goal: search.goal,
+            goal_last_ran: None,
+            watched,
+            candidates: Vec::new(),
+        }
+    }
+
+    /// The lanes that a breakpoint's filter, and any goal, let through.
+    #[inline]
+    fn admits(&self, filter: Filter, block: [u32; 3], warp: u32, lanes: LaneMask) -> LaneMask {
+        let is_other = self.goal.is_some_and(|goal| (goal.block, goal.warp) != (block, warp));
+        if is_other { LaneMask(0) } else { filter.apply(block, warp, lanes) }
+    }
+
+    #[inline]
+    fn goal_runs(&self, next: &Arrival) -> Option<&'a Goal<'a>> {
+        self.goal.filter(|goal| {
+            (goal.block, goal.warp) == (next.block, next.warp) && goal.lanes.0 & next.lanes.0 != 0
+        })
+    }
+
+    /// A reason to stop before the next instruction.
+    fn hit_ahead(&self, history: &History) -> Option<Hit> {
+        let next = history.now().next()?;
+        let hit = |lanes, message| Hit {
+            time: next.time,
+            block: next.block,
+            warp: next.warp,
+            lanes,
+            message,
+        };
+        let stops = |(breakpoint, _): &(&Breakpoint, Seen)| {
+            let lanes = self.admits(breakpoint.filter, next.block, next.warp, next.lanes);
+            let is_here =
+                interest(&breakpoint.trigger, &self.atlas.listing, &next) == Interest::Pause;
+            confirm(breakpoint, history, next.location, is_here.then(|| hit(lanes, String::new()))?)
+        };
+        let reached = || {
+            self.goal_runs(&next)
+                .filter(|goal| (goal.is_there)(&next))
+                .map(|goal| hit(LaneMask(goal.lanes.0 & next.lanes.0), String::new()))
+        };
+        self.watched.iter().find_map(stops).or_else(reached)
+    }
+
+    /// A reason to stop in what has just run.
+    fn hit_behind(&mut self, history: &History) -> Option<Hit> {
+        let mut found = None;
+        for (index, location, mut hit) in std::mem::take(&mut self.candidates) {
+            let (breakpoint, seen) = &mut self.watched[index];
+            if let Trigger::Memory { .. } = breakpoint.trigger {
+                let old = std::mem::replace(seen, Seen::of(&breakpoint.trigger, history));
+                let Some(change) =
+                    memory_change(self.atlas, &breakpoint.trigger, &old.bytes, &seen.bytes)
+                else {
+                    continue;
+                };
+                hit.message = change;
+            }
+            let listing = &self.atlas.listing;
+            hit.message +=
+                &format!("\n  by {}:  {}", listing.place(location), listing.text(location));
+            hit.lanes = self.admits(self.watched[index].0.filter, hit.block, hit.warp, hit.lanes);
+            found = found.or_else(|| confirm(self.watched[index].0, history, location, hit));
+        }
+        found
+    }
+}
+
+impl Observer for Lookout<'_> {
+    fn before(&mut self, next: &Arrival) -> Interest {
+        if !self.candidates.is_empty() {
+            return Interest::Pause;
+        }
+        let mut wanted = Interest::Skip;
+        if let Some(goal) = self.goal_runs(next) {
+            self.goal_last_ran = Some(next.time);
+            if (goal.is_there)(next) {
+                return Interest::Pause;
+            }
+        }
+        for (breakpoint, _) in &self.watched {
+            match interest(&breakpoint.trigger, &self.atlas.listing, next) {
+                Interest::Pause
+                    if self.admits(breakpoint.filter, next.block, next.warp, next.lanes).0 != 0 =>
+                {
+                    return Interest::Pause;
+                }
+                Interest::Show => wanted = Interest::Show,
+                _ => {}
+            }
+        }
+        wanted
+    }
+
+    fn instruction(&mut self, event: &Event) {
+        for (index, (breakpoint, seen)) in self.watched.iter_mut().enumerate() {
+            let found = trigger::fired(self.atlas, &breakpoint.trigger, seen, event);
+            if let Some((lanes, message)) = found.filter(|found| found.0.0 != 0) {
+                let hit =
+                    Hit { time: event.time, block: event.block, warp: event.warp, lanes, message };
+                self.candidates.push((index, event.location, hit));
+            }
+        }
+    }
+}
+
+/// Narrows a hit to the lanes in which the breakpoint's condition holds, and names the breakpoint.
+fn confirm(breakpoint: &Breakpoint, history: &History, at: Location, mut hit: Hit) -> Option<Hit> {
+    let lane = Lane { block: hit.block, warp: hit.warp, lane: hit.lanes.lanes().next()? };
+    if let Some(condition) = &breakpoint.condition {
+        match (Scope { history, lane, lanes: hit.lanes, at: Some(at) }).value(condition) {
+            Ok(value) => hit.lanes = Some(value.true_lanes()).filter(|lanes| lanes.0 != 0)?,
+            Err(why) => hit.message += &format!("its condition cannot be evaluated here: {why}"),
+        }
+    }
+    let colon = if hit.message.is_empty() { "" } else { ": " };
+    hit.message = format!("{} {}{colon}{}", breakpoint.noun(), breakpoint.number, hit.message);
+    Some(hit)
+}

@@ -1,0 +1,119 @@
+//! The state of a session, and what a front end may see of it.
+
+use warpstep_engine::{FrameView, Lane, LaneMask, Location, SplitView, Stepper, Stop, WarpView};
+use warpstep_tools::why::Step;
+use warpstep_tools::{Atlas, History, Poll};
+
+use crate::{Breakpoint, Reply, commands};
+
+pub struct Session<'run> {
+    pub(crate) history: History<'run>,
+    pub(crate) focus: Lane,
+    /// The lane to go back to whenever it runs again.
+    pub(crate) preferred_lane: usize,
+    pub(crate) breakpoints: Vec<Breakpoint>,
+    pub(crate) breakpoints_made: u32,
+    /// The numbered instructions of the latest `why`.
+    pub(crate) steps: Vec<Step>,
+    /// The fault that the instruction at this time makes.
+    pub(crate) fault: Option<(u64, Stop)>,
+    pub(crate) has_quit: bool,
+}
+
+impl<'run> Session<'run> {
+    pub(crate) fn new(history: History<'run>) -> Self {
+        let mut session = Self {
+            history,
+            focus: Lane::default(),
+            preferred_lane: 0,
+            breakpoints: Vec::new(),
+            breakpoints_made: 0,
+            steps: Vec::new(),
+            fault: None,
+            has_quit: false,
+        };
+        session.follow_the_run();
+        session
+    }
+
+    /// Carries out one command. A blank line or a `#` comment does nothing. During long work
+    /// `poll` is told the time, and can interrupt it.
+    ///
+    /// # Errors
+    /// Says what is wrong with the command, which then has changed nothing.
+    pub fn execute(&mut self, line: &str, poll: Poll) -> Reply {
+        commands::execute(self, line, poll).map(|text| text.trim_end().to_owned())
+    }
+
+    pub fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
+    pub fn atlas(&self) -> &'run Atlas<'run> {
+        self.history.atlas
+    }
+
+    pub fn history(&self) -> &History<'run> {
+        &self.history
+    }
+
+    /// The run as it stands.
+    pub fn now(&self) -> &Stepper<'run> {
+        self.history.now()
+    }
+
+    pub fn focus(&self) -> Lane {
+        self.focus
+    }
+
+    pub fn breakpoints(&self) -> &[Breakpoint] {
+        &self.breakpoints
+    }
+
+    /// The focused warp, while its block is resident.
+    pub fn warp(&self) -> Option<WarpView<'_>> {
+        self.now().warp(self.focus.block, self.focus.warp)
+    }
+
+    /// The lanes that stand where the focused one does, unless that has exited.
+    pub fn split(&self) -> Option<SplitView> {
+        self.warp()?.splits().into_iter().find(|split| split.lanes.contains(self.focus.lane))
+    }
+
+    /// The focused lane's innermost call.
+    pub fn frame(&self) -> Option<FrameView<'_>> {
+        self.warp()?.frames(self.focus.lane).next()
+    }
+
+    /// The focused lane's next instruction, or the one that it waits in.
+    pub fn location(&self) -> Option<Location> {
+        self.frame()?.location
+    }
+
+    /// The fault that the next instruction makes, or the hang that the run has ended in.
+    pub fn stop(&self) -> Option<&Stop> {
+        let ahead = self.fault.as_ref().filter(|(time, _)| *time == self.history.time());
+        ahead.map(|(_, stop)| stop).or_else(|| self.now().outcome()?.stop.as_ref())
+    }
+
+    /// Focuses on the preferred lane if it is among these, and else on the first of them.
+    pub(crate) fn focus_on(&mut self, block: [u32; 3], warp: u32, lanes: LaneMask) {
+        let first = lanes.lanes().next().unwrap_or(self.focus.lane);
+        let lane = if lanes.contains(self.preferred_lane) { self.preferred_lane } else { first };
+        self.focus = Lane { block, warp, lane };
+    }
+
+    /// Focuses on the lanes that run next.
+    pub(crate) fn follow_the_run(&mut self) {
+        if let Some(next) = self.now().next() {
+            self.focus_on(next.block, next.warp, next.lanes);
+        }
+    }
+
+    /// Focuses on the lanes of the same warp that run next.
+    pub(crate) fn follow_the_warp(&mut self) {
+        if let Some(split) = self.warp().and_then(|warp| warp.splits().into_iter().next()) {
+            self.focus_on(self.focus.block, self.focus.warp, split.lanes);
+        }
+    }
+}

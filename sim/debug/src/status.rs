@@ -1,0 +1,120 @@
+//! Says where a session stands, and how its run ended.
+
+use std::borrow::Cow;
+
+use warpstep_engine::{Address, LaneMask, Location, Outcome};
+use warpstep_launch::{Buffer, Check, Mismatch, counted, explain_stop};
+use warpstep_tools::{Poll, why};
+use warpstep_uop::Space;
+
+use crate::Session;
+
+impl Session<'_> {
+    /// The time and the focus on one line, and the focused instruction on the next.
+    pub fn status(&self) -> String {
+        let (atlas, time) = (self.atlas(), self.history.time());
+        let warp = atlas.name_warp(self.focus.block, self.focus.warp);
+        match self.split() {
+            Some(split) => {
+                let activity =
+                    if split.waits { format!(", {}", split.activity) } else { String::new() };
+                format!(
+                    "time {time}, {warp}, {}{activity}\n{}",
+                    lanes(split.lanes),
+                    self.instruction(split.location)
+                )
+            }
+            None if self.warp().is_some_and(|warp| warp.live().0 != 0) => {
+                format!("time {time}, {} has exited", atlas.name_thread(self.focus))
+            }
+            None if self.now().outcome().is_some() => format!("time {time}, the end of the run"),
+            None => format!("time {time}, {warp} has exited"),
+        }
+    }
+
+    pub(crate) fn instruction(&self, at: Location) -> String {
+        let listing = &self.atlas().listing;
+        format!("  {}:  {}", listing.place(at), listing.text(at))
+    }
+
+    /// If the run has just ended, says how. After a fault it goes back to just before the
+    /// instruction, where all is intact.
+    pub(crate) fn ending(&mut self, poll: Poll) -> Option<String> {
+        let (outcome, atlas) = (self.now().outcome()?.clone(), self.atlas());
+        let Some(stop) = &outcome.stop else { return Some(self.verdict(&outcome, poll)) };
+        if stop.warps.is_empty() {
+            let time = self.history.time().saturating_sub(1);
+            _ = self.history.goto(time, &mut |_| true);
+            self.fault = Some((time, stop.clone()));
+        }
+        self.focus = atlas.lane(stop.thread.block, stop.thread.thread).unwrap_or(self.focus);
+        self.preferred_lane = self.focus.lane;
+        Some(explain_stop(atlas.job, stop).to_string())
+    }
+
+    fn verdict(&mut self, outcome: &Outcome, poll: Poll) -> String {
+        let mut text = "The kernel has finished.".to_owned();
+        let verdict = match self
+            .atlas()
+            .job
+            .judge_with(outcome, |buffer| Cow::Owned(self.contents(buffer)))
+        {
+            Ok(verdict) => verdict,
+            Err(error) => return format!("{text}\n{error}"),
+        };
+        if !verdict.checks.is_empty() {
+            let held = verdict.checks.iter().filter(|check| check.holds()).count();
+            text += &format!(" {held} of {} met.", counted(verdict.checks.len(), "expectation"));
+        }
+        verdict.problems.iter().for_each(|problem| text += &format!("\n{problem}"));
+        let first_wrong = verdict.checks.iter().find_map(|check| match check {
+            Check::Contents { buffer, mismatch: Some(Mismatch::Elements { first, total, .. }) } => {
+                Some((buffer, first.first()?.index, *total))
+            }
+            _ => None,
+        });
+        text.extend(
+            first_wrong
+                .and_then(|(buffer, index, total)| self.offer_store(buffer, index, total, poll)),
+        );
+        text
+    }
+
+    /// Finds the store that wrote the `index`th of a buffer's `total` elements.
+    fn offer_store(&mut self, buffer: &str, index: u64, total: u64, poll: Poll) -> Option<String> {
+        let atlas = self.atlas();
+        let region = atlas.region(buffer)?;
+        let size = region.bytes / total;
+        let (name, address) = (
+            region.name_part(index * size, size as u32),
+            Address { offset: region.start.offset + index * size, ..region.start },
+        );
+        let subject = why::Subject::Memory { lane: self.focus, address, size: size as u32 };
+        self.steps = why::explain(&mut self.history, subject, 1, poll).ok()?.steps;
+        let Some(store) = self.steps.first() else {
+            return Some(format!("\nThe first wrong element, {name}, was never written."));
+        };
+        Some(format!(
+            "\nThe first wrong element, {name}, was written by {} at time {}:\n{}\n`jump 1` goes to that store, and `why {name}` shows where its value came from.",
+            atlas.name_thread(store.lane),
+            store.time,
+            self.instruction(store.location)
+        ))
+    }
+
+    fn contents(&self, buffer: &Buffer) -> Vec<u8> {
+        let mut bytes = vec![0; buffer.layout.bytes() as usize];
+        if let Some(region) =
+            self.atlas().region(&buffer.name).filter(|region| region.space == Space::Global)
+        {
+            // Only an empty buffer cannot be read.
+            _ = self.now().read(self.focus, region.start, &mut bytes);
+        }
+        bytes
+    }
+}
+
+/// As in "lane 3" or "lanes 0-15, 20".
+pub fn lanes(mask: LaneMask) -> String {
+    format!("lane{} {mask}", if mask.0.is_power_of_two() { "" } else { "s" })
+}

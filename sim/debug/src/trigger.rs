@@ -1,0 +1,220 @@
+//! When each kind of breakpoint fires.
+
+use warpstep_engine::{
+    AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Location, MAX_LANES, Values,
+};
+use warpstep_tools::{Atlas, History, Listing, compact};
+use warpstep_uop::{Op, Space, Terminator, Type, Uop, Width, text};
+
+use crate::breakpoint::Trigger;
+use crate::status;
+
+/// What a watchpoint last saw.
+#[derive(Default)]
+pub struct Seen {
+    registers: Vec<[u64; MAX_LANES]>,
+    pub bytes: Vec<u8>,
+}
+
+impl Seen {
+    /// What a block that has not started will start with is zero.
+    pub fn of(trigger: &Trigger, history: &History) -> Self {
+        match *trigger {
+            Trigger::Registers { warp, lanes, function, depth, ref regs } => {
+                let view = history.now().warp(warp.block, warp.warp);
+                let mut frames = view
+                    .into_iter()
+                    .flat_map(|view| lanes.lanes().flat_map(move |lane| view.frames(lane)));
+                let frame =
+                    frames.find(|frame| (frame.function(), frame.depth()) == (function, depth));
+                let registers = regs
+                    .iter()
+                    .map(|&reg| frame.map_or([0; MAX_LANES], |frame| frame.register(reg)));
+                Self { registers: registers.collect(), ..Self::default() }
+            }
+            Trigger::Memory { lane, address, ty, count } => {
+                let mut bytes = vec![0; count as usize * ty.size()];
+                _ = history.now().read(lane, address, &mut bytes);
+                Self { bytes, ..Self::default() }
+            }
+            _ => Self::default(),
+        }
+    }
+}
+
+/// `Pause` if a trigger fires before this instruction, and `Show` if it may fire after it.
+#[inline]
+pub fn interest(trigger: &Trigger, listing: &Listing, next: &Arrival) -> Interest {
+    let at = next.location;
+    let has = |test: fn(&Uop) -> bool| listing.uops(at).iter().any(test);
+    let (fires, interest) = match trigger {
+        Trigger::At(locations) => (locations.binary_search(&at).is_ok(), Interest::Pause),
+        Trigger::Barrier => (has(|uop| matches!(uop.op, Op::Barrier(_))), Interest::Pause),
+        Trigger::Registers { warp, function, regs, .. } => {
+            let is_there =
+                (warp.block, warp.warp, *function) == (next.block, next.warp, at.function);
+            (is_there && regs.iter().any(|&reg| listing.writes(at, reg)), Interest::Show)
+        }
+        Trigger::Memory { address, .. } => {
+            let may_write = |uop: &Uop| {
+                uop.op.has_effect()
+                    && uop
+                        .op
+                        .access()
+                        .is_some_and(|it| [address.space, Space::Generic].contains(&it.space))
+            };
+            (listing.uops(at).iter().any(may_write), Interest::Show)
+        }
+        Trigger::Nan => (has(makes_float), Interest::Show),
+        Trigger::Divergence => {
+            (terminator(listing, at).is_some_and(|it| it.reads().is_some()), Interest::Show)
+        }
+    };
+    if fires { interest } else { Interest::Skip }
+}
+
+/// The lanes in which a trigger fires after an instruction, and what they did. For memory it gives
+/// those that store there, whether or not that changes anything.
+pub fn fired(
+    atlas: &Atlas,
+    trigger: &Trigger,
+    seen: &mut Seen,
+    event: &Event,
+) -> Option<(LaneMask, String)> {
+    let listing = &atlas.listing;
+    match trigger {
+        Trigger::At(_) | Trigger::Barrier => None,
+        Trigger::Registers { .. } => register_change(atlas, trigger, seen, event),
+        Trigger::Memory { .. } => Some((storing_lanes(trigger, event), String::new())),
+        Trigger::Nan => Some(nan_lanes(listing, event))
+            .filter(|lanes| lanes.0 != 0)
+            .map(|lanes| (lanes, format!("a NaN in {}", status::lanes(lanes)))),
+        Trigger::Divergence => parting_lanes(listing, event).map(|some| {
+            let rest = LaneMask(event.active.0 & !some.0);
+            (event.active, format!("{} and {} part", status::lanes(some), status::lanes(rest)))
+        }),
+    }
+}
+
+fn register_change(
+    atlas: &Atlas,
+    trigger: &Trigger,
+    seen: &mut Seen,
+    event: &Event,
+) -> Option<(LaneMask, String)> {
+    let Trigger::Registers { warp, lanes, function, depth, regs } = trigger else { return None };
+    if (warp.block, warp.warp, *function, *depth)
+        != (event.block, event.warp, event.location.function, event.depth)
+    {
+        return None;
+    }
+    let (mut all, mut messages) = (0, Vec::new());
+    for (&reg, old) in regs.iter().zip(&mut seen.registers) {
+        let Some(Values { lanes: new, .. }) = event.writes.iter().find(|values| values.reg == reg)
+        else {
+            continue;
+        };
+        let changed = LaneMask(event.active.0 & lanes.0).filter(|lane| old[lane] != new[lane]);
+        if changed.0 != 0 {
+            let ty = atlas.listing.type_of(
+                *function,
+                reg,
+                changed.lanes().map(|lane| new[lane]).collect::<Vec<_>>(),
+            );
+            let [before, after] = [&*old, new].map(|values| {
+                compact::lanes(values, changed, &|bits| atlas.format(ty, bits), !ty.is_float())
+            });
+            let name = text::register(&atlas.job.module.functions[*function], reg);
+            messages.push(format!(
+                "{name} goes from {before} to {after} in {}",
+                status::lanes(changed)
+            ));
+        }
+        changed.lanes().for_each(|lane| old[lane] = new[lane]);
+        all |= changed.0;
+    }
+    Some((LaneMask(all), messages.join("; ")))
+}
+
+fn storing_lanes(trigger: &Trigger, event: &Event) -> LaneMask {
+    let &Trigger::Memory { lane: owner, address, ty, count } = trigger else { return LaneMask(0) };
+    let sees_it = |lane| match address.space {
+        Space::Shared => owner.block == event.block,
+        Space::Local => owner == Lane { block: event.block, warp: event.warp, lane },
+        _ => true,
+    };
+    let stores = event.accesses.iter().filter(|access| access.kind != AccessKind::Load);
+    let lanes = stores.map(|access| {
+        access.lanes.filter(|lane| {
+            let start = event.address(access, lane);
+            let overlaps = start.offset < address.offset + count * ty.size() as u64
+                && address.offset < start.offset + u64::from(access.size);
+            start.space == address.space && overlaps && sees_it(lane)
+        })
+    });
+    LaneMask(lanes.fold(0, |all, some| all | some.0))
+}
+
+/// Describes the first element that differs.
+pub fn memory_change(atlas: &Atlas, trigger: &Trigger, old: &[u8], new: &[u8]) -> Option<String> {
+    let &Trigger::Memory { address, ty, .. } = trigger else { return None };
+    let index = old.iter().zip(new).position(|(old, new)| old != new)? / ty.size();
+    let element = Address { offset: address.offset + (index * ty.size()) as u64, ..address };
+    let [old, new] = [old, new].map(|bytes| atlas.format(ty, ty.load(bytes, index)));
+    Some(format!("{} goes from {old} to {new}", atlas.name_address(element, ty.size() as u32, &[])))
+}
+
+fn makes_float(uop: &Uop) -> bool {
+    uop.ty.is_float()
+        && !uop.dst.is_empty()
+        && !matches!(uop.op, Op::Mov | Op::Select | Op::Compare(_) | Op::Warp(_))
+}
+
+/// The lanes that write a NaN and read none.
+fn nan_lanes(listing: &Listing, event: &Event) -> LaneMask {
+    let Some(uop) = listing.uops(event.location).iter().rfind(|uop| makes_float(uop)) else {
+        return LaneMask(0);
+    };
+    let registers = &listing.module.functions[event.location.function].registers;
+    let is_nan = |values: &Values, lane: usize| match (&registers[values.reg], values.lanes[lane]) {
+        (register, bits) if register.width == Width::B64 => f64::from_bits(bits).is_nan(),
+        // A double in a pair of registers has its exponent in the second.
+        (register, bits)
+            if uop.ty == Type::F64
+                && register.name.as_ref().is_some_and(|name| name.contains('.')) =>
+        {
+            register.name.as_ref().is_some_and(|name| name.ends_with(['y', 'w']))
+                && f64::from_bits(bits << 32).is_nan()
+        }
+        (_, bits) => f32::from_bits(bits as u32).is_nan(),
+    };
+    let reads = if uop.op.access().is_some() { &[] } else { event.reads };
+    event.enabled.filter(|lane| {
+        event.writes.iter().any(|it| is_nan(it, lane)) && !reads.iter().any(|it| is_nan(it, lane))
+    })
+}
+
+fn terminator<'a>(listing: &Listing<'a>, at: Location) -> Option<&'a Terminator> {
+    let block = &listing.module.functions[at.function].blocks[listing.block(at)?];
+    (block.terminator_inst == at.inst).then_some(&block.terminator)
+}
+
+/// The lanes that go one way, if others go another.
+fn parting_lanes(listing: &Listing, event: &Event) -> Option<LaneMask> {
+    let some = match terminator(listing, event.location)? {
+        Terminator::Branch { .. } => event.enabled,
+        Terminator::Switch { value, cases, default } => {
+            let values = event.reads.iter().find(|values| values.reg == *value)?;
+            let target = |lane: usize| {
+                cases
+                    .iter()
+                    .find(|case| case.0 == values.lanes[lane])
+                    .map_or(*default, |case| case.1)
+            };
+            let first = target(event.active.lanes().next()?);
+            event.active.filter(|lane| target(lane) == first)
+        }
+        _ => return None,
+    };
+    (some.0 != 0 && some != event.active).then_some(some)
+}

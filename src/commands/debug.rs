@@ -1,0 +1,72 @@
+//! `warpstep debug`.
+
+use std::io::{self, BufRead};
+use std::path::{Path, PathBuf};
+
+use warpstep_debug::Session;
+use warpstep_launch::files;
+use warpstep_tools::History;
+
+use crate::failure::{Failure, Result, Status};
+use crate::options::{EngineArgs, LaunchArgs};
+use crate::terminal::Output;
+
+/// Step through a launch, forward and backward
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  warpstep debug saxpy.ron
+  printf 'continue\\nwhy y[3]\\n' | warpstep debug saxpy.ron --script -")]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// Run these commands with no screen; - is standard input
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// The most memory for snapshots of the past
+    #[arg(long, value_name = "MIB", default_value_t = History::DEFAULT_BUDGET >> 20)]
+    history: usize,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn execute(args: Args, out: &mut Output) -> Result {
+    let mut job = args.launch.prepare()?;
+    let (options, budget) = (args.engine.options(1, None), args.history.saturating_mul(1 << 20));
+    warpstep_debug::debug(&mut job, &options, budget, |session| match &args.script {
+        Some(path) => script(session, path, out),
+        None => {
+            Err(Failure::Message("there is no terminal; give commands with `--script FILE`".into()))
+        }
+    })?
+}
+
+/// Stops at the first bad command. Standard input is answered line by line, for programs that
+/// hold a conversation.
+fn script(session: &mut Session, path: &Path, out: &mut Output) -> Result {
+    let unreadable = |error| Failure::file("read", path, &error);
+    let (name, lines): (_, Box<dyn Iterator<Item = io::Result<String>>>) = if path == Path::new("-")
+    {
+        let lossy = |line: Vec<u8>| String::from_utf8_lossy(&line).replace('\u{feff}', "");
+        (
+            "standard input".into(),
+            Box::new(io::stdin().lock().split(b'\n').map(move |line| line.map(lossy))),
+        )
+    } else {
+        let source = files::read_source(path).map_err(unreadable)?;
+        let lines: Vec<_> = source.text().lines().map(|line| Ok(line.into())).collect();
+        (path.display().to_string(), Box::new(lines.into_iter()))
+    };
+    for (number, line) in (1..).zip(lines) {
+        let reply = session.execute(&line.map_err(unreadable)?, &mut |_| true);
+        let reply = reply.map_err(|why| Failure::Message(format!("{name}:{number}: {why}")))?;
+        if !reply.is_empty() {
+            writeln!(out, "{reply}")?;
+            out.flush()?;
+        }
+        if session.has_quit() || out.is_closed() {
+            break;
+        }
+    }
+    Ok(Status::Success)
+}

@@ -31,7 +31,7 @@ pub struct Args {
     /// Allow this many steps of the element's type
     #[arg(long, value_name = "N")]
     ulp: Option<u64>,
-    /// How many instructions back to follow the value
+    /// How many computing instructions back to follow the value
     #[arg(long, value_name = "N", default_value_t = why::DEFAULT_DEPTH)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     depth: u32,
@@ -127,11 +127,16 @@ impl Args {
             }
             Some(Mismatch::Elements { differing, total, first }) => {
                 let (first, total) = (&first[0], counted(total, "element"));
-                let ulp = first.ulp.map(|ulp| format!(" ({ulp} ulp)")).unwrap_or_default();
-                format!(
-                    "`{name}` differs in {differing} of {total}, first at {:?}: {} against {}{ulp}",
-                    first.coordinates, first.got, first.wanted
-                )
+                // Between integers, the steps are plain to see.
+                let steps = first.ulp.filter(|_| first.got.parse::<i128>().is_err());
+                let ulp = steps.map(|ulp| format!(" ({ulp} ulp)")).unwrap_or_default();
+                // The trees count straight through a buffer of three dimensions or more.
+                let place = match &first.coordinates[..] {
+                    few @ ([_] | [_, _]) => format!("{few:?}"),
+                    many => format!("{many:?} (element {})", first.index),
+                };
+                let values = format!("{} against {}{ulp}", first.got, first.wanted);
+                format!("`{name}` differs in {differing} of {total}, first at {place}: {values}")
             }
         };
         let given = input.mismatch.as_ref().map(|_| "\n  it differed before the launches ran");

@@ -93,9 +93,27 @@ fn space(space: Space) -> &'static str {
     }
 }
 
+/// Most of a trace is these lists. Neighbours are often equal, and copies of a fixed size are quick.
 fn by_lane(out: &mut String, key: &str, values: &[u64; MAX_LANES], lanes: LaneMask) {
-    let mut digits = itoa::Buffer::new();
-    list(out, key, lanes.lanes(), |out, lane| out.push_str(digits.format(values[lane])));
+    const ROOM: usize = 24;
+    let (mut text, mut end) = ([0; ROOM * MAX_LANES], 0);
+    let (mut previous, mut item, mut length) = (None, [0; ROOM], 0);
+    for value in lanes.lanes().map(|lane| values[lane]) {
+        if previous.replace(value) != Some(value) {
+            let mut buffer = itoa::Buffer::new();
+            let digits = buffer.format(value).as_bytes();
+            item[..digits.len()].copy_from_slice(digits);
+            item[digits.len()] = b',';
+            length = digits.len() + 1;
+        }
+        text[end..end + ROOM].copy_from_slice(&item);
+        end += length;
+    }
+    let items = str::from_utf8(&text[..end.saturating_sub(1)]).expect("digits are ASCII");
+    out.push_str(key);
+    out.push('[');
+    out.push_str(items);
+    out.push(']');
 }
 
 fn list<T>(
@@ -115,10 +133,17 @@ fn list<T>(
     out.push(']');
 }
 
+#[inline]
 fn number(out: &mut String, key: &str, value: impl itoa::Integer) {
-    out.extend([key, itoa::Buffer::new().format(value)]);
+    out.push_str(key);
+    out.push_str(itoa::Buffer::new().format(value));
 }
 
 fn mask(out: &mut String, key: &str, lanes: LaneMask) {
-    _ = write!(out, r#"{key}"{:#x}""#, lanes.0);
+    out.push_str(key);
+    out.push_str("\"0x");
+    for place in (0..=lanes.0.max(1).ilog2() / 4).rev() {
+        out.push(b"0123456789abcdef"[(lanes.0 >> (4 * place)) as usize & 15].into());
+    }
+    out.push('"');
 }

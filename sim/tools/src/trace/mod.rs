@@ -94,8 +94,10 @@ impl Tracer<'_> {
     }
 
     fn site(&mut self, at: Location) -> Option<Rc<Site>> {
-        let describe = || Some(Site::new(&self.atlas.listing, at));
-        let wanted = || describe().filter(|site| self.filter.admits(site)).map(Rc::new);
+        let wanted = || {
+            let site = Site::new(&self.atlas.listing, at);
+            self.filter.admits(&site).then(|| Rc::new(site))
+        };
         self.sites.entry(at).or_insert_with(wanted).clone()
     }
 }

@@ -38,8 +38,7 @@ fn part(region: &Region, base: u64, access: &MemoryAccess, starts: &[u64]) -> St
     if size < element || starts.iter().any(|start| !(start - base).is_multiple_of(element)) {
         return format!("{name}+({})", each(&|offset| offset));
     }
-    let is_dense = starts.windows(2).all(|pair| pair[1] == pair[0] + size || pair[1] == pair[0])
-        && (starts.windows(2).all(|pair| pair[0] != pair[1]) || starts.first() == starts.last());
+    let is_dense = [0, size].iter().any(|step| starts.windows(2).all(|it| it[1] == it[0] + step));
     let first = (starts[0] - base) / element;
     let end = (starts[starts.len() - 1] - base + size) / element;
     match region.shape[..] {

@@ -10,7 +10,7 @@ use warpstep_engine::{Arrival, Event, LaneMask, MAX_LANES, MemoryAccess, Values}
 
 use super::site::Site;
 
-/// With this many records held, the oldest goes out unfinished. They take about 30 MB.
+/// With this many records held, the oldest goes out unfinished.
 const MOST_HELD: usize = 1 << 15;
 
 pub struct Record {

@@ -17,7 +17,7 @@ use crate::{Halt, History, Kind, Poll};
 use search::{Write, Writer};
 use slice::Input;
 
-pub const DEFAULT_DEPTH: u32 = 8;
+pub const DEFAULT_DEPTH: u32 = 4;
 
 /// Beyond this many instructions a tree helps nobody.
 const MOST_STEPS: usize = 300;
@@ -56,10 +56,21 @@ struct Node {
     /// That instruction, or else what the value is.
     source: String,
     place: String,
+    /// Whether the instruction only moved the value, which is then its one cause.
+    is_copy: bool,
     causes: Vec<Node>,
 }
 
-/// Explains a value as it is now, down to `depth` instructions. The run is left at the same time.
+/// How much further a branch of the tree may go.
+#[derive(Clone, Copy)]
+struct Allowance {
+    depth: u32,
+    /// The highest number that its instructions may have.
+    last_step: usize,
+}
+
+/// Explains a value as it is now, down to `depth` instructions that compute. Those that only copy
+/// it come free, since unoptimised code is mostly copies. The run is left at the same time.
 ///
 /// # Errors
 /// When `poll` says to stop.
@@ -71,7 +82,7 @@ pub fn explain(
 ) -> Result<Explanation, Halt> {
     let now = history.time();
     let mut inquiry = Inquiry { history, poll, steps: Vec::new(), seen: FxHashMap::default() };
-    let root = inquiry.node(subject, now, None, depth);
+    let root = inquiry.node(subject, now, None, Allowance { depth, last_step: MOST_STEPS });
     let Inquiry { history, steps, .. } = inquiry;
     history.goto(now, &mut |_| true)?;
     Ok(Explanation { root: root?, steps })
@@ -92,14 +103,14 @@ impl Inquiry<'_, '_> {
         subject: Subject,
         time: u64,
         reader: Option<Lane>,
-        depth: u32,
+        allowance: Allowance,
     ) -> Result<Node, Halt> {
         self.history.goto(time, self.poll)?;
         let (value, bits) = self.describe(subject);
         let write = match search::last_write(self.history, subject, self.poll)? {
             Some(Writer::Instruction(write)) => write,
             Some(Writer::Callee { result, time }) => {
-                return Ok(Node { value, ..self.node(result, time, reader, depth)? });
+                return Ok(Node { value, ..self.node(result, time, reader, allowance)? });
             }
             None => return Ok(Node::leaf(value, self.never_written(subject))),
         };
@@ -119,24 +130,36 @@ impl Inquiry<'_, '_> {
             format!(", {}", atlas.name_thread(lane))
         };
         let place = format!("{}, time {time}{thread}", atlas.listing.place(location));
-        let causes = match &write.inputs[..] {
-            [] => Vec::new(),
-            _ if depth <= 1 || number >= MOST_STEPS => vec![Node::leaf("…".into(), "")],
-            inputs => inputs
-                .iter()
-                .map(|input| self.cause(&write, *input, depth - 1))
-                .collect::<Result<_, _>>()?,
-        };
-        Ok(Node {
-            value,
-            number: Some(number),
-            source: atlas.listing.text(location),
-            place,
-            causes,
-        })
+        let is_copy = write.inputs.len() == 1
+            && write.lanes_ahead.0 == 0
+            && slice::only_copies(atlas.listing.uops(location), write.inputs[0]);
+        let depth = allowance.depth.saturating_sub(u32::from(!is_copy));
+        let causes = self.causes(&write, Allowance { depth, ..allowance })?;
+        let source = atlas.listing.text(location);
+        Ok(Node { value, number: Some(number), source, place, is_copy, causes })
     }
 
-    fn cause(&mut self, write: &Write, input: Input, depth: u32) -> Result<Node, Halt> {
+    fn causes(&mut self, write: &Write, allowance: Allowance) -> Result<Vec<Node>, Halt> {
+        let count = write.inputs.len();
+        if count > 0 && (allowance.depth == 0 || self.steps.len() + count > allowance.last_step) {
+            return Ok(vec![Node::leaf("…".into(), "")]);
+        }
+        let mut causes = Vec::new();
+        for (index, &input) in write.inputs.iter().enumerate() {
+            // Each gets an equal share of what is left, so that the first cannot starve the rest.
+            let used = self.steps.len();
+            let last_step = used + (allowance.last_step - used) / (count - index);
+            causes.push(self.cause(write, input, Allowance { last_step, ..allowance })?);
+            if matches!(input, Input::Memory { .. }) && write.lanes_ahead.0 != 0 {
+                let noun = if write.lanes_ahead.0.is_power_of_two() { "lane" } else { "lanes" };
+                let lanes = format!("{noun} {}", write.lanes_ahead);
+                causes.push(Node::leaf(lanes, "updated it first, in the same instruction"));
+            }
+        }
+        Ok(causes)
+    }
+
+    fn cause(&mut self, write: &Write, input: Input, allowance: Allowance) -> Result<Node, Halt> {
         let Step { lane, location, .. } = write.step;
         let register = |lane, reg| Subject::Register {
             lane,
@@ -157,7 +180,7 @@ impl Inquiry<'_, '_> {
             }
             Input::Vote => return Ok(Node::leaf("the other threads' votes".into(), "")),
         };
-        self.node(subject, write.read_at, Some(lane), depth)
+        self.node(subject, write.read_at, Some(lane), allowance)
     }
 
     /// The subject with its value now, and the bits of that.
@@ -229,6 +252,7 @@ impl Node {
             number: None,
             source: source.into(),
             place: String::new(),
+            is_copy: false,
             causes: Vec::new(),
         }
     }

@@ -27,8 +27,12 @@ fn add_rows(node: &Node, lead: &str, indent: &str, rows: &mut Vec<[String; 3]>) 
     let number = node.number.map(|number| format!("#{number} ")).unwrap_or_default();
     rows.push([format!("{lead}{number}{}", node.value), node.source.clone(), node.place.clone()]);
     for (index, cause) in node.causes.iter().enumerate() {
-        let (branch, trunk) =
-            if index + 1 == node.causes.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+        let (branch, trunk) = match index + 1 == node.causes.len() {
+            // Copies of one value stand in a column.
+            true if node.is_copy => ("", ""),
+            true => ("└ ", "  "),
+            false => ("├ ", "│ "),
+        };
         add_rows(cause, &format!("{indent}{branch}"), &format!("{indent}{trunk}"), rows);
     }
 }

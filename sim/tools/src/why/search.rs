@@ -29,6 +29,8 @@ pub struct Write {
     /// The thread's address in each of its accesses.
     pub addresses: Vec<Address>,
     pub source_lane: usize,
+    /// For an atomic, the lanes that updated the same address just before this one.
+    pub lanes_ahead: LaneMask,
 }
 
 /// The last before the present.
@@ -191,8 +193,19 @@ impl Finder<'_> {
             inputs,
             addresses: event.accesses.iter().map(|access| event.address(access, lane)).collect(),
             source_lane: event.source_lanes.map_or(lane, |lanes| lanes[lane].into()),
+            lanes_ahead: lanes_ahead(event, lane),
         }
     }
+}
+
+fn lanes_ahead(event: &Event, lane: usize) -> LaneMask {
+    let atomics = event.accesses.iter().filter(|access| access.kind == AccessKind::Atomic);
+    let ahead = atomics.flat_map(|access| {
+        let is_ahead =
+            move |&other: &usize| other < lane && access.addresses[other] == access.addresses[lane];
+        access.lanes.lanes().filter(is_ahead)
+    });
+    LaneMask(ahead.fold(0, |mask, other| mask | 1 << other))
 }
 
 fn is_among(lane: Lane, block: [u32; 3], warp: u32, lanes: LaneMask) -> bool {

@@ -43,6 +43,20 @@ pub fn stored(function: &Function, uops: &[Uop], access: usize, offset: u64) -> 
     inputs(function, &uops[..index], &uop.src[1 + (offset / u64::from(size)) as usize..][..1])
 }
 
+/// Whether an instruction whose result depends on this input alone passes it on as it is.
+pub fn only_copies(uops: &[Uop], input: Input) -> bool {
+    let moves = |uop: &Uop| matches!(uop.op, Op::Mov | Op::Nop | Op::Call);
+    // What else a load, store or shuffle does is mostly to work out an address or a lane.
+    let carries = |uop: &Uop| match (uop.op, input) {
+        (Op::Load(_), Input::Memory { .. }) => uop.dst.iter().all(|reg| {
+            uops.iter().all(|user| moves(user) || user.reads().all(|read| read != *reg))
+        }),
+        (Op::Store(_), _) | (Op::Warp(WarpOp::Shuffle), _) => true,
+        _ => false,
+    };
+    uops.iter().all(moves) || uops.iter().any(carries)
+}
+
 /// The index of the call's result that a register gets, if the instruction is such a call.
 pub fn result_index(uops: &[Uop], mut reg: Reg) -> Option<usize> {
     for uop in uops.iter().rev() {

@@ -64,10 +64,8 @@ impl Session<'_> {
                 Direction::Forward => self.stride_forward(stride, poll)?,
                 Direction::Backward => self.stride_back(stride, poll)?,
             };
-            if message.is_some()
-                || (direction == Direction::Forward && self.split().is_none())
-                || self.now().outcome().is_some()
-            {
+            let has_exited = direction == Direction::Forward && self.split().is_none();
+            if message.is_some() || has_exited || self.now().outcome().is_some() {
                 return Ok(message);
             }
             if done % 256 == 255 && !poll(self.history.time()) {
@@ -81,10 +79,14 @@ impl Session<'_> {
     pub(crate) fn resume(&mut self, direction: Direction, poll: Poll) -> Moved {
         let search = Search { goal: None, breakpoints: &self.breakpoints };
         if direction == Direction::Forward {
-            let Scanned::Hit(hit) = search.forward(&mut self.history, poll)? else {
-                return Ok(None);
-            };
-            return Ok(self.arrive(hit));
+            let is_unchecked = self.unchecked.take() == Some(self.history.time());
+            if is_unchecked && let Some(hit) = search.here(&self.history) {
+                return Ok(self.arrive(hit));
+            }
+            return Ok(match search.forward(&mut self.history, u64::MAX, poll)? {
+                Scanned::Hit(hit) => self.arrive(hit),
+                _ => None,
+            });
         }
         let has_any = self.breakpoints.iter().any(|breakpoint| breakpoint.enabled);
         match if has_any { search.backward(&mut self.history, poll)? } else { None } {
@@ -95,6 +97,7 @@ impl Session<'_> {
 
     pub(crate) fn goto(&mut self, time: u64, poll: Poll) -> Moved {
         self.history.goto(time, poll)?;
+        self.unchecked = Some(0).filter(|_| time == 0);
         self.follow_the_run();
         Ok(None)
     }
@@ -110,7 +113,7 @@ impl Session<'_> {
             let found = search.backward(&mut self.history, poll)?;
             self.history.goto(found.map_or(time, |hit| hit.time), poll)?;
         } else if !is_resident
-            && !matches!(search.forward(&mut self.history, poll)?, Scanned::Hit(_))
+            && !matches!(search.forward(&mut self.history, u64::MAX, poll)?, Scanned::Hit(_))
         {
             return Ok(Some("The run ends before that block starts.".into()));
         }
@@ -128,26 +131,12 @@ impl Session<'_> {
         let (atlas, Some(start)) = (self.atlas(), self.split()) else { return Ok(None) };
         let (level, line) =
             (depth(atlas, start.location, start.depth), source_line(atlas, start.location));
-        let steps_first = matches!(stride, Stride::Instruction | Stride::OverCalls);
-        if steps_first {
-            if self
-                .now()
-                .next()
-                .is_none_or(|next| (next.block, next.warp) != (self.focus.block, self.focus.warp))
+        if matches!(stride, Stride::Instruction | Stride::OverCalls) {
+            let Some(done) = self.await_turn(poll)? else { return Ok(None) };
+            let message = self.execute_one(poll)?;
+            if message.is_some() || matches!(stride, Stride::Instruction) || !self.has_called(&done)
             {
-                self.seek(WHOLE_WARP, &|_| true, false, poll)?;
-            }
-            let Some(next) = self.now().next() else { return Ok(None) };
-            self.history.goto(next.time + 1, poll)?;
-            let called = |split: &SplitView| {
-                split.lanes.0 & next.lanes.0 != 0
-                    && depth(atlas, split.location, split.depth)
-                        > depth(atlas, next.location, next.depth)
-            };
-            let has_called = self.warp().is_some_and(|warp| warp.splits().iter().any(called));
-            if matches!(stride, Stride::Instruction) || !has_called {
-                self.follow_the_warp();
-                return Ok(None);
+                return Ok(message);
             }
         }
         let depth_of = |next: &Arrival| depth(atlas, next.location, next.depth);
@@ -164,8 +153,53 @@ impl Session<'_> {
         self.seek(lanes, &is_there, true, poll)
     }
 
+    /// The next instruction, if it is the focused warp's.
+    fn own_turn(&self) -> Option<Arrival> {
+        self.now()
+            .next()
+            .filter(|next| (next.block, next.warp) == (self.focus.block, self.focus.warp))
+    }
+
+    /// Runs the warps that come before the focused one. `None` if it never runs again.
+    fn await_turn(&mut self, poll: Poll) -> Result<Option<Arrival>, Halt> {
+        if self.own_turn().is_none() {
+            self.seek(WHOLE_WARP, &|_| true, false, poll)?;
+        }
+        Ok(self.own_turn())
+    }
+
+    /// Runs the instruction that the focused warp is about to, and tells of a breakpoint it meets.
+    fn execute_one(&mut self, poll: Poll) -> Moved {
+        let Lane { block, warp, .. } = self.focus;
+        let goal = Goal { block, warp, lanes: WHOLE_WARP, is_there: &|_| false };
+        let (search, end) =
+            (Search { goal: Some(&goal), breakpoints: &self.breakpoints }, self.history.time() + 1);
+        if let Scanned::Hit(hit) = search.forward(&mut self.history, end, poll)? {
+            return Ok(self.arrive(hit));
+        }
+        self.follow_the_warp();
+        Ok(None)
+    }
+
+    /// Whether an instruction of the focused warp, which has just run, took lanes into a call.
+    fn has_called(&self, done: &Arrival) -> bool {
+        let level = depth(self.atlas(), done.location, done.depth);
+        let is_deeper = |split: &SplitView| {
+            split.lanes.0 & done.lanes.0 != 0
+                && depth(self.atlas(), split.location, split.depth) > level
+        };
+        self.warp().is_some_and(|warp| warp.splits().iter().any(is_deeper))
+    }
+
     fn stride_back(&mut self, stride: Stride, poll: Poll) -> Moved {
         let (atlas, time) = (self.atlas(), self.history.time());
+        if self.warp().is_none()
+            && self.now().outcome().is_some()
+            && !matches!(stride, Stride::Until(_))
+        {
+            // No warp is left, so the step belongs to the one that ran last.
+            return self.goto(time.saturating_sub(1), poll);
+        }
         let start = self.split();
         let level = start.as_ref().map_or(0, |start| depth(atlas, start.location, start.depth));
         let depth_of = |next: &Arrival| depth(atlas, next.location, next.depth);
@@ -179,13 +213,14 @@ impl Session<'_> {
             (Stride::Instruction | Stride::Until(_), _) | (_, None) => WHOLE_WARP,
             (_, Some(start)) => start.lanes,
         };
-        let stops = !matches!(stride, Stride::Instruction | Stride::SourceLine);
+        let stops = !matches!(stride, Stride::SourceLine);
         let Some(hit) = self.seek_back(lanes, &is_there, stops, poll)? else {
             self.history.goto(time, &mut |_| true)?;
-            return Ok(Some(format!(
-                "This {} has no such instruction behind it.",
-                atlas.job.module.target.warp_name
-            )));
+            let warp = &atlas.job.module.target.warp_name;
+            return Ok(Some(match stride {
+                Stride::Until(_) => format!("This {warp} has not been there."),
+                _ => format!("This {warp} has run nothing before this."),
+            }));
         };
         let message = self.go_back_to(hit, poll)?;
         match (stride, self.location().and_then(|at| source_line(atlas, at))) {
@@ -201,12 +236,7 @@ impl Session<'_> {
         let before = self.seek_back(lanes, &|next| is_on(next) == Some(false), false, poll)?;
         self.history.goto(before.map_or(0, |hit| hit.time), poll)?;
         let is_there = |next: &Arrival| is_on(next) == Some(true);
-        let Lane { block, warp, .. } = self.focus;
-        if self
-            .now()
-            .next()
-            .is_some_and(|next| (next.block, next.warp) == (block, warp) && is_there(&next))
-        {
+        if self.own_turn().is_some_and(|next| is_there(&next)) {
             self.follow_the_run();
             return Ok(None);
         }
@@ -223,7 +253,8 @@ impl Session<'_> {
     ) -> Moved {
         let goal = Goal { block: self.focus.block, warp: self.focus.warp, lanes, is_there };
         let breakpoints = if stops_at_breakpoints { &self.breakpoints[..] } else { &[] };
-        match (Search { goal: Some(&goal), breakpoints }).forward(&mut self.history, poll)? {
+        let search = Search { goal: Some(&goal), breakpoints };
+        match search.forward(&mut self.history, u64::MAX, poll)? {
             Scanned::Hit(hit) => return Ok(self.arrive(hit)),
             Scanned::Exited(time) => self.history.goto(time + 1, poll)?,
             Scanned::End => {}
@@ -250,6 +281,7 @@ impl Session<'_> {
     }
 
     fn arrive(&mut self, hit: Hit) -> Option<String> {
+        self.unchecked = Some(self.history.time()).filter(|&now| hit.time < now);
         self.focus_on(hit.block, hit.warp, hit.lanes);
         Some(hit.message).filter(|message| !message.is_empty())
     }

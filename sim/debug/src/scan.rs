@@ -42,15 +42,21 @@ pub enum Scanned {
     Hit(Hit),
     /// The goal's lanes have exited, after an instruction at this time.
     Exited(u64),
+    /// The run has ended, or has come to the time that the scan was to end at.
     End,
 }
 
 impl Search<'_> {
-    /// Stops at the first hit. One before the instruction where the run stands is passed over.
-    pub fn forward(self, history: &mut History, poll: Poll) -> Result<Scanned, Halt> {
+    /// A hit before the instruction where the run stands.
+    pub fn here(self, history: &History) -> Option<Hit> {
+        Lookout::new(self, history).hit_ahead(history)
+    }
+
+    /// Stops at the first hit up to `end`, passing over the one that is [`here`](Self::here).
+    pub fn forward(self, history: &mut History, end: u64, poll: Poll) -> Result<Scanned, Halt> {
         let mut lookout = Lookout::new(self, history);
-        while history.now().outcome().is_none() {
-            history.advance(u64::MAX, &mut lookout, poll)?;
+        while history.time() < end && history.now().outcome().is_none() {
+            history.advance(end, &mut lookout, poll)?;
             if let Some(hit) = lookout.hit_behind(history).or_else(|| lookout.hit_ahead(history)) {
                 return Ok(Scanned::Hit(hit));
             }
@@ -72,16 +78,28 @@ impl Search<'_> {
         history.search_back(
             history.time(),
             |now, first, last| block.is_none_or(|block| History::may_run(block)(now, first, last)),
-            |history, end| {
-                let (mut lookout, mut last) = (Lookout::new(self, history), None);
-                while history.time() < end && history.now().outcome().is_none() {
-                    last = lookout.hit_ahead(history).or(last);
-                    history.advance(end, &mut lookout, poll)?;
-                    last = lookout.hit_behind(history).or(last);
-                }
-                Ok(last)
-            },
+            |history, end| self.last_before(history, end, poll),
         )
+    }
+
+    /// Runs to `end`, and gives the last hit on the way.
+    fn last_before(self, history: &mut History, end: u64, poll: Poll) -> Result<Option<Hit>, Halt> {
+        let mut lookout = Lookout { passes_goal_until: Some(end), ..Lookout::new(self, history) };
+        let mut last = None;
+        while history.time() < end && history.now().outcome().is_none() {
+            last = lookout.hit_ahead(history).or(last);
+            history.advance(end, &mut lookout, poll)?;
+            last = lookout.hit_behind(history).or(last);
+        }
+        let passed = lookout.goal_passed.and_then(|arrival| lookout.reached(&arrival));
+        // Of two at one time, the breakpoint has more to say.
+        Ok(passed.into_iter().chain(last).max_by_key(|hit| hit.time))
+    }
+}
+
+impl Hit {
+    fn before(next: &Arrival, lanes: LaneMask, message: &str) -> Self {
+        Self { time: next.time, block: next.block, warp: next.warp, lanes, message: message.into() }
     }
 }
 
@@ -89,6 +107,9 @@ struct Lookout<'a> {
     atlas: &'a Atlas<'a>,
     goal: Option<&'a Goal<'a>>,
     goal_last_ran: Option<u64>,
+    /// Until this time the goal is only noted, in `goal_passed`, which is quicker than a pause.
+    passes_goal_until: Option<u64>,
+    goal_passed: Option<Arrival>,
     /// Each breakpoint in force, with what it last saw of what it watches.
     watched: Vec<(&'a Breakpoint, Seen)>,
     /// What instructions have done since the last pause, each with its index in `watched`.
@@ -105,6 +126,8 @@ impl<'a> Lookout<'a> {
             atlas: history.atlas,
             goal: search.goal,
             goal_last_ran: None,
+            passes_goal_until: None,
+            goal_passed: None,
             watched,
             candidates: Vec::new(),
         }
@@ -124,51 +147,50 @@ impl<'a> Lookout<'a> {
         })
     }
 
+    fn reached(&self, next: &Arrival) -> Option<Hit> {
+        let goal = self.goal_runs(next).filter(|goal| (goal.is_there)(next))?;
+        Some(Hit::before(next, LaneMask(goal.lanes.0 & next.lanes.0), ""))
+    }
+
     /// A reason to stop before the next instruction.
     fn hit_ahead(&self, history: &History) -> Option<Hit> {
         let next = history.now().next()?;
-        let hit = |lanes, message| Hit {
-            time: next.time,
-            block: next.block,
-            warp: next.warp,
-            lanes,
-            message,
-        };
         let stops = |(breakpoint, _): &(&Breakpoint, Seen)| {
+            if interest(&breakpoint.trigger, &self.atlas.listing, &next) != Interest::Pause {
+                return None;
+            }
             let lanes = self.admits(breakpoint.filter, next.block, next.warp, next.lanes);
-            let is_here =
-                interest(&breakpoint.trigger, &self.atlas.listing, &next) == Interest::Pause;
-            confirm(breakpoint, history, next.location, is_here.then(|| hit(lanes, String::new()))?)
+            let is_barrier = matches!(breakpoint.trigger, Trigger::Barrier);
+            let hit = Hit::before(&next, lanes, if is_barrier { "a barrier" } else { "" });
+            confirm(breakpoint, history, next.location, hit)
         };
-        let reached = || {
-            self.goal_runs(&next)
-                .filter(|goal| (goal.is_there)(&next))
-                .map(|goal| hit(LaneMask(goal.lanes.0 & next.lanes.0), String::new()))
-        };
-        self.watched.iter().find_map(stops).or_else(reached)
+        self.watched.iter().find_map(stops).or_else(|| self.reached(&next))
     }
 
-    /// A reason to stop in what has just run.
+    /// A reason to stop in what has just run. If there are several, it tells of them all.
     fn hit_behind(&mut self, history: &History) -> Option<Hit> {
-        let mut found = None;
-        for (index, location, mut hit) in std::mem::take(&mut self.candidates) {
-            let (breakpoint, seen) = &mut self.watched[index];
-            if let Trigger::Memory { .. } = breakpoint.trigger {
-                let old = std::mem::replace(seen, Seen::of(&breakpoint.trigger, history));
-                let Some(change) =
-                    memory_change(self.atlas, &breakpoint.trigger, &old.bytes, &seen.bytes)
-                else {
-                    continue;
-                };
-                hit.message = change;
-            }
-            let listing = &self.atlas.listing;
-            hit.message +=
-                &format!("\n  by {}:  {}", listing.place(location), listing.text(location));
-            hit.lanes = self.admits(self.watched[index].0.filter, hit.block, hit.warp, hit.lanes);
-            found = found.or_else(|| confirm(self.watched[index].0, history, location, hit));
+        let candidates = std::mem::take(&mut self.candidates).into_iter();
+        let hits = candidates.filter_map(|(index, at, hit)| self.examine(index, at, hit, history));
+        hits.reduce(|all, hit| Hit { message: format!("{}\n{}", all.message, hit.message), ..all })
+    }
+
+    /// Whether a candidate is a hit, now that the run is paused and can be read.
+    fn examine(
+        &mut self,
+        index: usize,
+        at: Location,
+        mut hit: Hit,
+        history: &History,
+    ) -> Option<Hit> {
+        let (breakpoint, ref mut seen) = self.watched[index];
+        if let Trigger::Memory { .. } = breakpoint.trigger {
+            let old = std::mem::replace(seen, Seen::of(&breakpoint.trigger, history));
+            hit.message = memory_change(self.atlas, &breakpoint.trigger, &old.bytes, &seen.bytes)?;
         }
-        found
+        hit.lanes = self.admits(breakpoint.filter, hit.block, hit.warp, hit.lanes);
+        let (mut hit, listing) = (confirm(breakpoint, history, at, hit)?, &self.atlas.listing);
+        hit.message += &format!("\n  by {}:  {}", listing.place(at), listing.text(at));
+        Some(hit)
     }
 }
 
@@ -180,8 +202,11 @@ impl Observer for Lookout<'_> {
         let mut wanted = Interest::Skip;
         if let Some(goal) = self.goal_runs(next) {
             self.goal_last_ran = Some(next.time);
-            if (goal.is_there)(next) {
-                return Interest::Pause;
+            match self.passes_goal_until {
+                _ if !(goal.is_there)(next) => {}
+                None => return Interest::Pause,
+                Some(end) if next.time < end => self.goal_passed = Some(*next),
+                Some(_) => {}
             }
         }
         for (breakpoint, _) in &self.watched {
@@ -216,7 +241,7 @@ fn confirm(breakpoint: &Breakpoint, history: &History, at: Location, mut hit: Hi
     if let Some(condition) = &breakpoint.condition {
         match (Scope { history, lane, lanes: hit.lanes, at: Some(at) }).value(condition) {
             Ok(value) => hit.lanes = Some(value.true_lanes()).filter(|lanes| lanes.0 != 0)?,
-            Err(why) => hit.message += &format!("its condition cannot be evaluated here: {why}"),
+            Err(why) => hit.message = format!("its condition cannot be evaluated here: {why}"),
         }
     }
     let colon = if hit.message.is_empty() { "" } else { ": " };

@@ -17,6 +17,9 @@ pub struct Session<'run> {
     pub(crate) steps: Vec<Step>,
     /// The fault that the instruction at this time makes.
     pub(crate) fault: Option<(u64, Stop)>,
+    /// A time that the run came to with no look at the breakpoints on its next instruction: the
+    /// start, or just after a watchpoint fired. `continue` looks at those before it moves.
+    pub(crate) unchecked: Option<u64>,
     pub(crate) has_quit: bool,
 }
 
@@ -30,6 +33,7 @@ impl<'run> Session<'run> {
             breakpoints_made: 0,
             steps: Vec::new(),
             fault: None,
+            unchecked: Some(0),
             has_quit: false,
         };
         session.follow_the_run();

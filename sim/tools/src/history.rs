@@ -15,8 +15,11 @@ use warpstep_engine::{LaunchError, Observer, Snapshot, Stepper};
 
 use crate::Atlas;
 
-/// The instructions between snapshots: about a hundredth of a second.
-const SPACING: u64 = 1 << 19;
+/// The most instructions between snapshots: about a hundredth of a second.
+const SPACING: u64 = 1 << 18;
+
+/// The least. The spacing grows with the time, so that a short run has snapshots too.
+const FIRST_SPACING: u64 = 64;
 
 /// A long replay leaves a snapshot this far before its goal, which makes the next step back quick.
 const RUN_UP: u64 = 1 << 13;
@@ -121,7 +124,8 @@ impl<'run> History<'run> {
         poll: Poll,
     ) -> Result<(), Halt> {
         let now = self.time();
-        let due = self.latest(now) + SPACING;
+        let latest = self.latest(now);
+        let due = latest + (latest / 2).clamp(FIRST_SPACING, SPACING);
         let next_mark =
             self.marks.range((Excluded(now), Unbounded)).next().map_or(u64::MAX, |(&at, _)| at);
         let slice_end = (now / SLICE + 1) * SLICE;

@@ -6,7 +6,7 @@ use warpstep_tools::why::{self, Subject};
 use warpstep_tools::{Kind, Poll};
 use warpstep_uop::{Space, Width, text};
 
-use crate::expression::{self, Elements, Expression, Format, Place, Scope};
+use crate::expression::{self, Elements, Expression, Format, Place, Scope, Value};
 use crate::{Reply, Session, explain_halt};
 
 /// The most elements that one command shows.
@@ -159,48 +159,30 @@ pub fn set(session: &mut Session, arguments: &str) -> Reply {
     let (scope, place) = subject(scope(session), &expression::parse(left)?)?;
     let (value, Lane { block, warp, .. }, lanes) =
         (scope.value(&expression::parse(right)?)?, scope.lane, scope.lanes);
-    // A number written in hex gives the bits. Otherwise a float place gets a float.
-    let as_type = |now: ElementType, is_float: bool| {
-        let is_float = value.ty.is_float() || (is_float && !right.trim().starts_with("0x"));
-        let ty = if !is_float {
-            ElementType::unsigned(now.size())
-        } else if now.is_float() {
-            Some(now)
-        } else {
-            ElementType::float(now.size())
-        };
-        value.converted(ty.ok_or("this place is too small for a float")?)
-    };
+    let is_hex = right.trim().starts_with("0x");
     let frame = scope.frames().next();
     match (place, frame) {
         (Place::Registers(regs), Some(frame)) => {
-            let typed = |&reg| {
-                let old = scope.register(frame, reg);
-                let new = if old.is_truth {
-                    expression::Value::truth(lanes, value.true_lanes())
-                } else {
-                    as_type(old.ty, old.ty.is_float())?
-                };
-                Ok((reg, new))
-            };
-            let writes = regs.iter().map(typed).collect::<Reply<Vec<_>>>()?;
-            if session.now().warp(block, warp).is_none_or(|view| view.live().0 & lanes.0 == 0) {
+            if session.warp().is_none_or(|view| view.live().0 & lanes.0 == 0) {
                 return Err("that thread has exited".into());
             }
+            let typed = |&reg| match scope.register(frame, reg) {
+                old if old.is_truth => Ok((reg, Value::truth(lanes, value.true_lanes()))),
+                old => Ok((reg, fitted(&value, old.ty, is_hex)?)),
+            };
+            let writes = regs.iter().map(typed).collect::<Reply<Vec<_>>>()?;
             session.history.edit(|run| -> Reply<()> {
-                writes.iter().for_each(|(reg, new)| {
-                    _ = run.set_register(block, warp, lanes, *reg, |lane| new.bits[lane])
-                });
+                for (reg, new) in writes {
+                    run.set_register(block, warp, lanes, reg, |lane| new.bits[lane]);
+                }
                 Ok(())
             })?;
         }
         (Place::Memory(elements), _) => {
             let old = elements.read(scope, 0)?.ty;
-            let new = if elements.ty.is_some_and(|ty| !ty.is_float()) {
-                value.converted(old)?
-            } else {
-                as_type(old, old.is_float())?
-            };
+            let holds_integers = elements.ty.is_some_and(|ty| !ty.is_float());
+            let new =
+                if holds_integers { value.converted(old) } else { fitted(&value, old, is_hex) }?;
             session.history.edit(|run| {
                 lanes.lanes().try_for_each(|lane| {
                     let bytes =
@@ -212,7 +194,18 @@ pub fn set(session: &mut Session, arguments: &str) -> Reply {
         (Place::Registers(_), None) => return Err("the focused block is not resident".into()),
     }
     session.fault = None;
-    print(session, left.trim().split('@').next().unwrap_or(left))
+    print(session, left.split('@').next().unwrap_or(left).trim())
+}
+
+/// A value for a place that is now shown as `old`. A number written in hex gives the bits.
+/// Otherwise a float stays a float, and a place that holds a float gets one.
+fn fitted(value: &Value, old: ElementType, is_hex: bool) -> Reply<Value> {
+    let ty = match (value.ty.is_float(), old.is_float()) {
+        (_, true) if !is_hex => Some(old),
+        (true, _) => ElementType::float(old.size()),
+        (false, _) => ElementType::unsigned(old.size()),
+    };
+    value.converted(ty.ok_or("this place is too small for a float")?)
 }
 
 pub fn why(session: &mut Session, arguments: &str, poll: Poll) -> Reply {

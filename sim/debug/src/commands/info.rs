@@ -21,7 +21,7 @@ pub const TOPICS: &[(&str, Topic)] = &[
     ("buffers", |session, rest| no_arguments(rest).map(|()| buffers(session))),
 ];
 
-const NOT_RESIDENT: &str = "the focused block is not resident; `focus` on it to go to when it is";
+const NOT_RESIDENT: &str = "the focused block has finished; `focus block N` goes back to it";
 
 pub fn info(session: &Session, arguments: &str) -> Reply {
     let (topic, rest) = split(arguments.strip_prefix("cuda ").unwrap_or(arguments));

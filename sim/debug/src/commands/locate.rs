@@ -2,6 +2,7 @@
 
 use warpstep_engine::Location;
 use warpstep_launch::program;
+use warpstep_tools::Listing;
 use warpstep_uop::{FuncId, Symbol, did_you_mean};
 
 use crate::{Reply, Session};
@@ -48,7 +49,7 @@ fn functions(session: &Session) -> impl Iterator<Item = FuncId> + use<> {
 }
 
 /// A line without code stands for the next that has some. A line of the source stands for its
-/// first instruction in each basic block.
+/// first instruction in each basic block, unless the line only carries on there.
 fn on_line(session: &Session, file: &str, line: u32) -> Reply<Vec<Location>> {
     let listing = &session.atlas().listing;
     let source = &listing.module.source;
@@ -79,8 +80,20 @@ fn on_line(session: &Session, file: &str, line: u32) -> Reply<Vec<Location>> {
     };
     let mut found: Vec<_> =
         all.into_iter().filter(|found| found.0 == nearest).map(|found| found.1).collect();
+    if !file.is_empty() {
+        found = found.iter().copied().filter(|&at| !carries_on(listing, &found, at)).collect();
+    }
     found.dedup_by_key(|at| (at.function, listing.block(*at), listing.inst(*at).expansion));
     Ok(found)
+}
+
+/// Whether the only way to a compiled instruction is from the one before it, which is in `line`.
+fn carries_on(listing: &Listing, line: &[Location], at: Location) -> bool {
+    let blocks = &listing.module.functions[at.function].blocks;
+    let has_label = listing.block(at).is_some_and(|block| blocks[block].label.is_some());
+    let is_before =
+        |other: &Location| other.function == at.function && other.inst.0 + 1 == at.inst.0;
+    !has_label && listing.origin(at).is_some() && line.iter().any(is_before)
 }
 
 fn named(session: &Session, name: &str) -> Vec<Location> {

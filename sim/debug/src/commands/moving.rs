@@ -100,7 +100,10 @@ pub fn jump(session: &mut Session, node: &str, poll: Poll) -> Reply {
     let index =
         number(node.trim_start_matches('#'), "the number of an instruction in the last `why`")?;
     let step = session.steps.get((index as usize).wrapping_sub(1)).copied();
-    let step = step.ok_or(format!("the last `why` has no #{index}"))?;
+    let step = step.ok_or_else(|| match session.steps.len() {
+        0 => "there is nothing to jump to: ask `why` first".into(),
+        last => format!("the last `why` has no #{index}: it ends at #{last}"),
+    })?;
     session.travel(poll, |session, poll| {
         session.history.goto(step.time, poll)?;
         session.visit(step.lane, poll)

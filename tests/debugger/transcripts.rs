@@ -1,0 +1,63 @@
+//! What commands print. Semicolons separate the commands.
+
+use crate::{debug, transcript};
+
+const COLLATZ: &str = "programs/collatz/collatz.ron";
+
+macro_rules! transcripts {
+    ($($name:ident: $launch:expr, $commands:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            let text = transcript($launch, $commands.split(';').map(str::trim));
+            insta::assert_snapshot!(stringify!($name), text, $commands);
+        }
+    )*};
+}
+
+transcripts! {
+    the_first_instruction: COLLATZ,
+        "reverse-step; break collatz; continue; continue; reverse-step; reverse-continue; continue;
+         restart; continue";
+    breakpoints: COLLATZ,
+        "break collatz.cu:9 thread 26 if %r13 == 100; continue; print %rd12@26; disable 1;
+         break $L__BB0_2; reverse-step 20; step 20; info breakpoints; delete; step-line;
+         reverse-step-line; until 62; reverse-until 30; reverse-until 62";
+    a_watchpoint_beside_a_breakpoint: COLLATZ,
+        "watch %r1; break 34; continue; continue; reverse-continue; step 5; delete;
+         watch steps[4..8]; continue; reverse-continue";
+    calls: "programs/queens/queens.ron",
+        "break place; until 120; next; continue; backtrace; delete; finish; reverse-next; step;
+         reverse-finish; next; info splits";
+    barriers: "programs/reduce/reduce.ron",
+        "catch barrier block 1; continue; delete; step; info warps; step; info warps; reverse-step;
+         focus block 7 thread 200; focus block 0 warp 0; step; step; info blocks";
+    wavefronts: "programs/reduce/reduce-il.ron",
+        "step 2; print r0.xy; watch lds0[1]; continue; x/4f lds0; delete; catch divergence; continue;
+         info splits; delete; continue; why sums[2] 3; jump 2";
+    a_fault: "programs/overrun/overrun.ron",
+        "watch rises[95]; continue; continue; print %rd6; backtrace; step; set %rd6@3 = &x[0]; continue;
+         print rises[96..100]";
+    a_hang: "tests/debugger/kernels/apart.ron", "continue; info warps; set 1 = 1; reverse-step; step";
+    a_wrong_result: "tests/debugger/kernels/roots.ron",
+        "catch nan; watch out; continue; continue; why out[0]; jump 3; print %r";
+    a_new_future: COLLATZ,
+        "goto 6; set %r7 = 27; goto end; print steps[0..2]; goto 5; print %r7; step; print %r7@0;
+         why %r7; goto end; print steps[0..2]; restart; goto end; print steps[0..2]";
+    values: "programs/saxpy/saxpy.ron",
+        "step 9; info registers; print/x %r1 * 4; print %tid.x % 2 == 0 && lane < 8; print x[0..4];
+         print f32(1) / 3; x/4xw x; x/2 &y[1]; info buffers; list";
+    mistakes: COLLATZ,
+        "stpe; re; step x; break nowhere; break 999; break other.cu:3; break 46 thread 32; watch; catch;
+         print; print (1; print %r99; print steps[32]; print 1/0; print/q 1; x 0; set %r1; why 1; jump 1;
+         finish; delete 4; focus block 1; info; goto -1; help watch";
+}
+
+#[test]
+fn an_interrupted_run_can_be_taken_up_again() {
+    debug("programs/julia/julia.ron", |session| {
+        let reply = session.execute("continue", &mut |_| false).unwrap();
+        assert!(reply.starts_with("Interrupted."), "{reply}");
+        let reply = session.execute("continue", &mut |_| true).unwrap();
+        assert!(reply.starts_with("The kernel has finished. 1 of 1"), "{reply}");
+    });
+}

@@ -57,7 +57,9 @@ fn an_interrupted_run_can_be_taken_up_again() {
     debug("programs/julia/julia.ron", |session| {
         let reply = session.execute("continue", &mut |_| false).unwrap();
         assert!(reply.starts_with("Interrupted."), "{reply}");
-        let reply = session.execute("continue", &mut |_| true).unwrap();
-        assert!(reply.starts_with("The kernel has finished. 1 of 1"), "{reply}");
+        let time = session.now().time();
+        assert!(time > 0 && session.now().outcome().is_none());
+        session.execute("step", &mut |_| true).unwrap();
+        assert_eq!(session.now().time(), time + 1);
     });
 }

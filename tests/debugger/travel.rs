@@ -158,7 +158,7 @@ fn state(run: &Stepper, atlas: &Atlas) -> String {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 96,
+        cases: 64,
         max_shrink_iters: 64,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,

@@ -6,6 +6,7 @@
 
 use warpstep_engine::{Arrival, Event, Interest, Lane, LaneMask, Location, Observer};
 use warpstep_tools::{Atlas, Halt, History, Poll};
+use warpstep_uop::Space;
 
 use crate::breakpoint::{Breakpoint, Filter, Trigger};
 use crate::expression::Scope;
@@ -183,7 +184,11 @@ impl<'a> Lookout<'a> {
         history: &History,
     ) -> Option<Hit> {
         let (breakpoint, ref mut seen) = self.watched[index];
-        if let Trigger::Memory { .. } = breakpoint.trigger {
+        if let Trigger::Memory { address, .. } = breakpoint.trigger {
+            // A block's last instruction takes its shared and local memory with it.
+            if address.space != Space::Global && history.now().warp(hit.block, hit.warp).is_none() {
+                return None;
+            }
             let old = std::mem::replace(seen, Seen::of(&breakpoint.trigger, history));
             hit.message = memory_change(self.atlas, &breakpoint.trigger, &old.bytes, &seen.bytes)?;
         }

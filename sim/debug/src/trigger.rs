@@ -3,7 +3,7 @@
 use warpstep_engine::{
     AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Location, MAX_LANES, Values,
 };
-use warpstep_tools::{Atlas, History, Listing, compact};
+use warpstep_tools::{Atlas, History, Kind, Listing, compact};
 use warpstep_uop::{Op, Space, Terminator, Type, Uop, Width, text};
 
 use crate::breakpoint::Trigger;
@@ -160,7 +160,12 @@ pub fn memory_change(atlas: &Atlas, trigger: &Trigger, old: &[u8], new: &[u8]) -
     let &Trigger::Memory { address, ty, .. } = trigger else { return None };
     let index = old.iter().zip(new).position(|(old, new)| old != new)? / ty.size();
     let element = Address { offset: address.offset + (index * ty.size()) as u64, ..address };
-    let [old, new] = [old, new].map(|bytes| atlas.format(ty, ty.load(bytes, index)));
+    let values = [old, new].map(|bytes| ty.load(bytes, index));
+    // A variable has no type, and a zero gives no hint of one.
+    let declared = atlas.find(address, &[]).and_then(|(region, _)| region.ty);
+    let guessed =
+        Width::from_bits(8 * ty.size() as u32).map(|width| Kind::Unknown.type_of(width, values));
+    let [old, new] = values.map(|bits| atlas.format(declared.or(guessed).unwrap_or(ty), bits));
     Some(format!("{} goes from {old} to {new}", atlas.name_address(element, ty.size() as u32, &[])))
 }
 

@@ -43,6 +43,11 @@ transcripts! {
     a_new_future: COLLATZ,
         "goto 6; set %r7 = 27; goto end; print steps[0..2]; goto 5; print %r7; step; print %r7@0;
          why %r7; goto end; print steps[0..2]; restart; goto end; print steps[0..2]";
+    a_watchpoint_and_a_change: COLLATZ,
+        "goto 6; set steps[4] = 9; goto 0; watch steps[4]; continue";
+    local_memory_and_a_lock: "tests/debugger/kernels/lock.ron",
+        "break twice; continue; delete; watch kept@1; continue; delete; until SPIN; step 8; info splits;
+         watch words[1]; continue";
     values: "programs/saxpy/saxpy.ron",
         "step 9; info registers; print/x %r1 * 4; print %tid.x % 2 == 0 && lane < 8; print x[0..4];
          print f32(1) / 3; x/4xw x; x/2 &y[1]; info buffers; list";

@@ -227,3 +227,20 @@ fn the_final_memory_is_that_of_a_run_on_one_thread() {
         }
     }
 }
+
+#[test]
+fn the_history_keeps_to_its_budget() {
+    let most_bytes = |budget| {
+        let mut job = job("programs/reduce/reduce.ron");
+        let most = warpstep_debug::debug(&mut job, &Options::default(), budget, |session| {
+            let bytes_after = |command| {
+                session.execute(command, &mut |_| true).unwrap();
+                session.history().bytes()
+            };
+            ["goto 4000", "goto 300", "continue"].map(bytes_after).into_iter().max()
+        });
+        most.unwrap().unwrap()
+    };
+    let half = most_bytes(History::DEFAULT_BUDGET) / 2;
+    assert!((1..=half).contains(&most_bytes(half)));
+}

@@ -198,7 +198,8 @@ impl Session<'_> {
             && !matches!(stride, Stride::Until(_))
         {
             // No warp is left, so the step belongs to the one that ran last.
-            return self.goto(time.saturating_sub(1), poll);
+            self.goto(time.saturating_sub(1), poll)?;
+            return self.complete_stride_back(stride, WHOLE_WARP, poll);
         }
         let start = self.split();
         let level = start.as_ref().map_or(0, |start| depth(atlas, start.location, start.depth));
@@ -223,15 +224,14 @@ impl Session<'_> {
             }));
         };
         let message = self.go_back_to(hit, poll)?;
-        match (stride, self.location().and_then(|at| source_line(atlas, at))) {
-            (Stride::SourceLine, Some(line)) => self.back_to_start_of(line, lanes, poll),
-            _ => Ok(message),
-        }
+        self.complete_stride_back(stride, lanes, poll).map(|later| later.or(message))
     }
 
-    /// Goes back over the instructions of the source line that these lanes are in.
-    fn back_to_start_of(&mut self, line: (&str, u32), lanes: LaneMask, poll: Poll) -> Moved {
+    /// A stride of a source line goes on back, over the line that these lanes have come into.
+    fn complete_stride_back(&mut self, stride: Stride, lanes: LaneMask, poll: Poll) -> Moved {
         let atlas = self.atlas();
+        let line = self.location().and_then(|at| source_line(atlas, at));
+        let (Stride::SourceLine, Some(line)) = (stride, line) else { return Ok(None) };
         let is_on = |next: &Arrival| source_line(atlas, next.location).map(|it| it == line);
         let before = self.seek_back(lanes, &|next| is_on(next) == Some(false), false, poll)?;
         self.history.goto(before.map_or(0, |hit| hit.time), poll)?;

@@ -172,7 +172,15 @@ impl<'a> Lookout<'a> {
     fn hit_behind(&mut self, history: &History) -> Option<Hit> {
         let candidates = std::mem::take(&mut self.candidates).into_iter();
         let hits = candidates.filter_map(|(index, at, hit)| self.examine(index, at, hit, history));
-        hits.reduce(|all, hit| Hit { message: format!("{}\n{}", all.message, hit.message), ..all })
+        let join = |all: Hit, hit: Hit| Hit { message: all.message + "\n" + &hit.message, ..all };
+        let hit = hits.reduce(join);
+        if history.is_edited_here() {
+            // No instruction made that change, and none must be blamed for it.
+            for (breakpoint, seen) in &mut self.watched {
+                *seen = Seen::of(&breakpoint.trigger, history);
+            }
+        }
+        hit
     }
 
     /// Whether a candidate is a hit, now that the run is paused and can be read.
@@ -190,7 +198,7 @@ impl<'a> Lookout<'a> {
                 return None;
             }
             let old = std::mem::replace(seen, Seen::of(&breakpoint.trigger, history));
-            hit.message = memory_change(self.atlas, &breakpoint.trigger, &old.bytes, &seen.bytes)?;
+            hit.message = memory_change(history, &breakpoint.trigger, &old.bytes, &seen.bytes)?;
         }
         hit.lanes = self.admits(breakpoint.filter, hit.block, hit.warp, hit.lanes);
         let (mut hit, listing) = (confirm(breakpoint, history, at, hit)?, &self.atlas.listing);

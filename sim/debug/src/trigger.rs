@@ -7,6 +7,7 @@ use warpstep_tools::{Atlas, History, Kind, Listing, compact};
 use warpstep_uop::{Op, Space, Terminator, Type, Uop, Width, text};
 
 use crate::breakpoint::Trigger;
+use crate::expression::Scope;
 use crate::status;
 
 /// What a watchpoint last saw.
@@ -156,17 +157,26 @@ fn storing_lanes(trigger: &Trigger, event: &Event) -> LaneMask {
 }
 
 /// Describes the first element that differs.
-pub fn memory_change(atlas: &Atlas, trigger: &Trigger, old: &[u8], new: &[u8]) -> Option<String> {
-    let &Trigger::Memory { address, ty, .. } = trigger else { return None };
+pub fn memory_change(
+    history: &History,
+    trigger: &Trigger,
+    old: &[u8],
+    new: &[u8],
+) -> Option<String> {
+    let &Trigger::Memory { lane, address, ty, .. } = trigger else { return None };
+    let (atlas, frames) = (history.atlas, Scope::of(history, lane).stack());
     let index = old.iter().zip(new).position(|(old, new)| old != new)? / ty.size();
     let element = Address { offset: address.offset + (index * ty.size()) as u64, ..address };
     let values = [old, new].map(|bytes| ty.load(bytes, index));
     // A variable has no type, and a zero gives no hint of one.
-    let declared = atlas.find(address, &[]).and_then(|(region, _)| region.ty);
+    let declared = atlas.find(address, &frames).and_then(|(region, _)| region.ty);
     let guessed =
         Width::from_bits(8 * ty.size() as u32).map(|width| Kind::Unknown.type_of(width, values));
     let [old, new] = values.map(|bits| atlas.format(declared.or(guessed).unwrap_or(ty), bits));
-    Some(format!("{} goes from {old} to {new}", atlas.name_address(element, ty.size() as u32, &[])))
+    Some(format!(
+        "{} goes from {old} to {new}",
+        atlas.name_address(element, ty.size() as u32, &frames)
+    ))
 }
 
 fn makes_float(uop: &Uop) -> bool {

@@ -112,6 +112,11 @@ impl<'run> History<'run> {
         Ok(result)
     }
 
+    /// Whether there is an [`edit`](Self::edit) at the present time.
+    pub fn is_edited_here(&self) -> bool {
+        self.marks.get(&self.time()).is_some_and(|mark| mark.is_edit)
+    }
+
     /// Runs a part of the way to `time`: at least one instruction, unless the run is there or has
     /// ended. It stops where the observer pauses, but may also stop just there for its own reasons.
     ///

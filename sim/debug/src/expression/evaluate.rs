@@ -70,9 +70,9 @@ impl<'a, 'run> Scope<'a, 'run> {
             Expression::Number(number) => {
                 Ok(Value::uniform(type_of(*number), self.lanes, encode(type_of(*number), *number)))
             }
-            Expression::Name(name) => match (self.place(expression), self.special(name)) {
-                (Ok(place), _) => self.read(&place),
-                (Err(why), special) => special.ok_or(why),
+            Expression::Name(name) => match self.special(name) {
+                Some(value) if !self.is_place(name) => Ok(value),
+                _ => self.read(&self.place(expression)?),
             },
             Expression::Element(_) => self.read(&self.place(expression)?),
             Expression::InLane(inner, None) => self.value(inner),

@@ -74,6 +74,11 @@ impl Scope<'_, '_> {
         }
     }
 
+    /// Quicker than a failure of [`place`](Self::place), which looks for a suggestion.
+    pub fn is_place(self, name: &str) -> bool {
+        self.registers(name).is_some() || self.history.atlas.region(name).is_some()
+    }
+
     /// `%r1`, which may be typed as `r1`; or `r3.xy`; or `r3`, which is all four components.
     fn registers(self, name: &str) -> Option<Vec<Reg>> {
         let (listing, frame) = (&self.history.atlas.listing, self.frames().next()?);

@@ -64,11 +64,14 @@ pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
+pub fn no_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+}
+
 fn drawn(error: &Error, is_terminal: bool) -> String {
     let plain = error.render(false);
-    let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     // Colours cannot be told from a user's own escapes, so text with any of those stays plain.
-    if is_terminal && !no_colour && !plain.contains(is_unprintable) {
+    if is_terminal && !no_colour() && !plain.contains(is_unprintable) {
         error.render(true)
     } else {
         printable(&plain)

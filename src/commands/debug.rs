@@ -2,14 +2,17 @@
 
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use warpstep_debug::Session;
 use warpstep_launch::files;
+use warpstep_screen::Setup;
 use warpstep_tools::History;
+use warpstep_uop::Source;
 
 use crate::failure::{Failure, Result, Status};
 use crate::options::{EngineArgs, LaunchArgs};
-use crate::terminal::Output;
+use crate::terminal::{self, Output};
 
 /// Step through a launch, forward and backward
 #[derive(clap::Args)]
@@ -35,10 +38,21 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     let (options, budget) = (args.engine.options(1, None), args.history.saturating_mul(1 << 20));
     warpstep_debug::debug(&mut job, &options, budget, |session| match &args.script {
         Some(path) => script(session, path, out),
+        None if warpstep_screen::has_terminal() => show(session, GREETING, Vec::new()),
         None => {
             Err(Failure::Message("there is no terminal; give commands with `--script FILE`".into()))
         }
     })?
+}
+
+const GREETING: &str = "Press s to step, c to continue, : to type a command, and ? for help.";
+
+/// Puts a session on the screen. `sources` are those that are in no file.
+pub fn show(session: &mut Session, greeting: &'static str, sources: Vec<Arc<Source>>) -> Result {
+    let setup = Setup { greeting, sources, no_colour: terminal::no_colour() };
+    let failure =
+        |error| Failure::Message(format!("the terminal failed: {}", files::reason(&error)));
+    warpstep_screen::run(session, &setup).map(|()| Status::Success).map_err(failure)
 }
 
 /// Stops at the first bad command. Standard input is answered line by line, for programs that

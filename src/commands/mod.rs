@@ -4,6 +4,7 @@ mod bench;
 mod call;
 mod cfg;
 mod debug;
+mod demo;
 mod diff;
 mod disasm;
 mod info;
@@ -24,6 +25,7 @@ pub enum Command {
     Trace(trace::Args),
     Diff(diff::Args),
     Debug(debug::Args),
+    Demo(demo::Args),
     Verify(verify::Args),
     Info(info::Args),
     Init(init::Args),
@@ -41,6 +43,7 @@ impl Command {
             Self::Trace(args) => trace::execute(args),
             Self::Diff(args) => diff::execute(&args, out),
             Self::Debug(args) => debug::execute(args, out),
+            Self::Demo(args) => demo::execute(&args),
             Self::Verify(args) => verify::execute(&args, out),
             Self::Info(args) => info::execute(&args, out),
             Self::Init(args) => init::execute(&args, out),

@@ -136,6 +136,11 @@ impl Spec {
         }
     }
 
+    /// A launch of a program that is in no file.
+    pub fn of_source(program: Source, flags: &LaunchFlags) -> Result<Self, Error> {
+        command_line::parse(Arc::new(program), flags, &[])
+    }
+
     /// Reads a program, and the flags that name a function of it and give its arguments.
     pub fn of_call(path: &Path, flags: &LaunchFlags) -> Result<Self, Error> {
         command_line::parse(read(path)?, flags, &["kernel", "arg"])

@@ -1,0 +1,21 @@
+//! The debugger's screen.
+//!
+//! A [`Screen`] draws a session, and turns keys and clicks into the very commands that a user could
+//! type, so it changes a session only through `Session::execute`. [`run`] puts one on the terminal.
+
+mod bars;
+mod canvas;
+mod help;
+mod input;
+mod keys;
+mod layout;
+mod panes;
+mod prompt;
+mod screen;
+mod syntax;
+mod terminal;
+mod theme;
+mod timeline;
+
+pub use screen::{Screen, Setup};
+pub use terminal::{has_terminal, run};

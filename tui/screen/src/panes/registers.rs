@@ -1,0 +1,183 @@
+//! A table of registers by lane. The current instruction's come first, then those just changed.
+
+use std::collections::HashMap;
+
+use warpstep_debug::Session;
+use warpstep_engine::{FrameView, Lane, LaneMask, MAX_LANES};
+use warpstep_tools::compact;
+use warpstep_uop::{FuncId, Reg, Width};
+
+use super::format::Format;
+use super::{Pane, absence};
+use crate::canvas::{Canvas, Scroll, width};
+use crate::keys::Action;
+use crate::theme::{ACCENT, CHANGED, FAINT, PLAIN, REGISTER, SELECTED};
+
+/// Wider values make way for a formula, if they have one.
+const WIDEST_CELL: usize = 6;
+
+type Values = [u64; MAX_LANES];
+
+#[derive(Default)]
+pub struct Registers {
+    pub format: Format,
+    rows: Vec<Row>,
+    /// The warp, function and depth of call that the values are of, and their time.
+    owner: Option<(Lane, FuncId, u32)>,
+    time: u64,
+    /// At this stop and at the one before. Those that are zero in every lane are left out.
+    now: HashMap<Reg, Values>,
+    before: HashMap<Reg, Values>,
+    down: Scroll,
+    across: Scroll,
+}
+
+struct Row {
+    reg: Reg,
+    name: String,
+    is_operand: bool,
+    changed: LaneMask,
+}
+
+enum Cells {
+    Each(Vec<String>),
+    Formula(String),
+}
+
+impl Registers {
+    pub fn refresh(&mut self, session: &Session) {
+        self.rows.clear();
+        let Some(frame) = session.frame() else { return };
+        let (listing, id) = (&session.atlas().listing, frame.function());
+        let named = || {
+            let registers = listing.module.functions[id].registers.iter();
+            registers.filter_map(|(reg, register)| Some((reg, register.name.as_deref()?)))
+        };
+        let values = named().map(|(reg, _)| (reg, frame.register(reg)));
+        self.remember(session, frame, values.filter(|it| it.1 != [0; MAX_LANES]).collect());
+
+        let (operands, mut meant) = (operands(session), HashMap::new());
+        for (reg, name) in named() {
+            let (now, before) = (self.now.get(&reg), self.before.get(&reg));
+            let is_operand = operands.contains(&reg);
+            let resolve = || listing.register(id, frame.location.map(|at| at.inst), name);
+            if is_operand
+                || (now.or(before).is_some()
+                    && *meant.entry(name).or_insert_with(resolve) == Some(reg))
+            {
+                let value = |values: Option<&Values>, lane: usize| values.map_or(0, |it| it[lane]);
+                let changed = frame.lanes().filter(|lane| value(now, lane) != value(before, lane));
+                self.rows.push(Row { reg, name: name.into(), is_operand, changed });
+            }
+        }
+        self.rows.sort_by_cached_key(|row| {
+            let place = operands.iter().position(|&reg| reg == row.reg).unwrap_or(usize::MAX);
+            (place, row.changed.0 == 0, std::cmp::Reverse(row.reg))
+        });
+    }
+
+    fn remember(&mut self, session: &Session, frame: FrameView, values: HashMap<Reg, Values>) {
+        let owner = Some((Lane { lane: 0, ..session.focus() }, frame.function(), frame.depth()));
+        let time = session.history().time();
+        if owner != self.owner {
+            self.before.clone_from(&values);
+        } else if time != self.time || values != self.now {
+            self.before = std::mem::take(&mut self.now);
+        }
+        (self.owner, self.time, self.now) = (owner, time, values);
+    }
+
+    fn cells(&self, session: &Session, frame: FrameView, reg: Reg) -> Cells {
+        let (atlas, lanes, values) = (session.atlas(), frame.lanes(), frame.register(reg));
+        let bits = atlas.job.module.functions[frame.function()].registers[reg].width;
+        let shown: Vec<_> = lanes.lanes().map(|lane| values[lane]).collect();
+        let ty = atlas.listing.type_of(frame.function(), reg, shown.iter().copied());
+        let text = |value: u64| match self.format {
+            _ if bits == Width::B1 => if value == 0 { "F" } else { "T" }.into(),
+            Format::Natural if !ty.is_float() => atlas.format(ty, value),
+            format => format.text(ty, value),
+        };
+        if let Some(&first) = shown.first().filter(|&first| shown.iter().all(|it| it == first)) {
+            return Cells::Formula(text(first));
+        }
+        let texts: Vec<_> = values.iter().map(|&value| text(value)).collect();
+        if self.format == Format::Natural && texts.iter().any(|text| width(text) > WIDEST_CELL) {
+            let formula = compact::lanes(&values, lanes, &text, !ty.is_float());
+            if !formula.starts_with('[') {
+                return Cells::Formula(formula);
+            }
+        }
+        Cells::Each(texts)
+    }
+}
+
+impl Pane for Registers {
+    fn draw(&mut self, canvas: &mut Canvas, session: &Session) -> String {
+        let (Some(warp), Some(frame)) = (session.warp(), session.frame()) else {
+            canvas.remark(absence(session));
+            return String::new();
+        };
+        let room = canvas.height.saturating_sub(1);
+        let top = self.down.settle(Some(0), room, self.rows.len());
+        let rows = self.rows[top..].iter().take(room);
+        let rows: Vec<_> = rows.map(|row| (row, self.cells(session, frame, row.reg))).collect();
+        let left = rows.iter().map(|row| width(&row.0.name)).fold(4, usize::max).min(14) + 1;
+        let texts =
+            rows.iter().flat_map(|row| if let Cells::Each(it) = &row.1 { &it[..] } else { &[] });
+        let step = texts.map(|text| width(text)).fold(2, usize::max) + 1;
+
+        let (focus, count) = (session.focus().lane, warp.lanes().0.count_ones() as usize);
+        let fit = (canvas.width.saturating_sub(left) / step).max(1);
+        let first = self.across.settle(Some(focus), fit, count);
+        let columns = || (first..count).take(fit).zip((left..).step_by(step));
+        let active = session.split().map(|split| split.lanes).unwrap_or_default();
+        let tone = |lane| if active.contains(lane) { PLAIN } else { FAINT };
+        canvas.put(1, 0, "lane", FAINT);
+        for (lane, x) in columns() {
+            let style = if lane == focus { SELECTED } else { tone(lane).underlined() };
+            canvas.put(x + 1, 0, &format!("{lane:>0$}", step - 1), style);
+            canvas.link(x, 0, step, Action::run(format!("focus lane {lane}")));
+        }
+        for (y, (row, cells)) in (1..).zip(&rows) {
+            let why = |lane| Action::run(format!("why {}@{lane}", row.name));
+            canvas.put(1, y, &row.name, if row.is_operand { ACCENT } else { REGISTER.dim() });
+            canvas.link(0, y, canvas.width, why(focus));
+            match cells {
+                Cells::Formula(text) => {
+                    let style = if row.changed.0 == 0 { PLAIN } else { CHANGED };
+                    canvas.put_all(left, y, [(" = ", FAINT), (text, style)]);
+                }
+                Cells::Each(texts) => {
+                    for (lane, x) in columns().filter(|it| frame.lanes().contains(it.0)) {
+                        let style = if row.changed.contains(lane) { CHANGED } else { tone(lane) };
+                        canvas.put(x + step - width(&texts[lane]), y, &texts[lane], style);
+                        canvas.link(x, y, step, why(lane));
+                    }
+                }
+            }
+        }
+        self.format.name().into()
+    }
+
+    fn scroll(&mut self, right: isize, down: isize) {
+        self.across.by(2 * right);
+        self.down.by(down);
+    }
+
+    fn follow(&mut self) {
+        self.across.follow();
+        self.down.follow();
+    }
+}
+
+/// What the current instruction writes, and then what it reads.
+fn operands(session: &Session) -> Vec<Reg> {
+    let Some(at) = session.location() else { return Vec::new() };
+    let listing = &session.atlas().listing;
+    let block = listing.block(at).map(|it| &listing.module.functions[at.function].blocks[it]);
+    let tested =
+        block.filter(|it| it.terminator_inst == at.inst).and_then(|it| it.terminator.reads());
+    let uops = listing.uops(at);
+    let written = uops.iter().flat_map(|uop| uop.dst.iter().copied());
+    written.chain(uops.iter().flat_map(|uop| uop.reads())).chain(tested).collect()
+}

@@ -2,13 +2,11 @@
 
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use warpstep_debug::Session;
 use warpstep_launch::files;
 use warpstep_screen::Setup;
 use warpstep_tools::History;
-use warpstep_uop::Source;
 
 use crate::failure::{Failure, Result, Status};
 use crate::options::{EngineArgs, LaunchArgs};
@@ -38,7 +36,9 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     let (options, budget) = (args.engine.options(1, None), args.history.saturating_mul(1 << 20));
     warpstep_debug::debug(&mut job, &options, budget, |session| match &args.script {
         Some(path) => script(session, path, out),
-        None if warpstep_screen::has_terminal() => show(session, GREETING, Vec::new()),
+        None if warpstep_screen::has_terminal() => {
+            show(session, Setup { greeting: GREETING, ..Setup::default() })
+        }
         None => {
             Err(Failure::Message("there is no terminal; give commands with `--script FILE`".into()))
         }
@@ -47,9 +47,9 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
 
 const GREETING: &str = "Press s to step, c to continue, : to type a command, and ? for help.";
 
-/// Puts a session on the screen. `sources` are those that are in no file.
-pub fn show(session: &mut Session, greeting: &'static str, sources: Vec<Arc<Source>>) -> Result {
-    let setup = Setup { greeting, sources, no_colour: terminal::no_colour() };
+/// Puts a session on the screen.
+pub fn show(session: &mut Session, setup: Setup) -> Result {
+    let setup = Setup { no_colour: terminal::no_colour(), ..setup };
     let failure =
         |error| Failure::Message(format!("the terminal failed: {}", files::reason(&error)));
     warpstep_screen::run(session, &setup).map(|()| Status::Success).map_err(failure)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use warpstep_engine::Options;
 use warpstep_launch::{Job, LaunchFlags, Spec};
+use warpstep_screen::Setup;
 use warpstep_tools::History;
 use warpstep_uop::Source;
 
@@ -11,13 +12,22 @@ use crate::failure::{Failure, Result};
 
 /// Try the debugger on a built-in kernel
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  warpstep demo ")]
+#[command(after_help = "Example:\n  warpstep demo")]
 pub struct Args {}
 
-const GUIDANCE: &str = "\
-This kernel draws a disc. Press c to run until the warp splits, then hold s to
-watch its lanes loop and rejoin. S steps back. G runs to the end, and 7 shows
-the picture. Then press w and type image[9, 16] to ask why it has its value.";
+const GREETING: &str = "\
+This kernel draws a disc, a thread for each pixel. The boxes are its basic
+blocks, and ▶ is where the 32 lanes of the first warp stand. `catch divergence`
+is set, so the run stops whenever they part. Follow the hints below.";
+
+const TOUR: &[(&str, &str)] = &[
+    ("Press c to continue until the warp splits.", "continue"),
+    ("Lanes ▶ run, ▷ wait, and ◆ is where they rejoin. Press s to step.", "step"),
+    ("Hold s to watch them loop and rejoin. Then press S to step back.", "reverse-"),
+    ("Press 7 to see the picture, and G to run to the end.", "goto"),
+    ("Why has a pixel its value? Click it, or press w and enter image[2, 16]", "why"),
+    ("Enter :jump 1 to go back to that store. After that, ? lists all the keys.", "jump"),
+];
 
 pub fn execute(_: &Args) -> Result {
     if !warpstep_screen::has_terminal() {
@@ -36,6 +46,10 @@ pub fn execute(_: &Args) -> Result {
     let options = Options { threads: 1, ..Options::default() };
     warpstep_debug::debug(&mut job, &options, History::DEFAULT_BUDGET, |session| {
         session.execute("catch divergence", &mut |_| true).map_err(Failure::Message)?;
-        super::debug::show(session, GUIDANCE, vec![Arc::new(source)])
+        let sources = vec![Arc::new(source)];
+        super::debug::show(
+            session,
+            Setup { greeting: GREETING, tour: TOUR, sources, ..Setup::default() },
+        )
     })?
 }

@@ -29,7 +29,7 @@ fn every_command_has_an_example_and_every_flag_is_documented() {
     assert!(commands.contains(&"run"));
     for command in commands {
         let help = sandbox.output(&format!("{command} --help"));
-        assert!(help.contains(&format!("\n  warpstep {command} ")), "{command} has no example");
+        assert!(help.contains(&format!("\n  warpstep {command}")), "{command} has no example");
         assert!(manual.contains(&format!("## {command}\n")), "{command} has no section");
         for flag in help.split_whitespace().filter(|word| word.starts_with("--")) {
             let flag = flag.trim_end_matches(|c: char| !c.is_alphabetic());

@@ -11,6 +11,8 @@ mod inspect;
 mod launch_files;
 mod run;
 mod sandbox;
+#[cfg(unix)]
+mod screen;
 mod stops;
 mod suites;
 mod trace;

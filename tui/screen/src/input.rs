@@ -99,11 +99,11 @@ impl Screen {
                 self.show(PaneId::ALL[next as usize]);
             }
             Action::Maximise => self.is_maximised ^= true,
-            Action::Scroll(right, down) => self.scroll(self.focus(), right, down),
+            Action::Scroll(right, down) => self.scroll(self.scrolled(), right, down),
             Action::Page(pages) => {
-                let area = self.shown.iter().find(|shown| shown.1 == self.focus());
+                let area = self.shown.iter().find(|shown| shown.1 == self.scrolled());
                 let rows = area.map_or(10, |shown| shown.0.height.saturating_sub(2).max(1));
-                self.scroll(self.focus(), 0, pages * rows as isize);
+                self.scroll(self.scrolled(), 0, pages * rows as isize);
             }
             Action::Follow => {
                 self.is_maximised = false;
@@ -126,6 +126,15 @@ impl Screen {
             Action::Help => self.help = Some(Scroll::default()),
         }
         None
+    }
+
+    /// The pane that the keys scroll.
+    fn scrolled(&self) -> PaneId {
+        if self.panes.output.overflows && !self.is_maximised {
+            PaneId::Output
+        } else {
+            self.focus()
+        }
     }
 
     fn scroll(&mut self, pane: PaneId, right: isize, down: isize) {

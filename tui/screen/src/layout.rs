@@ -19,14 +19,15 @@ pub struct Needs {
     pub output_rows: usize,
 }
 
-/// The rows of the header, the panes, the timeline and the key bar.
-pub fn rows(screen: Rect) -> [Rect; 4] {
-    Layout::vertical([Length(1), Fill(1), Length(1), Length(1)]).areas(screen)
+/// The rows of the header, the panes, a hint, the timeline and the key bar.
+pub fn rows(screen: Rect, has_hint: bool) -> [Rect; 5] {
+    Layout::vertical([Length(1), Fill(1), Length(has_hint.into()), Length(1), Length(1)])
+        .areas(screen)
 }
 
 pub fn slots(body: Rect, needs: &Needs) -> Vec<Slot> {
     let usual = (body.height / 9).max(3);
-    let wanted = needs.output_rows.min(usize::from(body.height) * 3 / 5) as u16;
+    let wanted = needs.output_rows.min(usize::from(body.height) * 3 / 4) as u16;
     let [above, output] = Layout::vertical([Fill(1), Length(wanted.max(usual) + 1)]).areas(body);
     let lanes = needs.lane_rows as u16 + 1;
     let mut slots = match (body.width, body.height) {
@@ -50,7 +51,7 @@ fn small(area: Rect, lanes: u16) -> Vec<Slot> {
 }
 
 fn medium(area: Rect, lanes: u16, has_source: bool) -> Vec<Slot> {
-    let [main, side] = columns(area, 56);
+    let [main, side] = columns(area, 59);
     let [text, middle, bottom] = Layout::vertical([Fill(2), Length(lanes), Fill(3)]).areas(side);
     vec![
         slot(main, &[Graph]),

@@ -15,7 +15,7 @@ use crate::canvas::{Canvas, Link, Scroll};
 use crate::layout::{self, Needs, Slot};
 use crate::panes::{self, PaneId, Panes};
 use crate::prompt::Prompt;
-use crate::theme::{ACCENT, FAINT, PLAIN, WAITING};
+use crate::theme::{ACCENT, FAINT, PLAIN, SELECTED, WAITING};
 use crate::timeline::Timeline;
 use crate::{bars, help};
 
@@ -24,6 +24,8 @@ use crate::{bars, help};
 pub struct Setup {
     /// The first text in the output pane.
     pub greeting: &'static str,
+    /// Hints to show in turn, each until the command that goes with it is given.
+    pub tour: &'static [(&'static str, &'static str)],
     /// Source files that are not on disk.
     pub sources: Vec<Arc<Source>>,
     pub no_colour: bool,
@@ -41,6 +43,7 @@ pub struct Screen {
     pub(crate) shown: Vec<(Rect, PaneId)>,
     pub(crate) links: Vec<Link>,
     picture: Buffer,
+    tour: &'static [(&'static str, &'static str)],
     timeline: Timeline,
     no_colour: bool,
 }
@@ -57,6 +60,7 @@ impl Screen {
             shown: Vec::new(),
             links: Vec::new(),
             picture: Buffer::default(),
+            tour: setup.tour,
             timeline: Timeline::of(session),
             no_colour: setup.no_colour,
         }
@@ -74,11 +78,15 @@ impl Screen {
             self.panes.follow();
         }
         self.timeline = Timeline::of(session);
+        if self.tour.first().is_some_and(|(_, awaited)| command.starts_with(awaited)) {
+            self.tour = &self.tour[1..];
+        }
         self.last_command = Some(command.into());
     }
 
     pub fn draw(&mut self, frame: &mut Frame, session: &Session) {
-        let [header, body, timeline, keys] = layout::rows(frame.area());
+        let [header, body, hint, timeline, keys] =
+            layout::rows(frame.area(), !self.tour.is_empty());
         let buffer = frame.buffer_mut();
         self.links.clear();
         self.shown.clear();
@@ -89,6 +97,10 @@ impl Screen {
             for slot in self.slots(body, session) {
                 self.draw_slot(buffer, slot, session);
             }
+        }
+        if let Some((text, _)) = self.tour.first() {
+            let text = format!(" {text:0$}", usize::from(hint.width));
+            Canvas::new(buffer, &mut self.links, hint).put(0, 0, &text, SELECTED);
         }
         let mut canvas = Canvas::new(buffer, &mut self.links, timeline);
         if self.prompt.is_open && !self.prompt.choices.is_empty() {
@@ -119,7 +131,7 @@ impl Screen {
     pub(crate) fn busy_view(&self) -> impl Fn(&mut Frame, u64) + use<> {
         let (picture, timeline, no_colour) = (self.picture.clone(), self.timeline, self.no_colour);
         move |frame, time| {
-            let [.., line, keys] = layout::rows(frame.area());
+            let [.., line, keys] = layout::rows(frame.area(), false);
             let (buffer, links) = (frame.buffer_mut(), &mut Vec::new());
             for at in picture.area.intersection(buffer.area).positions() {
                 buffer[at] = picture[at].clone();

@@ -35,9 +35,10 @@ impl Pane for Lanes {
             let x = canvas.put_all(1, y, [(format!("{symbol} {lanes}"), style), (place, PLAIN)]);
             let rejoin = split.rejoin.map(|at| format!("  {} {}", REJOIN.0, listing.line(at)));
             let x = canvas.put(x, y, &rejoin.unwrap_or_default(), REJOIN.1);
-            let brief = if split.waits { "waiting" } else { "" };
-            let fits = x + 2 + split.activity.len() <= canvas.width;
-            canvas.put(x + 2, y, if fits { &split.activity } else { brief }, FAINT);
+            if split.waits {
+                let fits = x + 2 + split.activity.len() <= canvas.width;
+                canvas.put(x + 2, y, if fits { &split.activity } else { "waiting" }, FAINT);
+            }
             let lane = split.lanes.0.trailing_zeros();
             canvas.link(0, y, canvas.width, Action::run(format!("focus lane {lane}")));
         }

@@ -19,6 +19,8 @@ pub struct Output {
     is_grown: bool,
     /// Whether the next frame is to scroll to the latest reply.
     is_fresh: bool,
+    /// Whether that reply is too long even so. It then takes the keys that scroll.
+    pub overflows: bool,
     rows: Scroll,
 }
 
@@ -56,6 +58,7 @@ impl Pane for Output {
             self.rows = Scroll::default();
             self.rows.by(latest as isize);
         }
+        self.overflows = self.is_grown && rows.len() - latest > canvas.height;
         let top = self.rows.settle(None, canvas.height, rows.len());
         for (y, &(text, style)) in rows[top..].iter().take(canvas.height).enumerate() {
             canvas.put(1, y, text, if top + y < latest { style.dim() } else { style });
@@ -65,7 +68,8 @@ impl Pane for Output {
         }
         match rows.len().saturating_sub(top + canvas.height) {
             0 => String::new(),
-            more => format!("{more} more: 9 then ↓ or m"),
+            more if self.overflows => format!("↓ {more} more, Esc closes"),
+            more => format!("{more} more"),
         }
     }
 

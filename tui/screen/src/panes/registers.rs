@@ -141,11 +141,11 @@ impl Pane for Registers {
         for (y, (row, cells)) in (1..).zip(&rows) {
             let why = |lane| Action::run(format!("why {}@{lane}", row.name));
             canvas.put(1, y, &row.name, if row.is_operand { ACCENT } else { REGISTER.dim() });
-            canvas.link(0, y, canvas.width, why(focus));
             match cells {
                 Cells::Formula(text) => {
                     let style = if row.changed.0 == 0 { PLAIN } else { CHANGED };
-                    canvas.put_all(left, y, [(" = ", FAINT), (text, style)]);
+                    let end = canvas.put_all(left, y, [(" = ", FAINT), (text, style)]);
+                    canvas.link(left, y, end - left, why(focus));
                 }
                 Cells::Each(texts) => {
                     for (lane, x) in columns().filter(|it| frame.lanes().contains(it.0)) {

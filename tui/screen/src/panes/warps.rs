@@ -46,7 +46,7 @@ impl Pane for Warps {
                 if splits.len() > 1 { format!(", {} splits", splits.len()) } else { String::new() };
             let runs = [
                 ((0..CELLS).map(cell).collect(), if split.waits { WAITING } else { ACTIVE }),
-                (format!(" at {}{others} ", atlas.listing.line(split.location)), PLAIN),
+                (format!(" at {}{others}  ", atlas.listing.line(split.location)), PLAIN),
                 (split.activity.clone(), FAINT),
             ];
             canvas.put_all(x, y, runs);

@@ -78,8 +78,8 @@ impl Screen {
             self.panes.follow();
         }
         self.timeline = Timeline::of(session);
-        if self.tour.first().is_some_and(|(_, awaited)| command.starts_with(awaited)) {
-            self.tour = &self.tour[1..];
+        if let Some(done) = self.tour.iter().position(|(_, awaited)| command.starts_with(awaited)) {
+            self.tour = &self.tour[done + 1..];
         }
         self.last_command = Some(command.into());
     }
@@ -173,7 +173,10 @@ impl Screen {
         let id = *self.recent.iter().rfind(|it| tabs.contains(it)).unwrap_or(&tabs[0]);
         let inside = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
         let mut canvas = Canvas::new(buffer, &mut self.links, inside);
-        let caption = self.panes.get(id).draw(&mut canvas, session);
+        let mut caption = self.panes.get(id).draw(&mut canvas, session);
+        if self.is_maximised {
+            caption = format!("{caption}  m restores").trim_start().into();
+        }
         bars::tabs(&mut Canvas::new(buffer, &mut self.links, area), tabs, id, focus, &caption);
         if let Some(x) = area.x.checked_sub(1) {
             let has_left = self.shown.last().is_some_and(|(left, _)| left.y == area.y);

@@ -70,9 +70,16 @@ impl Registers {
                 self.rows.push(Row { reg, name: name.into(), is_operand, changed });
             }
         }
+        self.sort(&operands);
+    }
+
+    /// Later registers tend to matter more, but a vector's components stay together and in order.
+    fn sort(&mut self, operands: &[Reg]) {
+        let stem = |row: &Row| row.name.split('.').next().unwrap_or_default().to_owned();
+        let last: HashMap<_, _> = self.rows.iter().map(|row| (stem(row), row.reg)).collect();
         self.rows.sort_by_cached_key(|row| {
             let place = operands.iter().position(|&reg| reg == row.reg).unwrap_or(usize::MAX);
-            (place, row.changed.0 == 0, std::cmp::Reverse(row.reg))
+            (place, row.changed.0 == 0, std::cmp::Reverse(last[&stem(row)]), row.reg)
         });
     }
 

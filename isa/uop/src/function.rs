@@ -21,6 +21,8 @@ pub struct Function {
     pub slot_arguments: Vec<SlotArgument>,
     /// The only block size that it may be launched with.
     pub block_size: Option<[u32; 3]>,
+    /// The only cluster size that it may be launched with.
+    pub cluster_size: Option<[u32; 3]>,
     /// The most threads that a block may have.
     pub max_threads: Option<u32>,
     pub registers: IdVec<Reg, Register>,
@@ -42,6 +44,7 @@ impl Function {
             results: Vec::new(),
             slot_arguments: Vec::new(),
             block_size: None,
+            cluster_size: None,
             max_threads: None,
             registers: IdVec::default(),
             blocks: IdVec::default(),

@@ -24,6 +24,7 @@ mod ids;
 pub mod limits;
 mod module;
 mod op;
+mod service;
 mod signature;
 mod source;
 pub mod text;
@@ -39,9 +40,10 @@ pub use function::{
 pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
 pub use module::{Module, Origin, Refused, Relocation, Target, Unsupported, Variable};
 pub use op::{
-    Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, Relation, Rounding, Scope,
-    Space, Special, Symbol, Uop, WarpOp,
+    Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Relation,
+    Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
 };
+pub use service::{PhaseOp, Queue, RuntimeOp, Service, TensorMap, TransferOp};
 pub use signature::Signature;
 pub use source::{Position, Source, Span};
 pub use types::{Type, Width};

@@ -60,6 +60,9 @@ limits! {
     BLOCK_THREADS = 1024, "threads in a block";
     GRID_SIDE = (1 << 31) - 1, "blocks along one side of a grid";
     GRID_BLOCKS = 1 << 48, "blocks in a grid";
+    CLUSTER_BLOCKS = 16, "blocks in a cluster";
+    TRANSFERS = 1 << 16, "asynchronous copies under way in a block";
+    PRINTED_BYTES = 1 << 26, "bytes that a kernel prints";
     BARRIERS = 16, "barriers in a block";
     HOST_THREADS = 1024, "host threads";
     RESIDENT_BLOCKS = 1024, "resident blocks";

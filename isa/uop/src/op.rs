@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 use smallvec::SmallVec;
 
-use crate::{FuncId, InstId, Reg, Type, VarId};
+use crate::{FuncId, InstId, Reg, Service, Type, VarId};
 
 /// One operation of one thread.
 #[derive(Clone, Debug, PartialEq)]
@@ -172,6 +172,8 @@ pub enum Op {
     Warp(WarpOp),
     /// Block barrier number `a`, for `b` threads or, if that is 0, all of them. Both are u32.
     Barrier(BarrierOp),
+    /// Something that the machine does for the thread.
+    Service(Service),
     /// Calls the function at `a`. The other sources and the destinations match, in order and
     /// width, the registers of its parameters and of its results.
     Call,
@@ -191,7 +193,14 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Store(_) | Atomic(..) | Fence(..) | Warp(_) | Barrier(_) | Call | Unsupported(_)
+            Store(_)
+                | Atomic(..)
+                | Fence(..)
+                | Warp(_)
+                | Barrier(_)
+                | Service(_)
+                | Call
+                | Unsupported(_)
         )
     }
 
@@ -286,7 +295,7 @@ pub enum Space {
     /// Any of the others, told apart by the address.
     Generic,
     Global,
-    /// One for each block.
+    /// One for each block. The blocks of a cluster reach each other's: see [`PEER_SHIFT`].
     Shared,
     /// One for each thread.
     Local,
@@ -295,6 +304,9 @@ pub enum Space {
     /// A kernel's arguments; read-only.
     Param,
 }
+
+/// A shared address plus `(rank + 1) << PEER_SHIFT` is in the block with that rank in the cluster.
+pub const PEER_SHIFT: u32 = 20;
 
 /// The where and how of a load, store or atomic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -411,6 +423,12 @@ pub enum Special {
     /// The block's position in the grid.
     BlockId(Axis),
     GridSize(Axis),
+    /// The blocks in a cluster. They are ranked with x running fastest.
+    ClusterSize(Axis),
+    /// 1 if the launch asks for clusters, even of one block.
+    HasClusters,
+    /// The address of the memory that a cooperative launch synchronises its grid in, or else 0.
+    GridWorkspace,
     /// The thread's position in its warp.
     LaneId,
     /// The warp's position in its block.

@@ -29,7 +29,9 @@ impl Op {
         use Op::*;
         let word = matches!(ty, Type::U32 | Type::U64);
         match self {
-            Nop | Mov | Select | Fence(..) | Barrier(_) | Call | Unsupported(_) => true,
+            Nop | Mov | Select | Fence(..) | Barrier(_) | Service(_) | Call | Unsupported(_) => {
+                true
+            }
             Convert { from } => ty != Type::Pred && from != Type::Pred,
             Add | Sub | Mul | MulAdd | Div | Min | Max | Abs | Neg | Compare(_) => ty != Type::Pred,
             Load(_) | Store(_) => ty != Type::Pred,
@@ -127,6 +129,13 @@ impl Uop {
             Warp(_) => smallvec![pred],
             Barrier(BarrierOp::Wait | BarrierOp::Arrive) => smallvec![word, word],
             Barrier(_) => smallvec![word, word, pred],
+            Service(service) if service.sources().contains(&self.src.len()) => {
+                return Ok(Signature {
+                    dst: service.results(ty),
+                    src: smallvec![None; self.src.len()],
+                });
+            }
+            Service(_) => return Err("the service takes another number of sources"),
             Call => return Err("a call has the signature of its callee"),
         };
         if matches!(op, Warp(_)) && self.src.len() > src.len() {

@@ -106,6 +106,15 @@ fn mnemonic(uop: &Uop) -> String {
         }
         Op::Atomic(op, _) => parts.push(word(op)),
         Op::Fence(order, scope) => parts.extend([word(order), word(scope)]),
+        Op::Service(service) => {
+            let debug = format!("{service:?}").replace("Some(", "").replace("None", "");
+            parts = debug
+                .split(['(', ')', ',', ' '])
+                .filter(|it| !it.is_empty())
+                .map(|it| word(format_args!("{it}")))
+                .collect();
+            return parts.join(".");
+        }
         Op::Warp(op) => parts.push(word(op)),
         Op::Barrier(op) => parts.push(word(op)),
         _ => {}

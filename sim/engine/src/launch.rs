@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use warpstep_uop::limits::{self, Exceeded};
-use warpstep_uop::{FuncId, Function, Module, Passing, Space, Type, VarId};
+use warpstep_uop::{FuncId, Function, Module, PEER_SHIFT, Passing, Space, Type, VarId};
 
-use crate::{BufferId, Memory, Simd};
+use crate::machine::unflatten;
+use crate::{Address, BufferId, Memory, Simd};
 
 /// One run of a function over a grid of threads.
 #[derive(Clone, Debug)]
@@ -16,6 +17,12 @@ pub struct Launch {
     pub function: FuncId,
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// The blocks that are resident together, and reach each other's shared memory.
+    pub cluster: Option<[u32; 3]>,
+    /// Makes the launch cooperative: a zeroed buffer of [`WORKSPACE_BYTES`](Self::WORKSPACE_BYTES).
+    pub workspace: Option<BufferId>,
+    /// The most that the kernel can have allocated at once.
+    pub heap_bytes: u64,
     /// Shared memory to add to what the program declares.
     pub shared_bytes: u64,
     /// One for each parameter.
@@ -27,15 +34,60 @@ pub struct Launch {
 }
 
 impl Launch {
+    pub const WORKSPACE_BYTES: u64 = 64;
+
     /// A launch with no arguments, bindings or dynamic shared memory.
     pub fn new(function: FuncId, grid: [u32; 3], block: [u32; 3]) -> Self {
         let (args, bindings) = (Vec::new(), Vec::new());
-        Self { function, grid, block, shared_bytes: 0, args, result: None, bindings }
+        Self {
+            function,
+            grid,
+            block,
+            cluster: None,
+            workspace: None,
+            heap_bytes: 8 << 20,
+            shared_bytes: 0,
+            args,
+            result: None,
+            bindings,
+        }
     }
 
     /// The buffer that a variable is bound to.
     pub fn binding(&self, variable: VarId) -> Option<BufferId> {
         self.bindings.iter().find(|binding| binding.0 == variable).map(|binding| binding.1)
+    }
+
+    pub fn cluster_size(&self) -> [u32; 3] {
+        self.cluster.unwrap_or([1; 3])
+    }
+
+    /// The block with a rank in the cluster of `block`.
+    pub fn peer(&self, block: [u32; 3], rank: u32) -> [u32; 3] {
+        let (size, within) = (self.cluster_size(), unflatten(rank.into(), self.cluster_size()));
+        [0, 1, 2].map(|axis| block[axis] / size[axis] * size[axis] + within[axis])
+    }
+
+    /// Takes a shared address that `block` uses to the block whose memory it is, and the address
+    /// there. Any other stays as it is.
+    pub fn owner(&self, block: [u32; 3], address: Address) -> ([u32; 3], Address) {
+        let ranks = 1..=volume(self.cluster_size());
+        match address.offset >> PEER_SHIFT {
+            tag if address.space == Space::Shared && ranks.contains(&tag) => (
+                self.peer(block, tag as u32 - 1),
+                Address { offset: address.offset % (1 << PEER_SHIFT), ..address },
+            ),
+            _ => (block, address),
+        }
+    }
+
+    /// The clusters along each side of the grid.
+    pub(crate) fn cluster_grid(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.grid[axis] / self.cluster_size()[axis])
+    }
+
+    pub(crate) fn clusters(&self) -> u64 {
+        volume(self.cluster_grid())
     }
 
     pub(crate) fn blocks(&self) -> u64 {
@@ -77,6 +129,15 @@ impl Launch {
         limits::BLOCK_THREADS.check(threads)?;
         self.grid.iter().try_for_each(|&side| limits::GRID_SIDE.check(side.into()))?;
         limits::GRID_BLOCKS.check(self.blocks())?;
+        let (grid, cluster) = (self.grid, self.cluster_size());
+        require((0..3).all(|axis| grid[axis].checked_rem(cluster[axis]) == Some(0)), || {
+            format!("a grid of {grid:?} is not made of whole clusters of {cluster:?}")
+        })?;
+        limits::CLUSTER_BLOCKS.check(volume(cluster))?;
+        let required = function.cluster_size.unwrap_or(cluster);
+        require(cluster == required, || {
+            format!("`{name}` requires a cluster of {required:?}, not {cluster:?}")
+        })?;
         let required = function.block_size.unwrap_or(block);
         require(block == required, || {
             format!("`{name}` requires a block of {required:?}, not {block:?}")

@@ -9,6 +9,7 @@
 //! | `simd`, `rows` | the vector levels, and the register files that they work on |
 //! | `memory` | storage, the layout of variables, and the checking of addresses |
 //! | `step` | operations and accesses for 32 lanes at once |
+//! | `service` | what the machine does for a thread: copies, phase barriers, printing, the heap |
 //! | `plan` | micro-ops to steps, with everything decided that can be |
 //! | `machine` | divergence, barriers, calls, scheduling and hangs |
 //! | `stepper` | pausing a run, looking into it, and snapshots |
@@ -21,6 +22,7 @@ mod observer;
 mod outcome;
 mod plan;
 mod rows;
+mod service;
 mod simd;
 mod step;
 mod stepper;
@@ -29,7 +31,8 @@ pub use launch::{Argument, Launch, LaunchError, Options, Progress, Rows};
 pub use memory::layout::static_shared_bytes;
 pub use memory::{BufferId, Memory};
 pub use observer::{
-    AccessKind, Address, Arrival, Event, Interest, Lane, MAX_LANES, MemoryAccess, Observer, Values,
+    AccessKind, Address, Arrival, Event, Interest, Lane, MAX_LANES, MemoryAccess, Observer, Timing,
+    Values,
 };
 pub use outcome::{
     Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState,
@@ -91,9 +94,10 @@ fn with_setup<T>(
 ) -> Result<T, LaunchError> {
     launch.check(module, memory, options)?;
     let (layout, mut variables) = memory::layout::Layout::new(module, launch, memory)?;
+    machine::check_residency(launch, layout.shared_bytes)?;
     let (layout, map) = (&layout, &layout.map(module, memory, &mut variables));
     let plan =
         &plan::Plan::new(plan::Inputs { module, launch, layout, map, observed }, options.simd)?;
-    let shape = machine::Shape::new(launch.block, module.target.warp_size);
+    let shape = machine::Shape::new(launch, module.target.warp_size);
     go(&machine::Setup { module, launch, options, layout, map, plan, shape })
 }

@@ -114,8 +114,20 @@ pub struct MemoryAccess {
     pub kind: AccessKind,
     pub space: Space,
     pub size: u32,
+    pub timing: Timing,
     pub lanes: LaneMask,
     pub addresses: [u64; MAX_LANES],
+}
+
+/// An asynchronous copy's accesses are shown twice: as it is issued, and as it lands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Now,
+    /// The instruction starts a copy that will make the access.
+    Issued,
+    /// The instruction waits for the copy that was issued at this time, and so it makes the access.
+    /// The lanes are those that issued it, perhaps in another warp.
+    Landed(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,6 +10,8 @@ pub struct Outcome {
     pub counts: Counts,
     /// `None` when every thread finished.
     pub stop: Option<Stop>,
+    /// What the kernel printed, block after block.
+    pub printed: Vec<u8>,
 }
 
 /// Executed instructions of the source program.

@@ -13,15 +13,19 @@ use super::warp::Warp;
 use super::{Setup, choice, unflatten};
 use crate::LaunchError;
 use crate::memory::cells::Storage;
+use crate::service::Transfers;
 
 #[derive(Clone, Debug)]
 pub struct Block {
-    /// Its position in the grid, flat and by axis.
+    /// The number of its cluster, its rank in that, and its position in the grid.
     pub number: u64,
+    pub rank: usize,
     pub id: [u32; 3],
     pub warps: Vec<Warp>,
     pub live_warps: u32,
-    pub shared: Storage,
+    pub shared: Shared,
+    /// Whether any of its lanes may be waiting at the cluster's barrier.
+    pub waits_for_cluster: bool,
     pub barriers: [Barrier; limits::BARRIERS.max as usize],
     /// The warp instructions that it has executed.
     pub clock: u64,
@@ -29,6 +33,13 @@ pub struct Block {
     /// The order in which its warps take turns.
     order: Vec<u32>,
     pass: Pass,
+}
+
+/// What the other blocks of its cluster can reach of a block.
+#[derive(Clone, Debug, Default)]
+pub struct Shared {
+    pub storage: Storage,
+    pub transfers: Transfers,
 }
 
 /// How far the warps have come in taking one turn each. It is kept so that a pause leaves no mark.
@@ -55,10 +66,15 @@ impl Block {
     pub fn new(setup: &Setup) -> Result<Self, LaunchError> {
         Ok(Self {
             number: 0,
+            rank: 0,
             id: [0; 3],
             warps: (0..setup.shape.warps).map(Warp::new).collect(),
             live_warps: 0,
-            shared: Storage::zeroed("shared memory", setup.layout.shared_bytes)?,
+            shared: Shared {
+                storage: Storage::zeroed("shared memory", setup.layout.shared_bytes)?,
+                transfers: Transfers::default(),
+            },
+            waits_for_cluster: false,
             barriers: Default::default(),
             clock: 0,
             stall: Stall::default(),
@@ -67,12 +83,17 @@ impl Block {
         })
     }
 
-    pub fn start<O: Watch>(&mut self, runner: &mut Runner<O>, number: u64) {
+    pub fn start<O: Watch>(&mut self, runner: &mut Runner<O>, number: u64, rank: usize) {
         let setup = runner.setup;
-        (self.number, self.id) = (number, unflatten(number, setup.launch.grid));
+        let (cluster, size) =
+            (unflatten(number, setup.launch.cluster_grid()), setup.launch.cluster_size());
+        let first = [0, 1, 2].map(|axis| cluster[axis] * size[axis]);
+        self.id = if rank == 0 { first } else { setup.launch.peer(first, rank as u32) };
+        (self.number, self.rank, self.waits_for_cluster) = (number, rank, false);
         (self.live_warps, self.clock) = (setup.shape.warps, 0);
         (self.barriers, self.stall, self.pass) = Default::default();
-        self.shared.bytes_mut().fill(0);
+        self.shared.storage.bytes_mut().fill(0);
+        self.shared.transfers.clear();
         for warp in &mut self.warps {
             runner.start_warp(warp, number);
         }
@@ -94,8 +115,18 @@ impl Block {
                 }
                 self.pass.position += 1;
             }
+            if self.waits_for_cluster {
+                let (moved, waits) = self.end_cluster_waits(&runner.context);
+                (self.pass.moved, self.waits_for_cluster) = (self.pass.moved || moved, waits);
+            }
             match std::mem::take(&mut self.pass) {
-                _ if self.live_warps == 0 => return Ok(Round::Finished),
+                _ if self.live_warps == 0 => {
+                    if !self.shared.transfers.is_empty() {
+                        runner.finish_transfers(self);
+                    }
+                    return Ok(Round::Finished);
+                }
+                Pass { moved: false, .. } if self.waits_for_cluster => return Ok(Round::Preempted),
                 Pass { preempted: true, .. } => return Ok(Round::Preempted),
                 Pass { moved: false, .. } => return Ok(Round::Hung),
                 _ => {}
@@ -107,7 +138,7 @@ impl Block {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = rustc_hash::FxHasher::default();
         self.warps.iter().for_each(|warp| warp.hash_state(&mut hasher));
-        (self.shared.bytes(), &self.barriers).hash(&mut hasher);
+        (self.shared.storage.bytes(), &self.shared.transfers, &self.barriers).hash(&mut hasher);
         hasher.finish()
     }
 }

@@ -28,6 +28,7 @@ impl<O: Watch> Runner<'_, O> {
         let (setup, id) = (self.setup, self.setup.launch.function);
         let (plan, lanes) = (setup.plan.function(id), setup.shape.lanes(warp.index));
         (warp.live, warp.parked, warp.budget) = (lanes, None, Budget::default());
+        (warp.cluster_arrivals, warp.cluster_lanes) = (0, 0);
         warp.spare_frames.clear();
         warp.spare_frames.extend((0..warp.frames.len() as u32).rev());
         warp.local.iter_mut().for_each(|local| local.clear());

@@ -128,19 +128,34 @@ impl<O: Watch> Runner<'_, O> {
         warp: &mut Warp,
         position: usize,
         split: Split,
-        result: impl FnMut(usize) -> u64,
+        result: impl Fn(usize) -> u64,
+    ) {
+        if O::ACTIVE {
+            warp.watched().is_shown = true;
+        }
+        self.deliver_all(block, warp, position, split, |_, lane| result(lane));
+    }
+
+    /// Likewise, with a value for each destination and lane.
+    pub fn deliver_all(
+        &mut self,
+        block: [u32; 3],
+        warp: &mut Warp,
+        position: usize,
+        split: Split,
+        result: impl Fn(usize, usize) -> u64,
     ) {
         let (segment, action) =
             (self.setup.plan.segment(split.pc), self.setup.plan.action(split.pc));
         let shown = Split { lanes: warp.splits.issued_lanes(position, split.lanes), ..split };
-        if O::ACTIVE {
+        if O::ACTIVE && warp.watched().is_shown {
             self.recorder.capture_reads(warp, segment, shown);
         }
-        if let Some(&place) = action.dst.first() {
-            warp.frames[split.frame as usize].scatter(place, split.lanes, result);
+        for (index, &place) in action.dst.iter().enumerate() {
+            warp.frames[split.frame as usize]
+                .scatter(place, split.lanes, |lane| result(index, lane));
         }
         if O::ACTIVE {
-            warp.watched().is_shown = true;
             self.show(block, warp, segment, shown);
         }
     }

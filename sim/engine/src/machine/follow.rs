@@ -122,7 +122,7 @@ impl<'run, O: Watch> Runner<'run, O> {
         let ([registers, mut other], [local, other_local]) =
             (frame.both_parts(warp_mask, &mut self.pool), &mut warp.local);
         let (shared, context, mut other_local) =
-            (block.shared.cells(), &mut self.context, other_local);
+            (block.shared.storage.cells(), &mut self.context, other_local);
         let mut lanes = Lanes {
             registers,
             shared,
@@ -225,7 +225,7 @@ impl<'run, O: Watch> Runner<'run, O> {
         Lanes {
             stack_top: frame.stack_top,
             registers: frame.registers(part, mask, &mut self.pool),
-            shared: block.shared.cells(),
+            shared: block.shared.storage.cells(),
             local: &mut warp.local[part],
             warp: warp.index,
             part: part as u32,

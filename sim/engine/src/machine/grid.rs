@@ -1,4 +1,6 @@
 //! What the workers of a run agree on: who runs which block, and when to stop.
+//!
+//! The blocks of a cluster go together, and count as one here.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -9,7 +11,7 @@ use std::time::Instant;
 use warpstep_uop::limits;
 
 use super::{Setup, choice};
-use crate::StopKind;
+use crate::{Launch, LaunchError, StopKind};
 
 /// A seed reorders blocks only within groups of this many. Kernels that wait for earlier blocks
 /// count on blocks starting roughly in order, as they do on the hardware.
@@ -62,15 +64,31 @@ pub enum Verdict {
     Wait,
 }
 
+fn most_resident(launch: &Launch, shared_bytes: u64) -> u64 {
+    (limits::RESIDENT_BLOCKS.max)
+        .min(limits::RESIDENT_THREADS.max / u64::from(launch.block.iter().product::<u32>()))
+        .min(limits::RESIDENT_SHARED_BYTES.max / shared_bytes.max(1))
+}
+
+/// Refuses a cooperative launch whose blocks cannot all be resident.
+pub fn check_residency(launch: &Launch, shared_bytes: u64) -> Result<(), LaunchError> {
+    let (blocks, most) = (launch.blocks(), most_resident(launch, shared_bytes));
+    if launch.workspace.is_none() || blocks <= most {
+        return Ok(());
+    }
+    Err(LaunchError::Mismatch(format!(
+        "a cooperative launch must be resident all at once, and only {most} of its {blocks} blocks can be"
+    )))
+}
+
 impl Grid {
     pub fn new(setup: &Setup, workers: usize) -> Self {
-        let blocks = setup.launch.blocks();
-        let resident = (limits::RESIDENT_BLOCKS.max)
-            .min(limits::RESIDENT_THREADS.max / u64::from(setup.shape.threads))
-            .min(limits::RESIDENT_SHARED_BYTES.max / setup.layout.shared_bytes.max(1));
+        let blocks = setup.launch.clusters();
+        let resident = most_resident(setup.launch, setup.layout.shared_bytes);
         Self {
             blocks,
-            quota: resident.div_ceil(workers as u64).max(SHUFFLE_GROUP) as usize,
+            quota: (resident.div_ceil(workers as u64) as usize)
+                .max(SHUFFLE_GROUP as usize * setup.shape.cluster_blocks),
             seed: setup.options.seed,
             // One at a time for any grid that could be resident all at once.
             batch: (blocks / (workers as u64 * limits::RESIDENT_BLOCKS.max)).clamp(1, 32),

@@ -16,6 +16,7 @@ mod frame;
 mod grid;
 mod recorder;
 mod report;
+mod serve;
 mod splits;
 mod stall;
 mod turn;
@@ -29,9 +30,9 @@ use crate::memory::map::AddressMap;
 use crate::plan::Plan;
 use crate::rows::{LANES, Page, row};
 use crate::{Launch, Options};
-pub use block::Block;
+pub use block::{Block, Shared};
 pub use frame::Frame;
-pub use grid::Grid;
+pub use grid::{Grid, check_residency};
 pub use report::activity;
 pub use splits::{Split, Wait};
 pub use warp::Warp;
@@ -50,6 +51,7 @@ pub struct Setup<'run> {
 
 /// How the threads of a block make up warps.
 pub struct Shape {
+    pub cluster_blocks: usize,
     pub threads: u32,
     pub warp_size: u32,
     pub warps: u32,
@@ -60,14 +62,23 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn new(block: [u32; 3], warp_size: u32) -> Self {
+    pub fn new(launch: &Launch, warp_size: u32) -> Self {
+        let (block, cluster_blocks) =
+            (launch.block, launch.cluster_size().iter().product::<u32>() as usize);
         let threads: u32 = block.iter().product();
         let (warps, parts) = (threads.div_ceil(warp_size), warp_size.div_ceil(LANES as u32));
         let ids = |part: u32| {
             let first = u64::from(part * warp_size / parts);
             [0, 1, 2].map(|axis| Page(row(|lane| unflatten(first + lane as u64, block)[axis])))
         };
-        Self { threads, warp_size, warps, parts, thread_ids: (0..warps * parts).map(ids).collect() }
+        Self {
+            cluster_blocks,
+            threads,
+            warp_size,
+            warps,
+            parts,
+            thread_ids: (0..warps * parts).map(ids).collect(),
+        }
     }
 
     /// The lanes of a warp that have a thread.
@@ -77,7 +88,7 @@ impl Shape {
 }
 
 /// The position of the `index`th element of a box, with x running fastest.
-fn unflatten(index: u64, size: [u32; 3]) -> [u32; 3] {
+pub fn unflatten(index: u64, size: [u32; 3]) -> [u32; 3] {
     let (row, x) = (index / u64::from(size[0]), index % u64::from(size[0]));
     [x, row % u64::from(size[1]), row / u64::from(size[1])].map(|value| value as u32)
 }

@@ -12,6 +12,7 @@ use super::warp::Warp;
 use super::{Setup, unflatten};
 use crate::plan::Segment;
 use crate::rows::Page;
+use crate::step::Printed;
 use crate::{Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState};
 
 /// Something that a thread did which stops the run.
@@ -55,6 +56,7 @@ pub enum Ending {
 /// What a worker hands in.
 pub struct Report {
     counts: Counts,
+    printed: Printed,
     /// With the number of the block that it is about.
     stop: Option<(u64, Stop)>,
     warps: Vec<WarpState>,
@@ -84,7 +86,12 @@ impl Report {
         };
         let (index, fault) = match ending {
             Ending::Finished | Ending::Overtaken => {
-                return Self { counts: runner.counts, stop: None, warps };
+                return Self {
+                    counts: runner.counts,
+                    printed: runner.context.printed.clone(),
+                    stop: None,
+                    warps,
+                };
             }
             Ending::Faulted(index, fault) => (index, *fault),
             Ending::Hung(index) => {
@@ -121,19 +128,25 @@ impl Report {
             backtrace,
             warps: Vec::new(),
         };
-        Self { counts: runner.counts, stop: Some((block.number, stop)), warps }
+        Self {
+            counts: runner.counts,
+            printed: runner.context.printed.clone(),
+            stop: Some((block.number, stop)),
+            warps,
+        }
     }
 }
 
 /// Picks the fault of the earliest block or, failing that, any other reason.
 pub fn combine(reports: Vec<Report>) -> Outcome {
     let mut counts = Counts::default();
-    let (mut stops, mut warps) = (Vec::new(), Vec::new());
+    let (mut stops, mut warps, mut texts) = (Vec::new(), Vec::new(), Vec::new());
     for report in reports {
         counts.warp_instructions += report.counts.warp_instructions;
         counts.thread_instructions += report.counts.thread_instructions;
         stops.extend(report.stop.map(|stop| (stop, !report.warps.is_empty())));
         warps.extend(report.warps);
+        texts.extend(report.printed.texts);
     }
     let is_limit =
         |stop: &Stop| matches!(stop.kind, StopKind::InstructionLimit | StopKind::Timeout);
@@ -145,7 +158,12 @@ pub fn combine(reports: Vec<Report>) -> Outcome {
         }
         stop
     });
-    Outcome { counts, stop }
+    texts.sort_by_key(|(block, _)| *block);
+    Outcome {
+        counts,
+        stop,
+        printed: texts.iter().flat_map(|(_, text)| text.iter().copied()).collect(),
+    }
 }
 
 fn limit_message(setup: &Setup, kind: StopKind) -> String {
@@ -281,6 +299,7 @@ pub fn activity(
                 "waiting at barrier {id}, which {arrived} of {expected} {warp_name}s have reached"
             )
         }
+        Wait::Cluster => "waiting at the cluster's barrier".into(),
         Wait::Warp => {
             let (frame, lane) = (&warp.frames[split.frame as usize], own.trailing_zeros() as usize);
             let mask = members(setup.plan.action(split.pc))

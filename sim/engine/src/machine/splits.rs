@@ -33,6 +33,7 @@ pub enum Wait {
     /// For other lanes to come to an exchange.
     Warp,
     Barrier(u8),
+    Cluster,
 }
 
 #[derive(Clone, Debug, Default, Hash)]

@@ -12,7 +12,7 @@ use super::warp::{BUDGET, Warp};
 use super::{Setup, choice};
 use crate::plan::{Action, ActionKind, Exit, Pc, Segment, Switch};
 use crate::rows::Page;
-use crate::step::Context;
+use crate::step::{Context, Printed};
 use crate::{Counts, FaultKind, LaneMask, StopKind};
 
 /// What a worker needs to run warps.
@@ -53,6 +53,10 @@ impl<'run, O: Watch> Runner<'run, O> {
             records: false,
             accesses: Vec::new(),
             journal: None,
+            rank: 0,
+            peers: Vec::new(),
+            peer_arrivals: u64::MAX,
+            printed: Printed::default(),
             fault: None,
         };
         let (pool, mut recorder) = (setup.plan.pool.clone(), Recorder::default());
@@ -197,7 +201,10 @@ impl<'run, O: Watch> Runner<'run, O> {
         let enabled = action
             .guard
             .map_or(split.lanes, |guard| frame.lanes_where(&mut self.pool, guard, split.lanes));
-        if O::ACTIVE && (enabled == 0 || !action.gives_results_late()) {
+        if O::ACTIVE
+            && (enabled == 0
+                || !(action.gives_results_late() || matches!(action.kind, ActionKind::Service(_))))
+        {
             self.show(block.id, warp, segment, split);
         }
         if enabled != split.lanes {
@@ -212,6 +219,7 @@ impl<'run, O: Watch> Runner<'run, O> {
         match action.kind {
             ActionKind::Warp(..) => self.arrive_at_exchange(block, index, action)?,
             ActionKind::Barrier(_) => self.arrive_at_barrier(block, index, action)?,
+            ActionKind::Service(service) => self.serve(block, index, action, service)?,
             ActionKind::Call => self.call(warp, action)?,
             ActionKind::Unsupported(entry) => {
                 let what = &self.setup.module.unsupported[entry as usize].what;

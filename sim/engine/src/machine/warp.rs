@@ -32,6 +32,9 @@ pub struct Warp {
     pub local: [Local; 2],
     /// The block barrier that it has arrived at, and waits for.
     pub parked: Option<u8>,
+    /// How often it has arrived at its cluster's barrier, and the lanes that have done so since.
+    pub cluster_arrivals: u64,
+    pub cluster_lanes: u64,
     pub budget: Budget,
     pub watched: Option<Box<Watched>>,
 }
@@ -59,6 +62,8 @@ impl Warp {
             spare_frames: Vec::new(),
             local: Default::default(),
             parked: None,
+            cluster_arrivals: 0,
+            cluster_lanes: 0,
             budget: Budget::default(),
             watched: None,
         }
@@ -105,6 +110,6 @@ impl Warp {
 
     /// Hashes all that its future depends on, apart from when it is preempted.
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
-        (&self.splits, &self.frames, &self.local, self.parked).hash(hasher);
+        (&self.splits, &self.frames, &self.local, self.parked, self.cluster_lanes).hash(hasher);
     }
 }

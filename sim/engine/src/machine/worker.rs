@@ -11,9 +11,11 @@ use super::Setup;
 use super::block::{Block, Round};
 use super::grid::{Grid, SavedGrid, Verdict, Vote};
 use super::recorder::Watch;
-use super::report::{self, Ending, Report};
+use super::report::{self, Ending, Fault, Report};
 use super::turn::Runner;
 use super::warp::Warp;
+use crate::memory::heap::Heap;
+use crate::step::Printed;
 use crate::{Arrival, Counts, LaunchError, Outcome};
 
 /// The most instructions between two looks at the clock and the limits.
@@ -30,7 +32,7 @@ pub fn run_alone<O: Watch>(setup: &Setup, watch: O) -> Result<Outcome, LaunchErr
 
 /// Runs the grid on this thread and on as many more as the options ask for.
 pub fn run_on_threads(setup: &Setup) -> Result<Outcome, LaunchError> {
-    let workers = (setup.options.threads as u64).min(setup.launch.blocks()) as usize;
+    let workers = (setup.options.threads as u64).min(setup.launch.clusters()) as usize;
     if workers <= 1 {
         return run_alone(setup, ());
     }
@@ -91,12 +93,14 @@ pub struct Saved {
     changed: bool,
     next: Option<Arrival>,
     executions: Vec<u64>,
+    printed: Printed,
+    heap: Heap,
 }
 
 impl Saved {
     pub fn bytes(&self) -> usize {
         let block = |block: &Block| {
-            block.shared.bytes().len() + block.warps.iter().map(Warp::bytes).sum::<usize>()
+            block.shared.storage.bytes().len() + block.warps.iter().map(Warp::bytes).sum::<usize>()
         };
         size_of_val(&self.executions[..]) + self.resident.iter().map(block).sum::<usize>()
     }
@@ -125,6 +129,8 @@ impl<'run, O: Watch> Worker<'run, O> {
             changed: context.changed,
             next: recorder.next,
             executions: recorder.executions.clone(),
+            printed: context.printed.clone(),
+            heap: context.map.heap().clone(),
         }
     }
 
@@ -133,6 +139,8 @@ impl<'run, O: Watch> Worker<'run, O> {
         (*counts, *polled, context.changed, recorder.next) =
             (saved.counts, saved.polled, saved.changed, saved.next);
         context.accesses.clear();
+        context.printed.clone_from(&saved.printed);
+        context.map.heap().clone_from(&saved.heap);
         recorder.executions.clone_from(&saved.executions);
         self.resident.clone_from(&saved.resident);
         (self.claimed, self.course) = (saved.claimed.clone(), saved.course);
@@ -166,10 +174,10 @@ impl<'run, O: Watch> Worker<'run, O> {
     /// `None` if it pauses, at this count of instructions or for the observer. That leaves no mark.
     pub fn run_until(&mut self, time: u64) -> Result<Option<Ending>, LaunchError> {
         while !self.resident.is_empty() || self.start_block()? {
-            while let Some(block) = self.resident.get_mut(self.course.current) {
+            while self.course.current < self.resident.len() {
                 let index = self.course.current;
                 self.runner.pause_at = self.course.check_at.min(time);
-                match block.round(&mut self.runner) {
+                match self.round(index) {
                     Err(fault) => return Ok(Some(Ending::Faulted(index, fault))),
                     Ok(Round::Hung) => return Ok(Some(Ending::Hung(index))),
                     Ok(Round::Paused) => {
@@ -207,15 +215,41 @@ impl<'run, O: Watch> Worker<'run, O> {
         Ok(Some(Ending::Finished))
     }
 
+    /// For the length of a block's round, the others of its cluster lend it their shared memory.
+    fn round(&mut self, index: usize) -> Result<Round, Box<Fault>> {
+        let (Block { number, rank, .. }, size) =
+            (&self.resident[index], self.runner.setup.shape.cluster_blocks);
+        let (number, rank) = (*number, *rank);
+        if size == 1 {
+            return self.resident[index].round(&mut self.runner);
+        }
+        let is_peer = |block: &&mut Block| block.number == number && block.rank != rank;
+        let context = &mut self.runner.context;
+        (context.rank, context.peer_arrivals) = (rank, u64::MAX);
+        context.peers.resize_with(size, || None);
+        for peer in self.resident.iter_mut().filter(is_peer) {
+            context.peer_arrivals = context.peer_arrivals.min(peer.cluster_arrivals());
+            context.peers[peer.rank] = Some(std::mem::take(&mut peer.shared));
+        }
+        let round = self.resident[index].round(&mut self.runner);
+        for peer in self.resident.iter_mut().filter(is_peer) {
+            peer.shared = self.runner.context.peers[peer.rank].take().unwrap_or_default();
+        }
+        round
+    }
+
+    /// Starts a block, and the rest of its cluster.
     fn start_block(&mut self) -> Result<bool, LaunchError> {
         let has_room = self.resident.len() < self.grid.quota;
         let Some(number) = has_room.then(|| self.grid.next_block(&mut self.claimed)).flatten()
         else {
             return Ok(false);
         };
-        let mut block = self.spare.pop().map_or_else(|| Block::new(self.runner.setup), Ok)?;
-        block.start(&mut self.runner, number);
-        self.resident.push(block);
+        for rank in 0..self.runner.setup.shape.cluster_blocks {
+            let mut block = self.spare.pop().map_or_else(|| Block::new(self.runner.setup), Ok)?;
+            block.start(&mut self.runner, number, rank);
+            self.resident.push(block);
+        }
         self.course.rounds_since_start = 0;
         Ok(true)
     }

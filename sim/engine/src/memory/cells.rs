@@ -36,6 +36,9 @@ unsafe impl Sync for Storage {}
 impl Storage {
     /// Pages that are never touched cost nothing, and a refusal is an error rather than an abort.
     pub fn zeroed(name: &str, bytes: u64) -> Result<Self, LaunchError> {
+        if bytes == 0 {
+            return Ok(Self::default());
+        }
         let allocate = || {
             let len = usize::try_from(bytes).ok()?;
             // SAFETY: the layout's size is not zero.
@@ -61,7 +64,14 @@ impl Storage {
     }
 
     fn layout(len: usize) -> Option<Layout> {
-        Layout::from_size_align(len.max(1), 16).ok()
+        Layout::from_size_align(len, 16).ok()
+    }
+}
+
+/// No bytes, and no allocation.
+impl Default for Storage {
+    fn default() -> Self {
+        Self { start: NonNull::<u128>::dangling().cast(), len: 0 }
     }
 }
 
@@ -77,7 +87,7 @@ impl Clone for Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if let Some(layout) = Self::layout(self.len) {
+        if let Some(layout) = Self::layout(self.len).filter(|_| self.len > 0) {
             // SAFETY: it was allocated with this layout.
             unsafe { dealloc(self.start.as_ptr(), layout) };
         }

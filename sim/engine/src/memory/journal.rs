@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
-use warpstep_uop::Space;
 
 use super::cells::Cells;
-use super::map::{AddressMap, Area, Extents, Request, Target};
+use super::map::AddressMap;
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -45,17 +44,18 @@ impl<'run> Journal<'run> {
             self.pages[index].current = None;
             return;
         }
-        let request = Request { space: Space::Global, address, size: 1, writes: false };
-        let Ok(Target { area: Area::Mapped(cells), offset, len }) =
-            map.resolve(request, Extents { shared: 0, local: 0 })
-        else {
-            return;
-        };
+        let Some((cells, offset)) = map.range_at(address) else { return };
         // Whatever can be written starts on a page of its own.
         let start = offset - offset % PAGE_BYTES as usize;
-        let cells = cells.slice(start, (len - start).min(PAGE_BYTES as usize));
+        let cells = cells.slice(start, (cells.len() - start).min(PAGE_BYTES as usize));
         self.by_number.insert(page_number(address), self.pages.len());
         self.pages.push(Page { cells, original: Saved::of(cells, &self.held), current: None });
+    }
+
+    /// Likewise, for `len` bytes.
+    pub fn note_run(&mut self, address: u64, len: u64, map: &AddressMap<'run>) {
+        let pages = page_number(address)..=page_number(address + len.saturating_sub(1));
+        pages.for_each(|page| self.note(page * PAGE_BYTES, map));
     }
 
     pub fn image(&mut self) -> Image {

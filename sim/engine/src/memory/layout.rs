@@ -1,10 +1,13 @@
 //! Gives each variable that a launch can reach an address, and its first contents.
 
-use warpstep_uop::{FuncId, Id, IdVec, Module, Space, Symbol, VarId, Variable, limits};
+use warpstep_uop::{
+    FuncId, Id, IdVec, Module, Op, RuntimeOp, Service, Space, Symbol, VarId, Variable, limits,
+};
 
 use super::Memory;
 use super::cells::Storage;
-use super::map::{AddressMap, Range, WINDOW_BYTES, Windows};
+use super::heap::Heap;
+use super::map::{AddressMap, HEAP, Range, WINDOW_BYTES, Windows};
 use crate::{Argument, Launch, LaunchError};
 
 /// Functions have addresses from here on, where no data is.
@@ -25,6 +28,8 @@ pub struct Layout {
     pub stack_start: u32,
     pub dynamic_shared_bytes: u64,
     pub shared_bytes: u64,
+    /// The address of a cooperative launch's workspace, or 0.
+    pub workspace: u64,
     /// The functions that can run, the launched one first.
     pub functions: Vec<FuncId>,
     /// The variables that those can reach.
@@ -42,6 +47,8 @@ pub struct StackFrame {
 #[derive(Debug, Default)]
 pub struct Variables {
     owned: Vec<(VarId, Storage)>,
+    /// The address and memory of the heap's ring, if the program allocates.
+    heap: Option<(u64, Storage, Heap)>,
 }
 
 impl Layout {
@@ -58,6 +65,7 @@ impl Layout {
             stack_start: 0,
             dynamic_shared_bytes: launch.shared_bytes,
             shared_bytes: 0,
+            workspace: launch.workspace.map_or(0, |buffer| memory.address(buffer)),
             functions,
             variables: used.clone(),
         };
@@ -112,7 +120,16 @@ impl Layout {
             Range { start: self.addresses[id], cells, name, writable: *space == Space::Global }
         };
         ranges.extend(variables.owned.iter_mut().map(|(id, storage)| range(*id, storage.cells())));
-        AddressMap::new(self.windows, ranges, buffers)
+        let heap = variables.heap.as_mut().map(|(start, storage, heap)| {
+            ranges.push(Range {
+                start: *start,
+                cells: storage.cells(),
+                name: HEAP,
+                writable: true,
+            });
+            (*start, heap.clone())
+        });
+        AddressMap::new(self.windows, ranges, buffers, heap)
     }
 
     fn place_local(&mut self, module: &Module, used: &[VarId]) -> Result<(), LaunchError> {
@@ -175,6 +192,15 @@ impl Layout {
             if bound.is_none() || *space == Space::Const {
                 variables.owned.push((id, Storage::zeroed(name, size)?));
             }
+        }
+        let mut uops = self.functions.iter().flat_map(|&id| module.functions[id].uops());
+        if uops.any(|uop| uop.op == Op::Service(Service::Runtime(RuntimeOp::Allocate))) {
+            let bytes = Heap::ring_bytes(launch.heap_bytes);
+            variables.heap = Some((
+                globals.reserve(HEAP, bytes)?,
+                Storage::zeroed(HEAP, bytes)?,
+                Heap::new(launch.heap_bytes),
+            ));
         }
         Ok(variables)
     }

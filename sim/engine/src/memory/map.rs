@@ -1,9 +1,15 @@
 //! Finds what an address points to, or says why it points to nothing.
 
-use warpstep_uop::{Space, Width};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use warpstep_uop::{PEER_SHIFT, Space, Width, limits};
 
 use super::cells::Cells;
+use super::heap::{Allocation, Heap};
 use crate::{Address, BufferId, FaultKind};
+
+/// The name of the range that holds the heap.
+pub const HEAP: &str = "the heap";
 
 /// The size of each window of generic addresses.
 pub const WINDOW_BYTES: u64 = 1 << 26;
@@ -87,6 +93,9 @@ pub struct AddressMap<'a> {
     /// In the order of their addresses.
     ranges: Vec<Range<'a>>,
     buffers: Vec<Cells<'a>>,
+    /// Where the heap's ring starts, if the program has a heap, and what is allocated in it.
+    heap_start: Option<u64>,
+    heap: Mutex<Heap>,
 }
 
 /// One lane's access.
@@ -110,6 +119,8 @@ pub struct Extents {
 pub enum Area<'a> {
     Mapped(Cells<'a>),
     Shared,
+    /// The shared memory of the block with this rank in the cluster.
+    Peer(usize),
     Local,
 }
 
@@ -119,6 +130,8 @@ pub struct Target<'a> {
     pub area: Area<'a>,
     pub offset: usize,
     pub len: usize,
+    /// Whether the address leads to the same for every block, all through the run.
+    pub is_lasting: bool,
 }
 
 /// An access that is not allowed.
@@ -131,10 +144,35 @@ pub struct Refusal {
 
 impl<'a> AddressMap<'a> {
     /// The first ranges are the `buffers` of the memory, in order.
-    pub fn new(windows: Windows, mut ranges: Vec<Range<'a>>, buffers: usize) -> Self {
+    pub fn new(
+        windows: Windows,
+        mut ranges: Vec<Range<'a>>,
+        buffers: usize,
+        heap: Option<(u64, Heap)>,
+    ) -> Self {
         let buffers = ranges[..buffers].iter().map(|range| range.cells).collect();
         ranges.sort_unstable_by_key(|range| range.start);
-        Self { windows, ranges, buffers }
+        let (heap_start, heap) = heap.unzip();
+        Self { windows, ranges, buffers, heap_start, heap: Mutex::new(heap.unwrap_or_default()) }
+    }
+
+    pub fn heap(&self) -> MutexGuard<'_, Heap> {
+        self.heap.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn allocate(&self, bytes: u64) -> Option<u64> {
+        Some(self.heap_start? + self.heap().allocate(bytes)?)
+    }
+
+    pub fn free(&self, address: u64) -> Result<(), &'static str> {
+        self.heap().free(address.wrapping_sub(self.heap_start.unwrap_or(0)))
+    }
+
+    /// The range that holds an address, and the offset there. The whole heap is one.
+    pub fn range_at(&self, address: u64) -> Option<(Cells<'a>, usize)> {
+        let range = self.nearest(address)?;
+        let offset = usize::try_from(address.checked_sub(range.start)?).ok()?;
+        (offset < range.cells.len()).then_some((range.cells, offset))
     }
 
     pub fn buffer(&self, buffer: BufferId) -> Cells<'a> {
@@ -143,7 +181,19 @@ impl<'a> AddressMap<'a> {
 
     #[inline]
     pub fn resolve(&self, request: Request, extents: Extents) -> Result<Target<'a>, Refusal> {
+        self.resolve_aligned(request, request.size, extents)
+    }
+
+    /// For an access whose size is not what it must be aligned to.
+    #[inline]
+    pub fn resolve_aligned(
+        &self,
+        request: Request,
+        align: u32,
+        extents: Extents,
+    ) -> Result<Target<'a>, Refusal> {
         let Request { space, address, size, writes } = request;
+        let mut is_lasting = true;
         let in_window = |wanted, start| match space {
             // An offset that went below zero in 32 bits is most likely an underrun.
             _ if space == wanted => {
@@ -152,25 +202,51 @@ impl<'a> AddressMap<'a> {
             Space::Generic => Windows::offset(start, address),
             _ => None,
         };
-        let (area, offset, len, name) =
-            if let Some(offset) = in_window(Space::Shared, self.windows.shared) {
-                (Area::Shared, offset, extents.shared, None)
-            } else if let Some(offset) = in_window(Space::Local, self.windows.local) {
-                (Area::Local, offset, extents.local, None)
-            } else {
-                let range = self.nearest(address).ok_or_else(|| self.unmapped(address))?;
-                if writes && !range.writable {
-                    let place = format!("in `{}`, which is read-only", range.name);
-                    return Err(Refusal { kind: FaultKind::OutOfBounds, place });
-                }
-                let offset = address.wrapping_sub(range.start) as i64;
-                (Area::Mapped(range.cells), offset, range.cells.len(), Some(range.name))
-            };
-        let fits = offset >= 0 && offset as u64 + u64::from(size) <= len as u64;
-        if fits && offset & i64::from(size - 1) == 0 {
-            Ok(Target { area, offset: offset as usize, len })
+        let (area, offset, len, name) = if let Some(offset) =
+            in_window(Space::Shared, self.windows.shared)
+        {
+            let rank = usize::try_from((offset >> PEER_SHIFT) - 1)
+                .ok()
+                .filter(|&rank| rank < limits::CLUSTER_BLOCKS.max as usize);
+            is_lasting = rank.is_none();
+            match rank {
+                Some(rank) => (Area::Peer(rank), offset % (1 << PEER_SHIFT), extents.shared, None),
+                None => (Area::Shared, offset, extents.shared, None),
+            }
+        } else if let Some(offset) = in_window(Space::Local, self.windows.local) {
+            (Area::Local, offset, extents.local, None)
         } else {
-            Err(refuse(area, name, offset, size, len))
+            let range = self.nearest(address).ok_or_else(|| self.unmapped(address))?;
+            if writes && !range.writable {
+                let place = format!("in `{}`, which is read-only", range.name);
+                return Err(Refusal { kind: FaultKind::OutOfBounds, place });
+            }
+            is_lasting = self.heap_start != Some(range.start);
+            let range = if is_lasting { *range } else { self.allocation_near(range, address)? };
+            let offset = address.wrapping_sub(range.start) as i64;
+            (Area::Mapped(range.cells), offset, range.cells.len(), Some(range.name))
+        };
+        let fits = offset >= 0 && offset as u64 + u64::from(size) <= len as u64;
+        if fits && offset & i64::from(align - 1) == 0 {
+            Ok(Target { area, offset: offset as usize, len, is_lasting })
+        } else {
+            Err(refuse(area, name, offset, [size, align], len))
+        }
+    }
+
+    #[cold]
+    fn allocation_near(&self, ring: &Range<'a>, address: u64) -> Result<Range<'a>, Refusal> {
+        let refusal = |place: &str| Refusal { kind: FaultKind::OutOfBounds, place: place.into() };
+        match self.heap().nearest(address.saturating_sub(ring.start)) {
+            None => Err(refusal("in the heap, where nothing is allocated")),
+            Some((_, Allocation { is_freed: true, bytes: size })) => {
+                Err(refusal(&format!("in an allocation of {} that has been freed", bytes(size))))
+            }
+            Some((offset, Allocation { bytes, .. })) => Ok(Range {
+                start: ring.start + offset,
+                cells: ring.cells.slice(offset as usize, bytes as usize),
+                ..*ring
+            }),
         }
     }
 
@@ -201,9 +277,17 @@ impl<'a> AddressMap<'a> {
 }
 
 #[cold]
-fn refuse(area: Area, name: Option<&str>, offset: i64, size: u32, len: usize) -> Refusal {
+fn refuse(
+    area: Area,
+    name: Option<&str>,
+    offset: i64,
+    [size, align]: [u32; 2],
+    len: usize,
+) -> Refusal {
     let name = match (name, area) {
+        (Some(HEAP), _) => "an allocation in the heap".into(),
         (Some(name), _) => format!("`{name}`"),
+        (None, Area::Peer(rank)) => format!("the shared memory of the block with rank {rank}"),
         (None, Area::Shared) => "the block's shared memory".into(),
         (None, _) => "the thread's local memory".into(),
     };
@@ -219,7 +303,7 @@ fn refuse(area: Area, name: Option<&str>, offset: i64, size: u32, len: usize) ->
             format!("at offset {offset}, reaching {past} past the end of {whole}"),
         )
     } else {
-        (FaultKind::Misaligned, format!("at offset {offset} of {whole}, not a multiple of {size}"))
+        (FaultKind::Misaligned, format!("at offset {offset} of {whole}, not a multiple of {align}"))
     };
     Refusal { kind, place }
 }

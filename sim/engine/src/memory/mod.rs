@@ -1,6 +1,7 @@
 //! The simulated memories, and the addresses that lead to them.
 
 pub(crate) mod cells;
+pub(crate) mod heap;
 pub(crate) mod journal;
 pub(crate) mod layout;
 pub(crate) mod local;

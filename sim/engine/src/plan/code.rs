@@ -152,7 +152,8 @@ pub fn source_widths(
             std::iter::once(None).chain(params).collect()
         }
     };
-    let unstated = if matches!(uop.op, Op::Warp(_)) { Width::B64 } else { address_width };
+    let unstated =
+        if matches!(uop.op, Op::Warp(_) | Op::Service(_)) { Width::B64 } else { address_width };
     let width = |(index, source): (usize, &Operand)| match source {
         Operand::Reg(reg) => widths[*reg],
         _ => expected.get(index).copied().flatten().unwrap_or(unstated),
@@ -234,9 +235,10 @@ impl Cutter<'_> {
         self.resolve_symbols(&mut uop);
         match uop.op {
             Op::Nop => {}
-            Op::Warp(_) | Op::Barrier(_) | Op::Call | Op::Unsupported(_) => {
+            Op::Warp(_) | Op::Barrier(_) | Op::Service(_) | Op::Call | Op::Unsupported(_) => {
                 let inst = uop.inst;
-                self.piece(inst);
+                self.piece(inst).polls +=
+                    u32::from(matches!(uop.op, Op::Service(it) if it.polls()));
                 self.close(End::Action(uop), inst);
             }
             _ => self.step(uop),
@@ -373,6 +375,9 @@ impl Cutter<'_> {
             Special::GridSize(axis) => launch.grid[axis as usize].into(),
             Special::ThreadId(axis) if launch.block[axis as usize] == 1 => 0,
             Special::BlockId(axis) if launch.grid[axis as usize] == 1 => 0,
+            Special::ClusterSize(axis) => launch.cluster_size()[axis as usize].into(),
+            Special::HasClusters => launch.cluster.is_some().into(),
+            Special::GridWorkspace => layout.workspace,
             Special::WarpSize => module.target.warp_size.into(),
             Special::DynamicSharedSize => layout.dynamic_shared_bytes,
             Special::SharedSize => layout.shared_bytes,

@@ -252,6 +252,7 @@ impl<'a, L: Level> Emitter<'a, L> {
         let kind = match uop.op {
             Op::Warp(op) => ActionKind::Warp(op, uop.ty),
             Op::Barrier(op) => ActionKind::Barrier(op),
+            Op::Service(service) => ActionKind::Service(service),
             Op::Unsupported(index) => ActionKind::Unsupported(index),
             _ => ActionKind::Call,
         };

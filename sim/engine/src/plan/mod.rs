@@ -17,7 +17,7 @@ mod passes;
 mod visible;
 
 use smallvec::SmallVec;
-use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Reg, Type, WarpOp, limits};
+use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Reg, Service, Type, WarpOp, limits};
 
 use crate::memory::layout::{Layout, StackFrame};
 use crate::memory::map::AddressMap;
@@ -125,7 +125,7 @@ impl Action {
         match self.kind {
             ActionKind::Warp(..) => true,
             ActionKind::Barrier(_) => !self.dst.is_empty(),
-            ActionKind::Call | ActionKind::Unsupported(_) => false,
+            ActionKind::Service(_) | ActionKind::Call | ActionKind::Unsupported(_) => false,
         }
     }
 }
@@ -134,6 +134,7 @@ impl Action {
 pub enum ActionKind {
     Warp(WarpOp, Type),
     Barrier(BarrierOp),
+    Service(Service),
     /// The first source is the callee's address.
     Call,
     Unsupported(u32),

@@ -14,7 +14,7 @@ use crate::memory::journal::page_number;
 use crate::memory::map::{Area, Target};
 use crate::rows::{LANES, Registers, Row, row};
 use crate::simd::{Handler, Kernel, Level, Portable};
-use crate::{AccessKind, LaneMask, MemoryAccess};
+use crate::{AccessKind, LaneMask, MemoryAccess, Timing};
 
 pub fn load<L: Level>(element: Width) -> Handler {
     match element {
@@ -51,7 +51,7 @@ pub fn select<'a, L: Level, E: Element>(
     let cells = match window.area {
         Area::Mapped(cells) => cells,
         Area::Shared => shared.slice(window.offset, window.len),
-        Area::Local => return None,
+        Area::Local | Area::Peer(_) => return None,
     };
     let steps = site.steps(registers, window);
     cells.select::<L, E>(steps, site.address.shift.into(), site.count.into(), enabled)
@@ -144,18 +144,19 @@ fn load_each<E: Element>(lanes: &mut Lanes, step: &Step) -> Flow {
     let targets = resolve_each(lanes, step.extra)?;
     let site = lanes.context.sites[step.extra as usize];
     for (index, &slot) in site.data().iter().enumerate() {
-        let load = |lane, target| load_one::<E>(lanes, lane, target, index).encode();
+        let mut load = |lane, target| load_one::<E>(lanes, lane, target, index).encode();
         let values = row(|lane| targets[lane].map(|target| load(lane, target)).unwrap_or_default());
         lanes.registers.write::<Portable, _>(slot, values);
     }
     Ok(())
 }
 
-pub fn load_one<E: Element>(lanes: &Lanes, lane: usize, target: Target, index: usize) -> E {
+pub fn load_one<E: Element>(lanes: &mut Lanes, lane: usize, target: Target, index: usize) -> E {
     let offset = target.offset + index * size_of::<E>();
     match target.area {
         Area::Mapped(cells) => E::load(cells.element::<E>(offset)),
         Area::Shared => E::load(lanes.shared.element::<E>(offset)),
+        Area::Peer(rank) => E::load(lanes.context.peer(rank).storage.cells().element::<E>(offset)),
         Area::Local => lanes.local.load(lane, offset),
     }
 }
@@ -249,6 +250,12 @@ pub fn store_one<E: Element>(
     match target.area {
         Area::Mapped(cells) => E::store(cells.element::<E>(offset), value),
         Area::Shared => E::store(lanes.shared.element::<E>(offset), value),
+        Area::Peer(rank) => {
+            let cell = lanes.context.peer(rank).storage.cells().element::<E>(offset);
+            let is_same = E::load(cell) == value;
+            E::store(cell, value);
+            lanes.context.changed |= !is_same;
+        }
         Area::Local => lanes.local.store(lane, offset, value),
     }
 }
@@ -284,6 +291,7 @@ impl Kernel for Record {
                 kind,
                 space,
                 size: site.size(),
+                timing: Timing::Now,
                 lanes,
                 addresses,
             });

@@ -6,10 +6,13 @@ pub mod atomic;
 pub mod site;
 pub mod special;
 
+use std::sync::Arc;
+
+use crate::machine::Shared;
 use crate::memory::cells::Cells;
 use crate::memory::journal::Journal;
 use crate::memory::local::Local;
-use crate::memory::map::AddressMap;
+use crate::memory::map::{AddressMap, Area, Refusal, Target};
 use crate::rows::{Page, Registers, Slot};
 use crate::simd::Handler;
 use crate::{FaultKind, MemoryAccess};
@@ -73,6 +76,41 @@ pub struct Context<'run> {
     pub accesses: Vec<MemoryAccess>,
     pub journal: Option<Journal<'run>>,
     pub fault: Option<AccessFault>,
+    /// In a cluster: the running block's rank, what each other block that has not finished lends
+    /// it, and the least number of arrivals among those at the cluster's barrier.
+    pub rank: usize,
+    pub peers: Vec<Option<Shared>>,
+    pub peer_arrivals: u64,
+    pub printed: Printed,
+}
+
+/// Each text with the number of the block that printed it.
+#[derive(Clone, Debug, Default)]
+pub struct Printed {
+    pub texts: Vec<(u64, Arc<[u8]>)>,
+    pub bytes: u64,
+}
+
+impl Context<'_> {
+    /// Makes sure that a target in another block's shared memory is there to be reached.
+    pub fn reach<'a>(&self, target: Target<'a>) -> Result<Target<'a>, Refusal> {
+        let Area::Peer(rank) = target.area else { return Ok(target) };
+        let why = match self.peers.get(rank) {
+            _ if rank == self.rank => return Ok(Target { area: Area::Shared, ..target }),
+            Some(Some(_)) => return Ok(target),
+            Some(None) => "has finished",
+            None => "its cluster does not have",
+        };
+        Err(Refusal {
+            kind: FaultKind::OutOfBounds,
+            place: format!("in the shared memory of the block with rank {rank}, which {why}"),
+        })
+    }
+
+    /// A block that [`reach`](Self::reach) has found.
+    pub fn peer(&mut self, rank: usize) -> &mut Shared {
+        self.peers[rank].as_mut().expect("it has been reached")
+    }
 }
 
 #[derive(Debug)]

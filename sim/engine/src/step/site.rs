@@ -142,14 +142,18 @@ pub fn resolve_each<'run>(
     site_index: u32,
 ) -> Result<Row<Option<Target<'run>>>, Faulted> {
     let context = &mut *lanes.context;
-    let site = &mut context.sites[site_index as usize];
+    let site = &context.sites[site_index as usize];
     let extents = Extents { shared: lanes.shared.len(), local: lanes.stack_top as usize };
     let (space, size, writes) = (site.space, site.size(), site.kind != AccessKind::Load);
     let enabled = site.enabled(&lanes.registers);
     let mut targets = [None; LANES];
     for lane in LaneMask(enabled.into()).lanes() {
         let address = site.address(&lanes.registers, lane);
-        match context.map.resolve(Request { space, address, size, writes }, extents) {
+        match context
+            .map
+            .resolve(Request { space, address, size, writes }, extents)
+            .and_then(|it| context.reach(it))
+        {
             Ok(target) => targets[lane] = Some(target),
             Err(refusal) => {
                 let message = format!("{} {}", describe(site), refusal.place);
@@ -161,7 +165,8 @@ pub fn resolve_each<'run>(
     }
     let first = enabled.trailing_zeros() as usize;
     if let Some(&Some(target)) = targets.get(first) {
-        site.window = Some(site.window_around(site.index_bits(&lanes.registers, first), target));
+        let window = || site.window_around(site.index_bits(&lanes.registers, first), target);
+        context.sites[site_index as usize].window = target.is_lasting.then(window);
     }
     Ok(targets)
 }

@@ -28,12 +28,13 @@ impl<'run> Stepper<'run> {
     /// # Errors
     /// Says why those bytes cannot be read.
     pub fn read(&self, lane: Lane, address: Address, bytes: &mut [u8]) -> Result<(), String> {
+        let (lane, address) = self.in_own_block(lane, address);
         let Target { area, offset, .. } = self.resolve(lane, address, bytes.len(), false)?;
         match area {
             Area::Mapped(cells) => cells.slice(offset, bytes.len()).copy_to(bytes),
-            Area::Shared => {
-                bytes.copy_from_slice(&self.block(lane)?.shared.bytes()[offset..][..bytes.len()])
-            }
+            Area::Shared | Area::Peer(_) => bytes.copy_from_slice(
+                &self.block(lane)?.shared.storage.bytes()[offset..][..bytes.len()],
+            ),
             Area::Local => {
                 let local = &self.block(lane)?.warps[lane.warp as usize].local[lane.lane / LANES];
                 (offset..)
@@ -49,6 +50,7 @@ impl<'run> Stepper<'run> {
     /// # Errors
     /// Says why those bytes cannot be written.
     pub fn write(&mut self, lane: Lane, address: Address, bytes: &[u8]) -> Result<(), String> {
+        let (lane, address) = self.in_own_block(lane, address);
         let (Target { area, offset, .. }, map) =
             (self.resolve(lane, address, bytes.len(), true)?, self.setup.map);
         if let Area::Mapped(cells) = area {
@@ -58,7 +60,7 @@ impl<'run> Stepper<'run> {
         let block = self.worker_mut().resident.iter_mut().find(|block| block.id == lane.block);
         match (area, block) {
             (Area::Shared, Some(block)) => {
-                block.shared.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes)
+                block.shared.storage.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes)
             }
             (Area::Local, Some(block)) => {
                 let local = &mut block.warps[lane.warp as usize].local[lane.lane / LANES];
@@ -69,6 +71,12 @@ impl<'run> Stepper<'run> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// An address in another block's shared memory as that block's own.
+    fn in_own_block(&self, lane: Lane, address: Address) -> (Lane, Address) {
+        let (block, address) = self.setup.launch.owner(lane.block, address);
+        (Lane { block, ..lane }, address)
     }
 
     fn block(&self, lane: Lane) -> Result<&Block, String> {
@@ -91,8 +99,10 @@ impl<'run> Stepper<'run> {
             let warp = &block.warps[lane.warp as usize];
             let frame =
                 &warp.frames[split_of(warp, lane.lane).map_or(0, |split| split.frame as usize)];
-            extents =
-                Extents { shared: block.shared.bytes().len(), local: frame.stack_top as usize };
+            extents = Extents {
+                shared: block.shared.storage.bytes().len(),
+                local: frame.stack_top as usize,
+            };
         }
         let byte = |offset: u64| {
             let request = Request {

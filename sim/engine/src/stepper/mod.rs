@@ -94,9 +94,11 @@ impl<'run> Stepper<'run> {
         self.grid.has_started(self.number_of(block), &snapshot.worker.claimed)
     }
 
+    /// The number of its cluster.
     fn number_of(&self, block: [u32; 3]) -> u64 {
-        let [x, y, z] = block.map(u64::from);
-        let [width, height, _] = self.setup.launch.grid.map(u64::from);
+        let [x, y, z] =
+            [0, 1, 2].map(|axis| u64::from(block[axis] / self.setup.launch.cluster_size()[axis]));
+        let [width, height, _] = self.setup.launch.cluster_grid().map(u64::from);
         x + width * (y + height * z)
     }
 

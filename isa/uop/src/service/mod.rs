@@ -1,0 +1,121 @@
+//! Services: operations that the machine carries out for a thread, because they keep state or
+//! reach more memory than one access does.
+//!
+//! Every source has 32 or 64 bits, and every address is generic. A warp's lanes are served in order.
+
+mod tensor_map;
+
+use std::ops::RangeInclusive;
+
+use smallvec::{SmallVec, smallvec};
+pub use tensor_map::TensorMap;
+
+use crate::{AtomicOp, Order, Scope, Type, Width};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    Runtime(RuntimeOp),
+    Transfer(TransferOp),
+    /// On the phase barrier at the address `a`: a word of 8 bytes in shared memory, which counts
+    /// arrivals and bytes. When none of either is outstanding, its next phase begins.
+    Phase(PhaseOp, Order, Scope),
+    /// Counts the thread as arrived at its cluster's barrier.
+    ClusterArrive(Order),
+    /// Waits until every thread of the cluster that has not exited has arrived as often as this one.
+    ClusterWait,
+}
+
+/// The calls of a C library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RuntimeOp {
+    /// Prints by the format at `a`, with the naturally aligned values at `b`. `d` is their number.
+    Print,
+    /// Traps. The sources are the failed condition, the file, the line and the function.
+    FailAssertion,
+    /// `d` = the address of `a` bytes of the heap, or 0 if it has no room.
+    Allocate,
+    /// Gives back the allocation at `a`, unless that is 0.
+    Free,
+}
+
+/// Copies that go on beside the thread. Each lands only when something waits for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TransferOp {
+    /// Fills `c` bytes at `a` with those at `b`, of which only the fourth source many are read. The
+    /// rest are zero. It joins the thread's next [`Queue::Small`] group.
+    Copy,
+    /// Copies `c` bytes from `b` to `a`, or combines them with what is there. If a fourth source
+    /// gives a phase barrier, it counts the bytes there; else it joins the next [`Queue::Bulk`]
+    /// group. A fifth is a mask of the cluster's blocks, which each get the bytes and the count.
+    Bulk(Option<(AtomicOp, Type)>),
+    /// Copies a box of the [`TensorMap`] at `b` to `a`, and counts its bytes at the phase barrier
+    /// `c`. Then come a mask of blocks as for `Bulk`, or 0 for `a`'s alone, and the box's corner.
+    LoadTile,
+    /// Copies or combines `a` into the box of the map at `b` whose corner follows. It joins the
+    /// next [`Queue::Bulk`] group.
+    StoreTile(Option<AtomicOp>),
+    /// Closes the thread's group.
+    Commit(Queue),
+    /// Waits for all but the thread's latest `a` closed groups.
+    Wait(Queue),
+    /// Arrives at the phase barrier `a` once the thread's earlier `Copy`s have landed. With `true`,
+    /// the barrier first expects one arrival more.
+    ArriveAfter(bool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Queue {
+    Small,
+    Bulk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PhaseOp {
+    /// Each phase expects `b` arrivals.
+    Init,
+    Invalidate,
+    /// Expects `c` more bytes, and arrives `b` times. `d` is the word before that: its top bit is
+    /// the parity of the phase, and its low 20 bits are the outstanding arrivals.
+    Arrive,
+    /// Likewise, and later phases expect `b` arrivals fewer.
+    Leave,
+    /// Expects `b` more bytes.
+    Expect,
+    /// Counts `b` bytes as landed.
+    Complete,
+    /// `d`, a predicate, = whether the latest phase with the parity `b` has ended.
+    Test,
+}
+
+impl Service {
+    /// How many sources it takes.
+    pub fn sources(self) -> RangeInclusive<usize> {
+        use {PhaseOp::*, RuntimeOp::*, TransferOp::*};
+        match self {
+            Self::ClusterArrive(_) | Self::ClusterWait | Self::Transfer(Commit(_)) => 0..=0,
+            Self::Runtime(Allocate | Free) | Self::Transfer(Wait(_) | ArriveAfter(_)) => 1..=1,
+            Self::Phase(Invalidate, ..) => 1..=1,
+            Self::Runtime(Print) | Self::Phase(Init | Expect | Complete | Test, ..) => 2..=2,
+            Self::Phase(Arrive | Leave, ..) => 3..=3,
+            Self::Runtime(FailAssertion) | Self::Transfer(Copy) => 4..=4,
+            Self::Transfer(Bulk(_)) => 3..=5,
+            Self::Transfer(LoadTile) => 5..=4 + TensorMap::MOST_DIMENSIONS,
+            Self::Transfer(StoreTile(_)) => 3..=2 + TensorMap::MOST_DIMENSIONS,
+        }
+    }
+
+    /// The widths of its destinations, when the micro-op has this type.
+    pub fn results(self, ty: Type) -> SmallVec<[Width; 8]> {
+        match self {
+            Self::Runtime(RuntimeOp::Print | RuntimeOp::Allocate) => smallvec![ty.width()],
+            Self::Phase(PhaseOp::Arrive | PhaseOp::Leave, ..) => smallvec![Width::B64],
+            Self::Phase(PhaseOp::Test, ..) => smallvec![Width::B1],
+            _ => smallvec![],
+        }
+    }
+
+    /// Whether a loop may be using it to wait for another thread.
+    pub fn polls(self) -> bool {
+        matches!(self, Self::Phase(PhaseOp::Test, ..))
+    }
+}

@@ -1,0 +1,94 @@
+//! The allocations of the device heap.
+//!
+//! They are placed one after another around a ring that is several times the heap's size, with
+//! gaps between. So an overrun lands in a gap, and a freed allocation stays recognisable for long.
+
+use std::collections::BTreeMap;
+
+const ALIGNMENT: u64 = 16;
+const GAP: u64 = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Heap {
+    /// By their offsets in the ring.
+    allocations: BTreeMap<u64, Allocation>,
+    next: u64,
+    free_bytes: u64,
+    ring_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Allocation {
+    pub bytes: u64,
+    pub is_freed: bool,
+}
+
+impl Heap {
+    pub fn new(bytes: u64) -> Self {
+        Self { free_bytes: bytes, ring_bytes: Self::ring_bytes(bytes), ..Self::default() }
+    }
+
+    /// Room for a heap full of the smallest allocations.
+    pub fn ring_bytes(bytes: u64) -> u64 {
+        bytes.saturating_mul(1 + GAP / ALIGNMENT).saturating_add(2 * GAP)
+    }
+
+    pub fn allocate(&mut self, bytes: u64) -> Option<u64> {
+        let size = bytes
+            .max(1)
+            .checked_next_multiple_of(ALIGNMENT)
+            .filter(|&size| size <= self.free_bytes)?;
+        let start = self.find_room(self.next, size).or_else(|| self.find_room(0, size))?;
+        while let Some((&old, _)) = self
+            .allocations
+            .range(..start + size + GAP)
+            .next_back()
+            .filter(|&(old, it)| old + it.bytes + GAP > start)
+        {
+            self.allocations.remove(&old);
+        }
+        self.allocations.insert(start, Allocation { bytes, is_freed: false });
+        (self.next, self.free_bytes) = (start + size, self.free_bytes - size);
+        Some(start)
+    }
+
+    /// # Errors
+    /// Says what is at the offset instead of a live allocation.
+    pub fn free(&mut self, offset: u64) -> Result<(), &'static str> {
+        match self.allocations.get_mut(&offset) {
+            Some(Allocation { is_freed: true, .. }) => Err("has been freed already"),
+            Some(allocation) => {
+                allocation.is_freed = true;
+                self.free_bytes += allocation.bytes.max(1).next_multiple_of(ALIGNMENT);
+                Ok(())
+            }
+            None => Err("is not the start of an allocation"),
+        }
+    }
+
+    /// The allocation that holds an offset or, failing that, is nearest to it.
+    pub fn nearest(&self, offset: u64) -> Option<(u64, Allocation)> {
+        let neighbours = self
+            .allocations
+            .range(..=offset)
+            .next_back()
+            .into_iter()
+            .chain(self.allocations.range(offset + 1..).next());
+        let distance = |&(&start, it): &(&u64, &Allocation)| {
+            start.saturating_sub(offset).max(offset.saturating_sub(start + it.bytes))
+        };
+        neighbours.min_by_key(distance).map(|(&start, &allocation)| (start, allocation))
+    }
+
+    /// The first place after `end` that is a gap away from every live allocation.
+    fn find_room(&self, end: u64, size: u64) -> Option<u64> {
+        let mut start = end + GAP;
+        for (&other, allocation) in self.allocations.range(end..).filter(|(_, it)| !it.is_freed) {
+            if start + size + GAP <= other {
+                break;
+            }
+            start = other + allocation.bytes.max(1).next_multiple_of(ALIGNMENT) + GAP;
+        }
+        (start + size + GAP <= self.ring_bytes).then_some(start)
+    }
+}

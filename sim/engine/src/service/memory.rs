@@ -1,0 +1,170 @@
+//! Memory as services reach it: any number of bytes at a generic address, checked like any access,
+//! and shown to the observer and the journal.
+
+use warpstep_uop::{PEER_SHIFT, Space};
+
+use super::{Caller, Refusal, Served};
+use crate::memory::cells::{Cells, Element};
+use crate::memory::map::{Area, Extents, Request, Target};
+use crate::rows::LANES;
+use crate::{AccessKind, LaneMask, MAX_LANES, MemoryAccess, StopKind, Timing};
+
+/// Some bytes, what they must be aligned to, and what a fault calls the access.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub address: u64,
+    pub len: u32,
+    pub align: u32,
+    pub what: &'static str,
+}
+
+impl<'run> Caller<'_, 'run> {
+    /// Finds a run, without touching it.
+    pub fn check(&self, run: Run, writes: bool) -> Served<Target<'run>> {
+        let extents = Extents {
+            shared: self.block.shared.storage.bytes().len(),
+            local: self.stack_top as usize,
+        };
+        let request =
+            Request { space: Space::Generic, address: run.address, size: run.len, writes };
+        let target = self
+            .setup
+            .map
+            .resolve_aligned(request, run.align, extents)
+            .and_then(|it| self.context.reach(it));
+        target.map_err(|refusal| {
+            let message = format!("{}-byte {} {}", run.len, run.what, refusal.place);
+            Box::new(Refusal { kind: StopKind::Fault(refusal.kind), message })
+        })
+    }
+
+    pub fn load(&mut self, run: Run, timing: Timing, bytes: &mut [u8]) -> Served {
+        let target = self.check(run, false)?;
+        self.record(AccessKind::Load, run, timing);
+        let lane = self.lane;
+        match self.cells(target, run.len) {
+            Some(cells) => cells.copy_to(bytes),
+            None => {
+                let local = &self.block.warps[self.warp].local[lane / LANES];
+                (target.offset..)
+                    .zip(bytes)
+                    .for_each(|(at, byte)| *byte = local.load(lane % LANES, at));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn store(&mut self, run: Run, timing: Timing, bytes: &[u8]) -> Served {
+        let target = self.prepare_write(AccessKind::Store, run, timing)?;
+        let lane = self.lane;
+        match self.cells(target, run.len) {
+            Some(cells) => cells.copy_from(bytes),
+            None => {
+                let local = &mut self.block.warps[self.warp].local[lane / LANES];
+                (target.offset..)
+                    .zip(bytes)
+                    .for_each(|(at, &byte)| local.store(lane % LANES, at, byte));
+            }
+        }
+        Ok(())
+    }
+
+    /// The little-endian value of up to 8 bytes.
+    pub fn read(&mut self, run: Run) -> Served<u64> {
+        let mut bytes = [0; 8];
+        self.load(run, Timing::Now, &mut bytes[..run.len as usize])
+            .map(|()| u64::from_le_bytes(bytes))
+    }
+
+    /// Replaces an element of 2, 4 or 8 bytes in one step, and gives the old value.
+    pub fn update(&mut self, run: Run, timing: Timing, new: impl Fn(u64) -> u64) -> Served<u64> {
+        fn replace<E: Element>(cells: Cells, new: impl Fn(u64) -> u64) -> u64 {
+            loop {
+                let old = E::load(cells.element::<E>(0));
+                if E::replace(cells.element::<E>(0), old, E::of_bits(new(old.into_bits()))) {
+                    return old.into_bits();
+                }
+            }
+        }
+        let target =
+            self.prepare_write(AccessKind::Atomic, Run { align: run.len, ..run }, timing)?;
+        let cells = self
+            .cells(target, run.len)
+            .ok_or_else(|| super::trap(format!("{} in local memory", run.what)))?;
+        Ok(match run.len {
+            2 => replace::<u16>(cells, new),
+            4 => replace::<u32>(cells, new),
+            _ => replace::<u64>(cells, new),
+        })
+    }
+
+    /// The rank of the block whose shared memory an address is in, and the offset there.
+    pub fn in_shared(&self, address: u64) -> Option<(usize, u64)> {
+        let found = self.setup.layout.windows.locate(Space::Generic, address);
+        let rank = (found.offset >> PEER_SHIFT)
+            .checked_sub(1)
+            .map_or(self.block.rank, |rank| rank as usize);
+        (found.space == Space::Shared).then_some((rank, found.offset % (1 << PEER_SHIFT)))
+    }
+
+    /// The address of an offset in a block's shared memory, which means the same to every block.
+    pub fn shared_address(&self, rank: usize, offset: u64) -> u64 {
+        let peer = if self.context.peers.is_empty() { 0 } else { rank as u64 + 1 };
+        self.setup.layout.windows.shared + (peer << PEER_SHIFT) + offset
+    }
+
+    /// Tells the observer of an access. Those of neighbouring lanes go together where they can.
+    pub fn record(&mut self, kind: AccessKind, run: Run, timing: Timing) {
+        if !self.context.records {
+            return;
+        }
+        let (accesses, lane) = (&mut self.context.accesses, self.lane);
+        let is_alike = |it: &MemoryAccess| {
+            (it.kind, it.size, it.timing) == (kind, run.len, timing) && it.lanes.0 >> lane == 0
+        };
+        let recent = accesses.len().saturating_sub(8);
+        let index = accesses[recent..]
+            .iter()
+            .position(is_alike)
+            .map_or(accesses.len(), |index| recent + index);
+        if index == accesses.len() {
+            let (lanes, addresses) = (LaneMask(0), [0; MAX_LANES]);
+            accesses.push(MemoryAccess {
+                kind,
+                space: Space::Generic,
+                size: run.len,
+                timing,
+                lanes,
+                addresses,
+            });
+        }
+        accesses[index].lanes.0 |= 1 << lane;
+        accesses[index].addresses[lane] = run.address;
+    }
+
+    fn prepare_write(
+        &mut self,
+        kind: AccessKind,
+        run: Run,
+        timing: Timing,
+    ) -> Served<Target<'run>> {
+        let target = self.check(run, true)?;
+        self.record(kind, run, timing);
+        self.context.changed |= matches!(target.area, Area::Mapped(_) | Area::Peer(_));
+        if let (Some(journal), Area::Mapped(_)) = (&mut self.context.journal, target.area) {
+            journal.note_run(run.address, run.len.into(), self.setup.map);
+        }
+        Ok(target)
+    }
+
+    /// `None` for local memory.
+    fn cells<'s>(&'s mut self, target: Target<'s>, len: u32) -> Option<Cells<'s>> {
+        let whole = match target.area {
+            Area::Mapped(cells) => cells,
+            Area::Shared => self.block.shared.storage.cells(),
+            Area::Peer(rank) => self.context.peer(rank).storage.cells(),
+            Area::Local => return None,
+        };
+        Some(whole.slice(target.offset, len as usize))
+    }
+}

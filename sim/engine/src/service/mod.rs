@@ -1,0 +1,77 @@
+//! Carries out [`Service`]s, lane by lane. Each family has a file.
+
+mod cluster;
+mod format;
+mod memory;
+mod phase;
+mod runtime;
+mod tile;
+mod transfer;
+
+use smallvec::SmallVec;
+use warpstep_uop::Service;
+
+use crate::machine::{Block, Setup};
+use crate::step::Context;
+use crate::{FaultKind, LaneMask, MAX_LANES, StopKind};
+pub use transfer::Transfers;
+
+/// The lanes that have asked for a service, and all that serving them can touch.
+pub struct Caller<'a, 'run> {
+    pub setup: &'run Setup<'run>,
+    pub context: &'a mut Context<'run>,
+    pub block: &'a mut Block,
+    pub warp: usize,
+    /// The one being served.
+    pub lane: usize,
+    /// The bytes of local memory that they have.
+    pub stack_top: u32,
+    /// The time of their instruction.
+    pub time: u64,
+}
+
+/// Why a service stops the run.
+pub struct Refusal {
+    pub kind: StopKind,
+    pub message: String,
+}
+
+pub type Served<T = ()> = Result<T, Box<Refusal>>;
+
+/// One lane's results. Those that the service does not have are ignored.
+pub type Results = [u64; 4];
+
+fn trap(message: impl Into<String>) -> Box<Refusal> {
+    Box::new(Refusal { kind: StopKind::Fault(FaultKind::Trap), message: message.into() })
+}
+
+impl Caller<'_, '_> {
+    /// Serves each of the lanes, with its values of the `sources`. After a refusal, `lane` is the
+    /// one that was refused.
+    pub fn serve(
+        &mut self,
+        service: Service,
+        lanes: LaneMask,
+        sources: &[[u64; MAX_LANES]],
+        mut give: impl FnMut(usize, Results),
+    ) -> Served {
+        self.lane = lanes.0.trailing_zeros() as usize;
+        match service {
+            Service::ClusterArrive(_) => return Ok(self.arrive_at_cluster(lanes)),
+            Service::Transfer(op) if self.serve_group(op, lanes, sources)? => return Ok(()),
+            _ => {}
+        }
+        for lane in lanes.lanes() {
+            self.lane = lane;
+            let sources: SmallVec<[u64; 12]> = sources.iter().map(|values| values[lane]).collect();
+            let result = match service {
+                Service::Runtime(op) => self.runtime(op, &sources)?,
+                Service::Transfer(op) => self.start_transfer(op, &sources).map(|()| 0)?,
+                Service::Phase(op, ..) => self.phase(op, &sources)?,
+                Service::ClusterArrive(_) | Service::ClusterWait => 0,
+            };
+            give(lane, [result, 0, 0, 0]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Phase barriers. All their state is in their word of shared memory.
+
+use warpstep_uop::PhaseOp;
+
+use super::memory::Run;
+use super::{Caller, Served, trap};
+use crate::Timing;
+
+const COUNT_BITS: u32 = 20;
+const MOST: u64 = (1 << COUNT_BITS) - 1;
+
+#[derive(Clone, Copy, Default)]
+struct Barrier {
+    /// The arrivals that the current phase still needs, and that each phase starts with.
+    pending: u64,
+    expected: u64,
+    /// Negative when bytes land before they are expected.
+    bytes: i64,
+    is_odd: bool,
+    is_valid: bool,
+}
+
+/// What is done to a barrier, in this order.
+#[derive(Clone, Copy, Default)]
+pub struct Change {
+    pub bytes: i64,
+    pub more_pending: u64,
+    pub fewer_expected: u64,
+    pub arrivals: u64,
+}
+
+impl Barrier {
+    fn of(word: u64) -> Self {
+        let bytes = ((word << 2) as i64) >> (2 * COUNT_BITS + 2);
+        Self {
+            pending: word & MOST,
+            expected: word >> COUNT_BITS & MOST,
+            bytes,
+            is_odd: word >> 63 != 0,
+            is_valid: word >> 62 & 1 != 0,
+        }
+    }
+
+    fn word(self) -> u64 {
+        let bytes = (self.bytes as u64) << (2 * COUNT_BITS + 2) >> 2;
+        self.pending
+            | self.expected << COUNT_BITS
+            | bytes
+            | u64::from(self.is_valid) << 62
+            | u64::from(self.is_odd) << 63
+    }
+
+    fn after(mut self, change: Change) -> Result<Self, &'static str> {
+        self.bytes += change.bytes;
+        self.pending = (self.pending + change.more_pending)
+            .checked_sub(change.arrivals)
+            .ok_or("gets more arrivals than its phase expects")?;
+        self.expected = self.expected.saturating_sub(change.fewer_expected);
+        if self.pending > MOST || self.bytes.unsigned_abs() > MOST {
+            return Err("counts beyond its range");
+        }
+        if self.pending == 0 && self.bytes == 0 {
+            (self.pending, self.is_odd) = (self.expected, !self.is_odd);
+        }
+        Ok(self)
+    }
+}
+
+impl Caller<'_, '_> {
+    pub(super) fn phase(&mut self, op: PhaseOp, sources: &[u64]) -> Served<u64> {
+        let (address, b) = (sources[0], sources.get(1).map_or(0, |&b| u64::from(b as u32)));
+        let none = Change::default();
+        match op {
+            PhaseOp::Init if !(1..=MOST).contains(&b) => {
+                Err(trap(format!("an mbarrier expects 1 to {MOST} arrivals, not {b}")))
+            }
+            PhaseOp::Init | PhaseOp::Invalidate => {
+                let barrier = Barrier {
+                    pending: b,
+                    expected: b,
+                    is_valid: op == PhaseOp::Init,
+                    ..Barrier::default()
+                };
+                self.store(self.barrier_at(address)?, Timing::Now, &barrier.word().to_le_bytes())
+                    .map(|()| 0)
+            }
+            PhaseOp::Arrive | PhaseOp::Leave => {
+                let fewer_expected = if op == PhaseOp::Leave { b } else { 0 };
+                let change = Change {
+                    bytes: (sources[2] as u32).into(),
+                    arrivals: b,
+                    fewer_expected,
+                    ..none
+                };
+                self.change_barrier(address, Timing::Now, change)
+            }
+            PhaseOp::Expect => {
+                self.change_barrier(address, Timing::Now, Change { bytes: b as i64, ..none })
+            }
+            PhaseOp::Complete => {
+                self.change_barrier(address, Timing::Now, Change { bytes: -(b as i64), ..none })
+            }
+            PhaseOp::Test => {
+                // A copy lands no sooner than a wait for it would otherwise fail.
+                let has_ended =
+                    |caller: &mut Self| caller.barrier(address).map(|it| it.is_odd != (b & 1 != 0));
+                Ok((has_ended(self)? || (self.land_for_barrier(address)? && has_ended(self)?))
+                    .into())
+            }
+        }
+    }
+
+    /// Gives the barrier's word as it was.
+    pub(super) fn change_barrier(
+        &mut self,
+        address: u64,
+        timing: Timing,
+        change: Change,
+    ) -> Served<u64> {
+        let records = std::mem::take(&mut self.context.records);
+        let old = self.barrier(address);
+        self.context.records = records;
+        let new = old?.after(change).map_err(|why| trap(format!("an mbarrier {why}")))?;
+        self.update(self.barrier_at(address)?, timing, |_| new.word())
+    }
+
+    pub(super) fn barrier_at(&self, address: u64) -> Served<Run> {
+        let run = Run { address, len: 8, align: 8, what: "mbarrier" };
+        self.in_shared(address).ok_or_else(|| trap("an mbarrier must be in shared memory"))?;
+        self.check(run, true).map(|_| run)
+    }
+
+    fn barrier(&mut self, address: u64) -> Served<Barrier> {
+        let barrier = Barrier::of(self.read(self.barrier_at(address)?)?);
+        if barrier.is_valid { Ok(barrier) } else { Err(trap("this mbarrier is not initialised")) }
+    }
+}

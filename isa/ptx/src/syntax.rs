@@ -61,8 +61,7 @@ pub struct Signature<'a> {
 pub struct Tuning {
     pub block_size: Option<[u32; 3]>,
     pub max_threads: Option<u32>,
-    /// Whether it asks for clusters that may have several blocks.
-    pub clustered: bool,
+    pub cluster_size: Option<[u32; 3]>,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use crate::lower::{Context, Fit, Location, Outcome, Pointer, Registers, Values, 
 use crate::syntax;
 use crate::types::Ty::{self, *};
 
-const OPERATIONS: [(&str, AtomicOp); 10] = [
+pub const OPERATIONS: [(&str, AtomicOp); 10] = [
     (".add", AtomicOp::Add),
     (".min", AtomicOp::Min),
     (".max", AtomicOp::Max),
@@ -55,6 +55,9 @@ pub fn atom(cx: &mut Context, inst: &mut Inst) -> Outcome {
 }
 
 pub fn red(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    if inst.flag(".async") {
+        return super::copy::store(cx, inst, true);
+    }
     // Without a result there is nothing to exchange or acquire.
     let update = Update::read(inst, &OPERATIONS[..8], &ORDERS[..2])?;
     update.emit(cx, &[], inst.operands_in(update.operands..=update.operands)?)

@@ -1,8 +1,8 @@
 //! Loads, stores, and conversions of addresses.
 
-use warpstep_uop::{Access, Op, Operand, Order, Reg, Scope, Space, Terminator};
+use warpstep_uop::{Access, Op, Operand, Order, Reg, Relation, Scope, Space, Terminator, Type};
 
-use super::{Inst, control};
+use super::{Inst, cluster, control, copy};
 use crate::lower::{
     Context, Fit, Location, Outcome, Pointer, Registers, Shape, Value, Values, invalid,
 };
@@ -18,7 +18,7 @@ pub const SCOPES: &[(&str, Scope)] = &[
     (".sys", Scope::System),
 ];
 
-/// The spaces that atomics work in. A cluster has one block, so its shared memory is the block's.
+/// The spaces that atomics work in. An address says by itself which block of a cluster it is in.
 pub const COMMON_SPACES: &[(&str, Space)] = &[
     (".global", Space::Global),
     (".shared", Space::Shared),
@@ -93,6 +93,9 @@ pub fn ld(cx: &mut Context, inst: &mut Inst) -> Outcome {
 }
 
 pub fn st(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    if inst.flag(".async") {
+        return copy::store(cx, inst, false);
+    }
     let transfer = Transfer::read(cx, inst, (".release", Order::Release))?;
     let Transfer { ty, lanes, .. } = transfer;
     inst.any(&[".wb", ".cg", ".cs", ".wt"]);
@@ -218,10 +221,18 @@ pub fn cvta(cx: &mut Context, inst: &mut Inst) -> Outcome {
 }
 
 pub fn isspacep(cx: &mut Context, inst: &mut Inst) -> Outcome {
-    let space = required_space(cx, inst)?.written;
+    let is_any_block = inst.flag(".shared::cluster");
+    let space = if is_any_block { Space::Shared } else { required_space(cx, inst)?.written };
     let [p, a] = inst.operands()?;
     let ty = cx.address_type(a);
     let (p, a) = (cx.destination(p, Pred)?, cx.source(a, ty)?);
-    cx.write(p, Op::InSpace(space), ty.lane(), &[a]);
+    let mut is_inside = Value::new(Op::InSpace(space), ty.lane(), &[a]);
+    if space == Space::Shared && !is_any_block && cx.unit.header.architecture >= 90 {
+        let [owner, own] =
+            [cluster::owner(cx, a, ty, true), cluster::rank(cx)].map(|rank| cx.compute(rank));
+        let tests = [cx.compute(is_inside), cx.compare(Relation::EQUAL, Type::U32, owner, own)];
+        is_inside = Value::new(Op::And, Type::Pred, &tests);
+    }
+    cx.set(p, is_inside);
     Ok(())
 }

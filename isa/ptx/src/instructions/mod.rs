@@ -4,18 +4,22 @@ mod arithmetic;
 mod atomic;
 mod bits;
 mod call;
+mod cluster;
 mod compare;
 mod control;
 mod convert;
+mod copy;
 mod float;
 mod hint;
 mod inst;
 mod integer;
+mod mbarrier;
 mod memory;
 mod moves;
 mod pending;
 pub mod special;
 mod synchronise;
+mod tensor_map;
 mod warp;
 
 use std::sync::LazyLock;
@@ -49,7 +53,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("applypriority", Except(hint::applypriority, &[".async"], pending::COPY)),
     ("atom", Except(atomic::atom, pending::ODD_ATOMICS, pending::ATOMIC)),
     ("bar", Whole(synchronise::barrier)),
-    ("barrier", Except(synchronise::barrier, &[".cluster"], pending::CLUSTER_BARRIER)),
+    ("barrier", Whole(synchronise::barrier)),
     ("bfe", Whole(bits::bfe)),
     ("bfi", Whole(bits::bfi)),
     ("bfind", Whole(bits::bfind)),
@@ -65,7 +69,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("cnot", Whole(bits::cnot)),
     ("copysign", Whole(float::copysign)),
     ("cos", Whole(|cx, inst| float::elementary(cx, inst, Op::Cos))),
-    ("cp", Pending(pending::COPY)),
+    ("cp", Except(copy::cp, pending::LATER_COPIES, pending::COPY)),
     ("createpolicy", Whole(hint::createpolicy)),
     ("cvt", Except(convert::cvt, NARROW, pending::CONVERSION)),
     ("cvta", Whole(memory::cvta)),
@@ -80,7 +84,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("fence", Whole(synchronise::fence)),
     ("fma", Except(float::fma, NARROW, narrow(4..=4))),
     ("fns", Whole(bits::fns)),
-    ("getctarank", Pending(pending::cluster_address(2))),
+    ("getctarank", Whole(cluster::getctarank)),
     ("griddepcontrol", Whole(hint::griddepcontrol)),
     ("isspacep", Whole(memory::isspacep)),
     ("istypep", Pending(pending::IMAGE_QUERY)),
@@ -92,10 +96,10 @@ const OPCODES: &[(&str, Support)] = &[
     ("mad", Whole(arithmetic::mad)),
     ("mad24", Whole(integer::mad24)),
     ("madc", Whole(integer::madc)),
-    ("mapa", Pending(pending::cluster_address(3))),
+    ("mapa", Whole(cluster::mapa)),
     ("match", Pending(pending::MATCH)),
     ("max", Except(arithmetic::max, NARROW, narrow(3..=3))),
-    ("mbarrier", Pending(pending::MBARRIER)),
+    ("mbarrier", Whole(mbarrier::mbarrier)),
     ("membar", Whole(synchronise::membar)),
     ("min", Except(arithmetic::min, NARROW, narrow(3..=3))),
     ("mma", Pending(pending::MATRIX)),
@@ -133,7 +137,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("spcompress", Pending(pending::UNCHECKED)),
     ("spdecompress", Pending(pending::UNCHECKED)),
     ("sqrt", Whole(float::sqrt)),
-    ("st", Except(memory::st, &[".async", ".bulk"], pending::ASYNC_STORE)),
+    ("st", Except(memory::st, &[".bulk"], pending::ASYNC_STORE)),
     ("stackrestore", Pending(pending::stack(1..=1))),
     ("stacksave", Pending(pending::stack(1..=1))),
     ("stmatrix", Pending(pending::MATRIX_MOVE)),
@@ -146,7 +150,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("szext", Whole(bits::szext)),
     ("tanh", Except(float::tanh, NARROW, narrow(2..=2))),
     ("tcgen05", Pending(pending::UNCHECKED)),
-    ("tensormap", Pending(pending::TENSOR_MAP)),
+    ("tensormap", Except(tensor_map::tensormap, &[".swizzle_atomicity"], pending::UNCHECKED)),
     ("testp", Whole(compare::testp)),
     ("tex", Pending(pending::TEXTURE)),
     ("tld4", Pending(pending::TEXTURE)),

@@ -41,7 +41,7 @@ pub const NARROW: &[&str] = &[
 ];
 pub const NARROW_COMPARISONS: &[&str] =
     &[".f16", ".f16x2", ".bf16", ".bf16x2", ".u8x4", ".s8x4", ".u16x2", ".s16x2"];
-pub const ODD_ATOMICS: &[&str] = &[".f16", ".f16x2", ".bf16", ".bf16x2", ".b128", ".async"];
+pub const ODD_ATOMICS: &[&str] = &[".f16", ".f16x2", ".bf16", ".bf16x2", ".b128"];
 
 const SCALARS: &str = ".b8 .b16 .b32 .b64 .b128 .u8 .u16 .u32 .u64 .s8 .s16 .s32 .s64 .f32 .f64";
 const HALVES: &str = ".f16 .f16x2 .bf16 .bf16x2";
@@ -109,13 +109,6 @@ pub const MATCH: Form = form(&[".any .all .sync .b32 .b64"], 3..=3);
 
 pub const REDUX: Form = form(&[REDUCTIONS, ".sync .abs .NaN .b32 .u32 .s32 .f32"], 3..=3);
 
-pub const CLUSTER_BARRIER: Form =
-    form(&[".cluster .arrive .wait .release .relaxed .acquire .aligned"], 0..=0);
-
-pub const fn cluster_address(operands: usize) -> Form {
-    form(&[".shared::cluster .u32 .u64"], operands..=operands)
-}
-
 pub const CLUSTER_LAUNCH: Form = form(
     &[
         SHARED,
@@ -127,6 +120,19 @@ pub const CLUSTER_LAUNCH: Form = form(
 
 pub const ASYNC_STORE: Form =
     form(&[SCALARS, SHARED, ORDERING, ".async .bulk .global .v2 .v4 .mbarrier::*"], 2..=3);
+
+pub const LATER_COPIES: &[&str] = &[
+    ".im2col",
+    ".im2col_no_offs",
+    ".im2col::w",
+    ".im2col::w::128",
+    ".tile::gather4",
+    ".tile::scatter4",
+    ".cta_group::1",
+    ".cta_group::2",
+    ".cp_mask",
+    ".ignore_oob",
+];
 
 pub const COPY: Form = form(
     &[
@@ -141,27 +147,6 @@ pub const COPY: Form = form(
         REDUCTIONS,
     ],
     0..=10,
-);
-
-pub const MBARRIER: Form = form(
-    &[
-        ".init .inval .arrive .arrive_drop .expect_tx .complete_tx .test_wait .try_wait .parity",
-        ".pending_count .noComplete .check_layout .layout::* .phase_type::* .multicast::* .b64",
-        SHARED,
-        ORDERING,
-    ],
-    1..=6,
-);
-
-pub const TENSOR_MAP: Form = form(
-    &[
-        ".replace .cp_fenceproxy .tile .global .tensormap::generic .sync .aligned .b1024 .b32 .b64",
-        ".global_address .rank .box_dim .global_dim .global_stride .element_stride .elemtype",
-        ".interleave_layout .swizzle_mode .swizzle_atomicity .fill_mode",
-        SHARED,
-        ORDERING,
-    ],
-    2..=3,
 );
 
 pub const MATRIX_MOVE: Form = form(

@@ -1,7 +1,8 @@
-//! The special registers, on a machine with one multiprocessor and clusters of one block.
+//! The special registers, on a machine with one multiprocessor.
 
 use warpstep_uop::{Axis, Op, Special, Type, Width};
 
+use super::cluster;
 use crate::lower::{Context, Fit, Outcome, Refusal, Value, imm, misuse};
 use crate::syntax::Word;
 use crate::types::{Class, Ty};
@@ -18,9 +19,12 @@ enum Content {
     Scalar(Special),
     Vector(fn(Axis) -> Special),
     Fixed(u64),
-    FixedVector(u64),
-    /// The upper half of the clock.
-    ClockHigh,
+    /// A vector in blocks, over the size of a cluster.
+    InClusters(Op, fn(Axis) -> Special),
+    Computed(fn(&mut Context) -> Value),
+    /// A half of 64 bits.
+    High(Special),
+    Low(Special),
     /// `(bits << lane) + addend`.
     LaneMask {
         bits: i32,
@@ -60,11 +64,11 @@ const REGISTERS: &[(&str, Register)] = &[
     ("%lanemask_ge", word(LaneMask { bits: -1, addend: 0 })),
     ("%lanemask_gt", word(LaneMask { bits: -2, addend: 0 })),
     ("%clock", word(Scalar(Special::Clock))),
-    ("%clock_hi", word(ClockHigh)),
+    ("%clock_hi", word(High(Special::Clock))),
     ("%clock64", wide(Scalar(Special::Clock))),
     ("%globaltimer", wide(Scalar(Special::Clock))),
     ("%globaltimer_lo", word(Scalar(Special::Clock))),
-    ("%globaltimer_hi", word(ClockHigh)),
+    ("%globaltimer_hi", word(High(Special::Clock))),
     ("%dynamic_smem_size", word(Scalar(Special::DynamicSharedSize))),
     ("%total_smem_size", word(Scalar(Special::SharedSize))),
     ("%aggr_smem_size", word(Scalar(Special::SharedSize))),
@@ -73,13 +77,19 @@ const REGISTERS: &[(&str, Register)] = &[
     ("%reserved_smem_offset_cap", word(Fixed(0))),
     ("%reserved_smem_offset_0", word(Fixed(0))),
     ("%reserved_smem_offset_1", word(Fixed(0))),
-    ("%is_explicit_cluster", Register { content: Fixed(0), widths: &[Width::B1] }),
-    ("%clusterid", word(Vector(Special::BlockId))),
-    ("%nclusterid", word(Vector(Special::GridSize))),
-    ("%cluster_ctaid", word(FixedVector(0))),
-    ("%cluster_nctaid", word(FixedVector(1))),
-    ("%cluster_ctarank", word(Fixed(0))),
-    ("%cluster_nctarank", word(Fixed(1))),
+    (
+        "%is_explicit_cluster",
+        Register { content: Computed(cluster::is_explicit), widths: &[Width::B1] },
+    ),
+    ("%clusterid", word(InClusters(Op::Div, Special::BlockId))),
+    ("%nclusterid", word(InClusters(Op::Div, Special::GridSize))),
+    ("%cluster_ctaid", word(InClusters(Op::Rem, Special::BlockId))),
+    ("%cluster_nctaid", word(Vector(Special::ClusterSize))),
+    ("%cluster_ctarank", word(Computed(cluster::rank))),
+    ("%cluster_nctarank", word(Computed(cluster::blocks))),
+    // Where the driver leaves the address of a cooperative launch's workspace.
+    ("%envreg1", word(High(Special::GridWorkspace))),
+    ("%envreg2", word(Low(Special::GridWorkspace))),
     ("%current_graph_exec", wide(Fixed(0))),
     ("%perctamemoryoffset", word(NotSimulated)),
     ("%perctamemorysize", word(NotSimulated)),
@@ -120,21 +130,28 @@ impl Register {
             let complaint = format!("has {} bits, and is not a `{}`", widest.bits(), ty.name());
             return Err(misuse(name, &complaint));
         }
-        if cx.clustered && name.text.contains("cluster") {
-            return Err(Refusal::NotSimulated("a cluster of several blocks".into()));
-        }
         let full = if wanted == Width::B64 { Type::U64 } else { Type::U32 };
         let special = |special, ty| Value::new(Op::Special(special), ty, &[]);
         let value = match (self.content, element.map(|index| Axis::ALL.get(index as usize))) {
-            (Fixed(bits), None) | (FixedVector(bits), Some(Some(_))) => {
+            (Fixed(bits), None) => {
                 return Ok(Value::copy(ty.lane(), imm(bits)));
             }
-            (Vector(_) | FixedVector(_), Some(None)) => return Ok(Value::copy(ty.lane(), imm(0))),
+            (Vector(_) | InClusters(..), Some(None)) => return Ok(Value::copy(ty.lane(), imm(0))),
             (Vector(along), Some(Some(&axis))) => special(along(axis), full),
             (Scalar(scalar), None) => special(scalar, full),
-            (ClockHigh, None) => {
-                let clock = cx.compute(special(Special::Clock, Type::U64));
-                cx.field(&[clock], Width::B64, 4, Width::B32)
+            (InClusters(op, along), Some(Some(&axis))) => {
+                cluster::over_size(cx, op, along(axis), axis)
+            }
+            (Computed(compute), None) if wanted == Width::B1 => return Ok(compute(cx)),
+            (Computed(compute), None) => compute(cx),
+            (High(whole) | Low(whole), None) => {
+                let whole = cx.compute(special(whole, Type::U64));
+                cx.field(
+                    &[whole],
+                    Width::B64,
+                    if matches!(self.content, High(_)) { 4 } else { 0 },
+                    Width::B32,
+                )
             }
             (LaneMask { bits, addend }, None) => {
                 let lane = cx.compute(special(Special::LaneId, full));

@@ -10,6 +10,9 @@ use crate::types::Ty::{B32, Pred, U32};
 
 /// `bar` and `barrier`.
 pub fn barrier(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    if inst.opcode() == "barrier" && inst.flag(".cluster") {
+        return super::cluster::barrier(cx, inst);
+    }
     if inst.flag(".warp") {
         inst.require(&[".sync"])?;
         let [members] = inst.operands()?;

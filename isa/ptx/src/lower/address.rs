@@ -1,6 +1,6 @@
 //! The address operands of loads, stores and atomics.
 
-use warpstep_uop::{Access, Op, Operand, Reg, Space, Symbol, VarId, Width, text};
+use warpstep_uop::{Access, Op, Operand, Reg, Space, Symbol, Type, VarId, Width, text};
 
 use super::{Context, Named, Outcome, Refusal, Shape, Value, imm, invalid, misuse};
 use crate::syntax::{self, Name, OperandKind, Word};
@@ -61,6 +61,23 @@ impl Context<'_, '_> {
             base: self.compute(base),
             access: Access::weak(space, folded),
         }))
+    }
+
+    /// An address operand in `space`, as a generic address of 64 bits.
+    pub fn generic(&mut self, operand: &syntax::Operand, space: Space) -> Outcome<Operand> {
+        let Location::Memory(Pointer { base, access }) = self.location(operand, space)? else {
+            return Err(invalid(operand.span, "expected an address in memory"));
+        };
+        let width = base.reg().map_or(Width::B64, |reg| self.builder.width(reg));
+        let sum = self.displaced(Value::copy(width.unsigned(), base), width, access.offset.into());
+        let wide = Value::resized(self.compute(sum), width.unsigned(), Width::B64);
+        let wide = self.compute(wide);
+        Ok(match access.space {
+            Space::Shared | Space::Local => {
+                self.value(Op::ToGeneric(access.space), Type::U64, &[wide])
+            }
+            _ => wide,
+        })
     }
 
     /// The space of the variable that an operand names, which must agree with the instruction's.

@@ -20,8 +20,6 @@ pub struct Context<'u, 'a> {
     pub guard: Option<Guard>,
     /// The block that `ret` must go through, if results need copying out of memory.
     pub epilogue: Option<BlockId>,
-    /// Whether the kernel asks for clusters of several blocks.
-    pub clustered: bool,
     pub(super) id: FuncId,
     pub(super) survey: Survey<'a>,
     /// The first register of each name that has been used.
@@ -42,7 +40,6 @@ impl<'u, 'a> Context<'u, 'a> {
             builder: Builder::new(heading(syntax)),
             guard: None,
             epilogue: None,
-            clustered: syntax.tuning.clustered,
             id,
             survey: Survey::default(),
             registers: FxHashMap::default(),
@@ -89,7 +86,8 @@ impl<'u, 'a> Context<'u, 'a> {
 
     fn instruction(&mut self, instruction: &Instruction) {
         self.span = instruction.span;
-        self.moves = matches!(instruction.opcode.text, "mov" | "cvt" | "cvta");
+        self.moves =
+            matches!(instruction.opcode.text, "mov" | "cvt" | "cvta" | "mapa" | "getctarank");
         self.builder.begin(self.span, self.origin);
         match self
             .set_guard(instruction.guard)

@@ -1,7 +1,7 @@
 //! Composes micro-ops.
 
 use smallvec::SmallVec;
-use warpstep_uop::{Flags, Op, Operand, Reg, Relation, Rounding, Type, Uop, Width};
+use warpstep_uop::{Flags, Op, Operand, Reg, Relation, Rounding, Type, Uop, WarpOp, Width};
 
 use super::Context;
 
@@ -75,6 +75,11 @@ impl Context<'_, '_> {
     /// Appends a micro-op that has no destination.
     pub fn effect(&mut self, op: Op, src: &[Operand]) {
         self.builder.emit(op, Type::U32, &[], src);
+    }
+
+    /// Has all the lanes of the warp wait for each other.
+    pub fn meet(&mut self) {
+        self.effect(Op::Warp(WarpOp::Sync), &[imm(u32::MAX.into())]);
     }
 
     /// Makes a value an operand, through a temporary unless it is one already.

@@ -69,6 +69,7 @@ pub fn heading(syntax: &syntax::Function) -> Function {
     let kind = if syntax.is_kernel { FunctionKind::Kernel } else { FunctionKind::Device };
     Function {
         block_size: syntax.tuning.block_size,
+        cluster_size: syntax.tuning.cluster_size,
         max_threads: syntax.tuning.max_threads,
         ..Function::new(syntax.name.text, syntax.name.span, kind)
     }

@@ -7,6 +7,7 @@ mod emit;
 mod function;
 mod operand;
 mod origin;
+mod runtime;
 mod scope;
 mod shape;
 mod variable;
@@ -122,6 +123,7 @@ impl<'a> Unit<'a> {
         let implied = if self.uses_wide_addresses { Width::B64 } else { Width::B32 };
         self.module.target.address_width = self.address_size.unwrap_or(implied);
         self.resolve_aliases();
+        runtime::provide(&mut self.module);
         self.module.origins = self.origins.finish();
         (self.module, self.errors)
     }

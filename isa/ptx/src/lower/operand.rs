@@ -282,6 +282,11 @@ impl Context<'_, '_> {
         if is_narrow { Ty::U32 } else { Ty::U64 }
     }
 
+    pub fn is_predicate(&self, operand: &syntax::Operand) -> bool {
+        matches!(operand.kind, OperandKind::Not(_))
+            || self.declared_shape(operand).is_some_and(|it| it.ty == Ty::Pred)
+    }
+
     fn declared_shape(&self, operand: &syntax::Operand) -> Option<Shape> {
         let OperandKind::Name(Name { word, selector: None }, _) = operand.kind else { return None };
         match self.unit.scope.find(word.text)?.meaning {

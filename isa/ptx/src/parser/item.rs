@@ -206,7 +206,7 @@ impl<'a> Parser<'a> {
             } else if self.eat_word(".maxntid") {
                 tuning.max_threads = self.extent()?.into_iter().reduce(u32::saturating_mul);
             } else if self.eat_word(".reqnctapercluster") {
-                tuning.clustered = self.extent()? != [1; 3];
+                tuning.cluster_size = Some(self.extent()?);
             } else if self.eat_word(".pragma") {
                 self.pragma()?;
             } else if self.eat_word(".language") {

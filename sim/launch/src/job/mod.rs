@@ -129,14 +129,13 @@ fn lay_out(
         }
     }
     let declared_block = module.functions[function].block_size;
+    let grid = parts.grid.as_deref().copied().unwrap_or([1; 3]);
+    let block = parts.block.as_deref().copied().or(declared_block).unwrap_or([1; 3]);
     let mut launch = Launch {
-        function,
-        grid: parts.grid.as_deref().copied().unwrap_or([1; 3]),
-        block: parts.block.as_deref().copied().or(declared_block).unwrap_or([1; 3]),
+        cluster: module.functions[function].cluster_size,
         shared_bytes: parts.shared_bytes.as_deref().copied().unwrap_or(0),
-        args: Vec::new(),
-        result: None,
         bindings: bindings::bindings(module, parts, &buffers, memory)?,
+        ..Launch::new(function, grid, block)
     };
     buffers.fill(&parts.buffers, memory)?;
     arguments::pass(module, parts, &buffers, memory, &mut launch)?;

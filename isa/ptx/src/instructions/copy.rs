@@ -1,0 +1,204 @@
+//! Asynchronous copies: `cp.async`, its bulk and tensor forms, and `st.async` and `red.async`.
+
+use warpstep_uop::{
+    Access, AtomicOp, Op, Operand, Order, PhaseOp, Queue, Scope, Service, Space, TransferOp, Type,
+    Width,
+};
+
+use super::atomic::OPERATIONS;
+use super::memory::{COMMON_SPACES, SCOPES, VECTORS};
+use super::{Inst, hint};
+use crate::lower::{Context, Fit, Outcome, Value, Values, imm, invalid};
+use crate::syntax::{self, OperandKind};
+use crate::types::Ty::*;
+
+const COUNTS_BYTES: &str = ".mbarrier::complete_tx::bytes";
+const DIMENSIONS: &[(&str, u32)] = &[(".1d", 1), (".2d", 2), (".3d", 3), (".4d", 4), (".5d", 5)];
+
+pub fn cp(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let reduces = inst.flag(".reduce");
+    inst.require(&[".async"])?;
+    let queue = if inst.flag(".bulk") { Queue::Bulk } else { Queue::Small };
+    if reduces {
+        let op = inst.required(&OPERATIONS[..8])?;
+        return bulk(cx, inst, Some(op));
+    }
+    if inst.flag(".commit_group") {
+        let [] = inst.operands()?;
+        transfer(cx, TransferOp::Commit(queue), &[]);
+    } else if inst.flag(".wait_group") {
+        // Having read its source, a copy lands as well.
+        _ = queue == Queue::Bulk && inst.flag(".read");
+        let left = cx.literal(inst.operands::<1>()?[0], u32::MAX.into())?;
+        transfer(cx, TransferOp::Wait(queue), &[imm(left)]);
+    } else if queue == Queue::Bulk {
+        return bulk(cx, inst, None);
+    } else if inst.flag(".wait_all") {
+        let [] = inst.operands()?;
+        transfer(cx, TransferOp::Commit(queue), &[]);
+        transfer(cx, TransferOp::Wait(queue), &[imm(0)]);
+    } else if inst.flag(".mbarrier") {
+        inst.require(&[".arrive"])?;
+        let (_, expects_more) = (inst.ty(&[B64])?, !inst.flag(".noinc"));
+        let space = inst.choice(COMMON_SPACES).unwrap_or(Space::Generic);
+        let barrier = cx.generic(inst.operands::<1>()?[0], space)?;
+        transfer(cx, TransferOp::ArriveAfter(expects_more), &[barrier]);
+    } else {
+        return small(cx, inst);
+    }
+    Ok(())
+}
+
+fn transfer(cx: &mut Context, op: TransferOp, sources: &[Operand]) {
+    cx.effect(Op::Service(Service::Transfer(op)), sources);
+}
+
+/// Ends the modifiers, and gives the operands before any cache policy.
+fn operands<'t>(
+    cx: &mut Context,
+    inst: &mut Inst<'t>,
+    least: usize,
+    most: usize,
+) -> Outcome<&'t [syntax::Operand<'t>]> {
+    let has_policy = usize::from(inst.flag(".L2::cache_hint"));
+    let operands = inst.operands_in(least + has_policy..=most + has_policy)?;
+    let (operands, policy) = operands.split_at(operands.len() - has_policy);
+    policy.iter().try_for_each(|policy| cx.source(policy, B64).map(drop))?;
+    Ok(operands)
+}
+
+fn small(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let sizes: &[u64] = inst.required(&[(".ca", &[4, 8, 16][..]), (".cg", &[16])])?;
+    inst.require(&[".shared", ".shared::cta"])?;
+    inst.require(&[".global"])?;
+    inst.any(&[".L2::64B", ".L2::128B", ".L2::256B"]);
+    let operands = operands(cx, inst, 3, 4)?;
+    let (to, from) =
+        (cx.generic(&operands[0], Space::Shared)?, cx.generic(&operands[1], Space::Global)?);
+    let size = cx.literal(&operands[2], 16).ok().filter(|size| sizes.contains(size));
+    let size = imm(size.ok_or_else(|| {
+        invalid(operands[2].span, format!("this copy's size is one of {sizes:?}"))
+    })?);
+    let read = match operands.get(3) {
+        None => size,
+        Some(ignores) if cx.is_predicate(ignores) => {
+            let ignores = cx.source(ignores, Pred)?;
+            cx.value(Op::Select, Type::U32, &[ignores, imm(0), size])
+        }
+        Some(read) => cx.source(read, U32)?,
+    };
+    transfer(cx, TransferOp::Copy, &[to, from, size, read]);
+    Ok(())
+}
+
+fn bulk(cx: &mut Context, inst: &mut Inst, reduction: Option<AtomicOp>) -> Outcome {
+    let dimensions = if inst.flag(".tensor") { Some(inst.required(DIMENSIONS)?) } else { None };
+    _ = dimensions.is_some() && inst.flag(".tile");
+    if reduction.is_none() && inst.flag(".prefetch") {
+        inst.require(&[".L2"])?;
+        inst.require(&[".global"])?;
+        inst.flag(".L2::cache_hint");
+        return hint::ignore(cx, inst, 1..=3);
+    }
+    let (to, from) = (inst.required(COMMON_SPACES)?, inst.required(COMMON_SPACES)?);
+    if from == Space::Global && (to == Space::Global || reduction.is_some())
+        || dimensions.is_some() && to == from
+    {
+        return Err(inst.error("does not copy between these spaces"));
+    }
+    let reports = to == Space::Shared;
+    inst.require(&[if reports { COUNTS_BYTES } else { ".bulk_group" }])?;
+    let multicasts = from == Space::Global && inst.flag(".multicast::cluster");
+    inst.flag(".noftz");
+    let typed = reduction.filter(|_| dimensions.is_none()).map(|op| {
+        Ok::<_, crate::lower::Refusal>((
+            op,
+            inst.ty(&[B32, U32, S32, B64, U64, S64, F32, F64])?.lane(),
+        ))
+    });
+    let typed = typed.transpose()?;
+    let count =
+        2 + usize::from(dimensions.is_none()) + usize::from(reports) + usize::from(multicasts);
+    let operands = operands(cx, inst, count, count)?;
+
+    let barrier = reports
+        .then(|| cx.generic(&operands[count - 1 - usize::from(multicasts)], Space::Shared))
+        .transpose()?;
+    let mask = multicasts.then(|| cx.source(&operands[count - 1], B16)).transpose()?;
+    let mask = mask.map(|mask| cx.compute(Value::resized(mask, Type::U16, Width::B32)));
+    let mut sources = Values::new();
+    let op = match (dimensions, barrier) {
+        (None, _) => {
+            sources.extend([
+                cx.generic(&operands[0], to)?,
+                cx.generic(&operands[1], from)?,
+                cx.source(&operands[2], U32)?,
+            ]);
+            sources.extend(barrier.into_iter().chain(mask));
+            TransferOp::Bulk(typed)
+        }
+        (Some(dimensions), Some(barrier)) => {
+            let (map, corner) = tensor(cx, &operands[1], dimensions)?;
+            sources.extend(
+                [cx.generic(&operands[0], to)?, map, barrier, mask.unwrap_or(imm(0))]
+                    .into_iter()
+                    .chain(corner),
+            );
+            TransferOp::LoadTile
+        }
+        (Some(dimensions), None) => {
+            let (map, corner) = tensor(cx, &operands[0], dimensions)?;
+            sources.extend([cx.generic(&operands[1], from)?, map].into_iter().chain(corner));
+            TransferOp::StoreTile(reduction)
+        }
+    };
+    transfer(cx, op, &sources);
+    Ok(())
+}
+
+/// `[map, {x, y}]`.
+fn tensor(
+    cx: &mut Context,
+    operand: &syntax::Operand,
+    dimensions: u32,
+) -> Outcome<(Operand, Values)> {
+    if let OperandKind::Coordinates(parts) = &operand.kind
+        && let [syntax::Operand { kind: OperandKind::Name(name, offset), span }, corner] =
+            &parts[..]
+    {
+        let map = syntax::Operand { kind: OperandKind::Address(Some(*name), *offset), span: *span };
+        return Ok((
+            cx.generic(&map, Space::Generic)?,
+            cx.vector(corner, S32, dimensions, Fit::Exact)?,
+        ));
+    }
+    Err(invalid(operand.span, "expected a tensor map and coordinates, as in `[map, {x, y}]`"))
+}
+
+/// `st.async` and `red.async`, which land at once.
+pub fn store(cx: &mut Context, inst: &mut Inst, reduces: bool) -> Outcome {
+    let op = reduces.then(|| inst.required(&OPERATIONS[..8])).transpose()?;
+    let (ty, lanes) = (
+        inst.ty(&[B32, U32, S32, F32, B64, U64, S64, F64])?,
+        inst.choice(&VECTORS[..2]).unwrap_or(1),
+    );
+    inst.any(&[".weak", ".relaxed"]);
+    inst.choice(SCOPES);
+    inst.flag(COUNTS_BYTES);
+    let space = inst.choice(&COMMON_SPACES[1..]).unwrap_or(Space::Generic);
+    let [address, value, barrier] = inst.operands()?;
+    let (address, barrier) = (cx.generic(address, space)?, cx.generic(barrier, space)?);
+    let sources: Values =
+        [address].into_iter().chain(cx.vector(value, ty, lanes, Fit::Exact)?).collect();
+    let access = Access::weak(Space::Generic, 0);
+    let op = op.map_or(Op::Store(access), |op| {
+        Op::Atomic(op, Access { order: Order::Relaxed, scope: Scope::Cluster, ..access })
+    });
+    if !op.accepts(ty.lane()) || reduces && lanes > 1 {
+        return Err(inst.error("does not take this type"));
+    }
+    cx.builder.emit(op, ty.lane(), &[], &sources);
+    let complete = Service::Phase(PhaseOp::Complete, Order::Release, Scope::Cluster);
+    cx.effect(Op::Service(complete), &[barrier, imm((lanes * ty.bytes()).into())]);
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! `mbarrier`.
+
+use warpstep_uop::{Op, Order, PhaseOp, Scope, Service, Space, Type, Width};
+
+use super::Inst;
+use super::memory::{COMMON_SPACES, SCOPES};
+use crate::lower::{Context, Outcome, Value, imm};
+use crate::types::Ty::{B64, Pred, U32};
+
+/// The bits of a state that hold the outstanding arrivals.
+const PENDING: u64 = (1 << 20) - 1;
+
+pub fn mbarrier(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    inst.ty(&[B64])?;
+    if inst.flag(".pending_count") {
+        let [count, state] = inst.operands()?;
+        let (count, state) = (cx.destination(count, U32)?, cx.source(state, B64)?);
+        let low = cx.compute(Value::resized(state, Type::U64, Width::B32));
+        cx.write(count, Op::And, Type::U32, &[low, imm(PENDING)]);
+        return Ok(());
+    }
+    let arrival = inst.choice(&[(".arrive", PhaseOp::Arrive), (".arrive_drop", PhaseOp::Leave)]);
+    let (op, usual) = match arrival {
+        Some(op) => (op, Order::Release),
+        None => inst.required(&[
+            (".init", (PhaseOp::Init, Order::Weak)),
+            (".inval", (PhaseOp::Invalidate, Order::Weak)),
+            (".expect_tx", (PhaseOp::Expect, Order::Relaxed)),
+            (".complete_tx", (PhaseOp::Complete, Order::Relaxed)),
+            (".test_wait", (PhaseOp::Test, Order::Acquire)),
+            (".try_wait", (PhaseOp::Test, Order::Acquire)),
+        ])?,
+    };
+    let order = inst.choice(&[
+        (".relaxed", Order::Relaxed),
+        (if op == PhaseOp::Test { ".acquire" } else { ".release" }, usual),
+    ]);
+    let service = Op::Service(Service::Phase(
+        op,
+        order.unwrap_or(usual),
+        inst.choice(&SCOPES[..2]).unwrap_or(Scope::Block),
+    ));
+    let space = inst.choice(&COMMON_SPACES[1..]).unwrap_or(Space::Generic);
+    match op {
+        PhaseOp::Arrive | PhaseOp::Leave => arrive(cx, inst, service, space),
+        PhaseOp::Test => test(cx, inst, service, space),
+        _ => {
+            let ([barrier], count) = inst.operands_and(op != PhaseOp::Invalidate)?;
+            let sources = [
+                Some(cx.generic(barrier, space)?),
+                count.map(|count| cx.source(count, U32)).transpose()?,
+            ];
+            cx.effect(service, &sources.into_iter().flatten().collect::<Vec<_>>());
+            Ok(())
+        }
+    }
+}
+
+fn arrive(cx: &mut Context, inst: &mut Inst, service: Op, space: Space) -> Outcome {
+    let expects = inst.flag(".expect_tx");
+    let has_third = expects || inst.flag(".noComplete") || inst.operand_count() == 3;
+    let ([state, barrier], third) = inst.operands_and(has_third)?;
+    let (state, barrier) = (cx.destination(state, B64)?, cx.generic(barrier, space)?);
+    let third = third.map_or(Ok(imm(1)), |third| cx.source(third, U32))?;
+    let (count, bytes) = if expects { (imm(1), third) } else { (third, imm(0)) };
+    cx.write(state, service, Type::U64, &[barrier, count, bytes]);
+    Ok(())
+}
+
+/// `try_wait` may wait for a while, and here it never does.
+fn test(cx: &mut Context, inst: &mut Inst, service: Op, space: Space) -> Outcome {
+    let by_parity = inst.flag(".parity");
+    let ([p, barrier, phase], patience) = inst.operands_and(inst.operand_count() == 4)?;
+    patience.map(|patience| cx.source(patience, U32)).transpose()?;
+    let (p, barrier) = (cx.destination(p, Pred)?, cx.generic(barrier, space)?);
+    let phase = cx.source(phase, if by_parity { U32 } else { B64 })?;
+    let parity = if by_parity { phase } else { cx.value(Op::Shr, Type::U64, &[phase, imm(63)]) };
+    cx.write(p, service, Type::U32, &[barrier, parity]);
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! The functions that the driver provides.
+
+use warpstep_uop::{Function, IdVec, Module, Op, Operand, RuntimeOp, Service, Symbol, Width};
+
+/// Each with its numbers of parameters and results.
+const FUNCTIONS: [(&str, RuntimeOp, usize, usize); 4] = [
+    ("vprintf", RuntimeOp::Print, 2, 1),
+    ("__assertfail", RuntimeOp::FailAssertion, 5, 0),
+    ("malloc", RuntimeOp::Allocate, 1, 1),
+    ("free", RuntimeOp::Free, 1, 0),
+];
+
+/// Turns the direct calls of those that the program does not define into services.
+pub fn provide(module: &mut Module) {
+    let provided: IdVec<_, _> = module.functions.values().map(provided).collect();
+    if provided.values().all(Option::is_none) {
+        return;
+    }
+    let blocks = module.functions.values_mut().flat_map(|function| function.blocks.values_mut());
+    for uop in blocks.flat_map(|block| &mut block.uops) {
+        if let (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) = (uop.op, uop.src.first())
+            && let Some((service, result)) = provided[id]
+        {
+            (uop.op, uop.ty) = (Op::Service(service), result.unsigned());
+            uop.src.remove(0);
+            uop.src.truncate(*service.sources().end());
+        }
+    }
+}
+
+/// The service that a declaration stands for, and the width of its result.
+fn provided(function: &Function) -> Option<(Service, Width)> {
+    let &(_, op, params, results) =
+        FUNCTIONS.iter().find(|known| known.0 == function.name && !function.is_defined())?;
+    let width = |reg| function.registers[reg].width;
+    let are_words = function
+        .param_registers()
+        .chain(function.result_registers())
+        .all(|reg| width(reg) >= Width::B32);
+    let fits = are_words
+        && (function.param_registers().count(), function.result_registers().count())
+            == (params, results);
+    fits.then(|| {
+        (Service::Runtime(op), function.result_registers().next().map_or(Width::B32, width))
+    })
+}

@@ -17,6 +17,7 @@ pub enum Class {
 macro_rules! types {
     ($($variant:ident = $name:literal, $class:ident, $bits:literal, $lane:ident;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(clippy::upper_case_acronyms, reason = "as the manual spells them")]
         pub enum Ty { $($variant),* }
 
         impl Ty {
@@ -59,14 +60,19 @@ types! {
     S16 = ".s16", Integer, 16, S16;
     S32 = ".s32", Integer, 32, S32;
     S64 = ".s64", Integer, 64, S64;
-    F16 = ".f16", Float, 16, U16;
+    F16 = ".f16", Float, 16, F16;
+    BF16 = ".bf16", Bits, 16, Bf16;
+    TF32 = ".tf32", Bits, 32, F32;
     F32 = ".f32", Float, 32, F32;
     F64 = ".f64", Float, 64, F64;
     U8x4 = ".u8x4", Bits, 32, U8;
     S8x4 = ".s8x4", Bits, 32, S8;
     U16x2 = ".u16x2", Bits, 32, U16;
     S16x2 = ".s16x2", Bits, 32, S16;
-    F16x2 = ".f16x2", Bits, 32, U16;
+    F16x2 = ".f16x2", Bits, 32, F16;
+    BF16x2 = ".bf16x2", Bits, 32, Bf16;
+    E4M3x2 = ".e4m3x2", Bits, 16, E4m3;
+    E5M2x2 = ".e5m2x2", Bits, 16, E5m2;
     F32x2 = ".f32x2", Bits, 64, F32;
     Texture = ".texref", Opaque, 64, U64;
     Sampler = ".samplerref", Opaque, 64, U64;

@@ -45,7 +45,7 @@ impl Uop {
 /// What a micro-op does. `d` is its destination and `a`, `b`, `c` its sources, which have the
 /// micro-op's type unless another is given. Integers wrap; floats follow IEEE 754.
 ///
-/// An f32 operation that makes a NaN makes `0x7fffffff`. An f64 operation passes on its first NaN
+/// An f32 operation that makes a NaN makes `0x7fffffff`, and likewise in narrower types. An f64 operation passes on its first NaN
 /// source, quieted, or else makes `0xfff8000000000000`. Moves, selects and sign operations keep
 /// the bits that they are given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -219,7 +219,8 @@ bitflags! {
     pub struct Flags: u8 {
         /// Clamp a float result to [+0, 1], with NaN as +0, or an integer result to its range.
         const SATURATE = 1;
-        /// Treat subnormal f32 sources and results as zeros of the same sign.
+        /// Treat subnormal sources and results as zeros of the same sign: those of f32, or those
+        /// of f16 in arithmetic on it and conversion from it.
         const FLUSH = 1 << 1;
         /// `Min` and `Max` give NaN if either source is NaN.
         const PROPAGATE_NAN = 1 << 2;

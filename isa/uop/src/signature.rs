@@ -32,6 +32,22 @@ impl Op {
             Nop | Mov | Select | Fence(..) | Barrier(_) | Service(_) | Call | Unsupported(_) => {
                 true
             }
+            Convert { from } if from.is_narrow_float() => ty == Type::F32,
+            Convert { from } if ty.is_narrow_float() => from == Type::F32,
+            Add
+            | Sub
+            | Mul
+            | MulAdd
+            | Min
+            | Max
+            | Abs
+            | Neg
+            | Atomic(AtomicOp::Add | AtomicOp::Min | AtomicOp::Max, _)
+                if ty.is_narrow_float() =>
+            {
+                ty.width() == Width::B16
+            }
+            _ if ty.is_narrow_float() => false,
             Convert { from } => ty != Type::Pred && from != Type::Pred,
             Add | Sub | Mul | MulAdd | Div | Min | Max | Abs | Neg | Compare(_) => ty != Type::Pred,
             Load(_) | Store(_) => ty != Type::Pred,
@@ -57,6 +73,13 @@ impl Op {
         use Op::*;
         let mut flags = Flags::empty();
         let converts = matches!(self, Convert { .. });
+        let from = if let Convert { from } = self { from } else { ty };
+        if from.is_narrow_float() || ty.is_narrow_float() {
+            let computes = matches!(self, Add | Sub | Mul | MulAdd | Min | Max | Abs | Neg);
+            flags.set(Flags::FLUSH, from == Type::F16 && (computes || converts));
+            flags.set(Flags::PROPAGATE_NAN, matches!(self, Min | Max));
+            return flags;
+        }
         let moves = matches!(self, Mov | Select | CopySign | Load(_) | Store(_) | Warp(_));
         let float_result = ty.is_float() && !moves && !matches!(self, Compare(_) | Atomic(..));
         flags.set(Flags::SATURATE, float_result || converts || matches!(self, Add | Sub));
@@ -70,7 +93,8 @@ impl Op {
     pub fn rounds(self, ty: Type) -> bool {
         use Op::*;
         match self {
-            Convert { from } => from.is_float() || ty.is_float(),
+            Convert { from } => !from.is_narrow_float() && (from.is_float() || ty.is_float()),
+            _ if ty.is_narrow_float() => false,
             Add | Sub | Mul | MulAdd | Div | Sqrt | Round => ty.is_float(),
             _ => false,
         }

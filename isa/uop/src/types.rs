@@ -68,26 +68,37 @@ pub enum Type {
     S64,
     F32,
     F64,
+    F16,
+    /// The upper half of an f32.
+    Bf16,
+    /// Has no infinity, and one NaN of each sign.
+    E4m3,
+    E5m2,
 }
 
 impl Type {
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 15] = {
         use Type::*;
-        [Pred, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64]
+        [Pred, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64, F16, Bf16, E4m3, E5m2]
     };
 
     pub const fn width(self) -> Width {
         match self {
             Self::Pred => Width::B1,
-            Self::U8 | Self::S8 => Width::B8,
-            Self::U16 | Self::S16 => Width::B16,
+            Self::U8 | Self::S8 | Self::E4m3 | Self::E5m2 => Width::B8,
+            Self::U16 | Self::S16 | Self::F16 | Self::Bf16 => Width::B16,
             Self::U32 | Self::S32 | Self::F32 => Width::B32,
             Self::U64 | Self::S64 | Self::F64 => Width::B64,
         }
     }
 
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F32 | Self::F64) || self.is_narrow_float()
+    }
+
+    /// These are converted to and from f32, and have only the simplest arithmetic of their own.
+    pub const fn is_narrow_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::E4m3 | Self::E5m2)
     }
 
     pub const fn is_integer(self) -> bool {

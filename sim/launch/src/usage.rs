@@ -139,7 +139,9 @@ fn pointee(uop: &Uop, floats: &IdVec<Reg, Option<()>>) -> Option<(Reg, ElementTy
 
 pub(crate) fn element_type(ty: Type) -> ElementType {
     match ty {
-        Type::Pred | Type::U8 => ElementType::U8,
+        Type::F16 => ElementType::F16,
+        Type::Bf16 => ElementType::BF16,
+        Type::Pred | Type::U8 | Type::E4m3 | Type::E5m2 => ElementType::U8,
         Type::U16 => ElementType::U16,
         Type::U32 => ElementType::U32,
         Type::U64 => ElementType::U64,

@@ -111,7 +111,7 @@ pub fn plain<const N: usize>(cx: &mut Context, inst: &Inst, op: Op, ty: Ty, mode
 }
 
 /// Computes each lane of a type, which has just one unless it is packed.
-fn lanewise(
+pub fn lanewise(
     cx: &mut Context,
     d: Reg,
     ty: Ty,

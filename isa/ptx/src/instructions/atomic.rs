@@ -1,9 +1,9 @@
 //! `atom` and `red`.
 
-use warpstep_uop::{Access, AtomicOp, Flags, Op, Order, Reg, Scope, Space};
+use warpstep_uop::{Access, AtomicOp, Flags, Op, Operand, Order, Reg, Scope, Space, Type, Width};
 
 use super::Inst;
-use super::memory::{COMMON_SPACES, SCOPES};
+use super::memory::{COMMON_SPACES, SCOPES, VECTORS};
 use crate::lower::{Context, Fit, Location, Outcome, Pointer, Registers, Values, invalid};
 use crate::syntax;
 use crate::types::Ty::{self, *};
@@ -50,7 +50,11 @@ pub fn atom(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let old: Registers =
         registers.iter().map(|_| cx.builder.temporary(update.ty.width())).collect();
     update.emit(cx, &old, &operands[1..])?;
-    cx.move_all(&registers, &old.into_iter().map(Into::into).collect::<Values>(), update.ty.lane());
+    cx.move_all(
+        &registers,
+        &old.into_iter().map(Into::into).collect::<Values>(),
+        update.ty.whole(),
+    );
     Ok(())
 }
 
@@ -71,13 +75,17 @@ impl Update {
     ) -> Outcome<Self> {
         let op = inst.required(operations)?;
         let ty = inst.ty(match op {
-            AtomicOp::Add => &[U32, S32, U64, F32, F64],
-            AtomicOp::Min | AtomicOp::Max => &[U32, S32, U64, S64],
+            AtomicOp::Add => &[U32, S32, U64, F32, F64, F16, F16x2, BF16, BF16x2],
+            AtomicOp::Min | AtomicOp::Max => &[U32, S32, U64, S64, F16, F16x2, BF16, BF16x2],
             AtomicOp::Increment | AtomicOp::Decrement => &[U32],
             AtomicOp::CompareExchange => &[B16, B32, B64],
             _ => &[B32, B64],
         })?;
-        let vector = (ty == F32).then(|| inst.choice(&[(".v2", 2), (".v4", 4)])).flatten();
+        let vectors = if ty.bits() == 16 { VECTORS } else { &VECTORS[..2] };
+        let vector = (ty.lane().is_float() && ty != F64).then(|| inst.choice(vectors)).flatten();
+        if ty.lane().is_narrow_float() {
+            inst.require(&[".noftz"])?;
+        }
         let flags = if ty == F32 && !inst.flag(".noftz") { Flags::FLUSH } else { Flags::empty() };
         let access = Access {
             space: inst.choice(COMMON_SPACES).unwrap_or(Space::Generic),
@@ -108,11 +116,39 @@ impl Update {
         }
         for (index, value) in values.into_iter().enumerate() {
             let offset = offset.wrapping_add(index as i32 * self.ty.bytes() as i32);
-            let op = Op::Atomic(self.op, Access { space, offset, ..self.access });
-            let sources: Values = [base, value].into_iter().chain(replacement).collect();
-            let old = old.get(index..=index).unwrap_or_default();
-            cx.builder.emit(op, self.ty.lane(), old, &sources).flags = self.flags;
+            let (access, old) = (Access { space, offset, ..self.access }, old.get(index).copied());
+            if self.ty.width() == self.ty.lane().width() {
+                let sources: Values = [base, value].into_iter().chain(replacement).collect();
+                cx.builder
+                    .emit(Op::Atomic(self.op, access), self.ty.lane(), old.as_slice(), &sources)
+                    .flags = self.flags;
+            } else {
+                self.emit_pair(cx, access, old, [base, value]);
+            }
         }
         Ok(())
+    }
+
+    /// Nor is a pair of halves.
+    fn emit_pair(
+        &self,
+        cx: &mut Context,
+        access: Access,
+        old: Option<Reg>,
+        [base, value]: [Operand; 2],
+    ) {
+        let halves = cx.regroup(&[value], Width::B32, Width::B16, 2);
+        let olds = [0, 1].map(|index| {
+            let (old, offset) =
+                (cx.builder.temporary(Width::B16), access.offset.wrapping_add(2 * index as i32));
+            cx.write(
+                old,
+                Op::Atomic(self.op, Access { offset, ..access }),
+                self.ty.lane(),
+                &[base, halves[index]],
+            );
+            old.into()
+        });
+        old.into_iter().for_each(|old| cx.write(old, Op::Pack, Type::U32, &olds));
     }
 }

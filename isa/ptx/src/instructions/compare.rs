@@ -1,13 +1,13 @@
 //! Comparison and selection.
 
-use warpstep_uop::{Op, Operand, Relation, Type};
+use warpstep_uop::{Op, Operand, Relation, Type, Width};
 
-use super::Inst;
 use super::float::{flush_mode, single};
+use super::{Inst, half};
 use crate::lower::{Context, Outcome, Value, imm};
 use crate::syntax;
 use crate::types::Class;
-use crate::types::Ty::{self, F32, F64, Pred, S32, U32};
+use crate::types::Ty::{self, *};
 
 const LESS: Relation = Relation::LESS;
 const EQUAL: Relation = Relation::EQUAL;
@@ -40,26 +40,47 @@ const RELATIONS: [(&str, Relation); 18] = [
 /// What `set` and `setp` share: a comparison, and how it combines with a predicate.
 struct Test<'t> {
     destination: &'t syntax::Operand<'t>,
-    comparison: Value,
+    /// One for each half of a pair, and else just one.
+    comparisons: Vec<Value>,
     combination: Option<(Op, Operand)>,
 }
 
 impl<'t> Test<'t> {
     fn read(cx: &mut Context, inst: &mut Inst<'t>) -> Outcome<Self> {
-        let ty = inst.ty(Ty::SCALARS)?;
+        let ty = inst.ty(&[
+            B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64, F16, F16x2, BF16, BF16x2,
+        ])?;
+        let lane = ty.lane();
         let relation = inst.required(match ty.class() {
-            Class::Float => &RELATIONS[4..],
+            _ if lane.is_float() => &RELATIONS[4..],
             Class::Bits => &RELATIONS[4..6],
-            _ if ty.lane().is_signed() => &RELATIONS[4..10],
+            _ if lane.is_signed() => &RELATIONS[4..10],
             _ => &RELATIONS[..10],
         })?;
-        let mode = flush_mode(cx, inst, ty);
+        let mode = if lane.is_narrow_float() {
+            half::flush_mode(inst, ty)
+        } else {
+            flush_mode(cx, inst, ty)
+        };
         let op = inst.choice(&[(".and", Op::And), (".or", Op::Or), (".xor", Op::Xor)]);
         let ([destination, a, b], c) = inst.operands_and(op.is_some())?;
         let sources = cx.sources([a, b], ty)?;
-        let comparison = Value::new(Op::Compare(relation), ty.lane(), &sources).with(mode);
+        let comparisons = if lane.is_narrow_float() {
+            let [a, b] =
+                sources.map(|it| cx.regroup(&[it], ty.width(), lane.width(), ty.bits() / 16));
+            let compare = |pair: (_, _)| {
+                Value::new(
+                    Op::Compare(relation),
+                    Type::F32,
+                    &<[_; 2]>::from(pair).map(|it| half::widened(cx, it, lane, mode)),
+                )
+            };
+            a.into_iter().zip(b).map(compare).collect()
+        } else {
+            vec![Value::new(Op::Compare(relation), lane, &sources).with(mode)]
+        };
         let c = c.map(|c| cx.source(c, Pred)).transpose()?;
-        Ok(Self { destination, comparison, combination: op.zip(c) })
+        Ok(Self { destination, comparisons, combination: op.zip(c) })
     }
 
     fn combine(&self, cx: &mut Context, outcome: Value) -> Value {
@@ -74,13 +95,16 @@ pub fn setp(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let test = Test::read(cx, inst)?;
     let (p, q) = cx.destination_pair(test.destination, Pred)?;
     let Some(q) = q else {
-        let result = test.combine(cx, test.comparison.clone());
+        let result = test.combine(cx, test.comparisons[0].clone());
         cx.set(p, result);
         return Ok(());
     };
-    let holds = cx.compute(test.comparison.clone());
-    let results = [Op::Mov, Op::Not].map(|op| {
-        let result = test.combine(cx, Value::new(op, Type::Pred, &[holds]));
+    // The second result is that of the upper half or, if there is none, the opposite of the first.
+    let holds = cx.compute(test.comparisons[0].clone());
+    let second =
+        test.comparisons.get(1).cloned().unwrap_or(Value::new(Op::Not, Type::Pred, &[holds]));
+    let results = [Value::copy(Type::Pred, holds), second].map(|outcome| {
+        let result = test.combine(cx, outcome);
         cx.compute(result)
     });
     cx.move_all(&[p, q], &results, Type::Pred);
@@ -88,12 +112,31 @@ pub fn setp(cx: &mut Context, inst: &mut Inst) -> Outcome {
 }
 
 pub fn set(cx: &mut Context, inst: &mut Inst) -> Outcome {
-    let ty = inst.ty(&[U32, S32, F32])?;
+    let ty = inst.ty(&[U32, S32, F32, U16, S16, F16, F16x2, BF16, BF16x2])?;
     let test = Test::read(cx, inst)?;
-    let d = cx.destination(test.destination, ty)?;
-    let holds = test.combine(cx, test.comparison.clone());
-    let (holds, yes) = (cx.compute(holds), if ty == F32 { single(1.0) } else { imm(0xffff_ffff) });
-    cx.write(d, Op::Select, ty.lane(), &[holds, yes, imm(0)]);
+    let width = Width::from_bits(ty.bits() / test.comparisons.len() as u32).unwrap_or(Width::B8);
+    if width == Width::B8 || ty.lane().is_float() && ty.lane().width() != width {
+        return Err(inst.error("has a result that does not suit its sources"));
+    }
+    let (d, yes) = (
+        cx.destination(test.destination, ty)?,
+        match ty.lane() {
+            Type::F32 => single(1.0),
+            float if float.is_float() => half::one(float),
+            _ => imm(width.mask()),
+        },
+    );
+    let mut results = Vec::new();
+    for comparison in &test.comparisons {
+        let holds = test.combine(cx, comparison.clone());
+        let lane = if width == ty.width() { ty.lane() } else { width.unsigned() };
+        results.push(Value::new(Op::Select, lane, &[cx.compute(holds), yes, imm(0)]));
+    }
+    let result = match <[_; 2]>::try_from(results) {
+        Ok(halves) => Value::new(Op::Pack, Type::U32, &halves.map(|half| cx.compute(half))),
+        Err(mut one) => one.remove(0),
+    };
+    cx.set(d, result);
     Ok(())
 }
 

@@ -1,14 +1,16 @@
-//! Conversions among integers, f32 and f64.
+//! Conversions to integers, f32 and f64.
 
 use warpstep_uop::{Flags, Op, Operand, Rounding, Type};
 
-use super::Inst;
 use super::float::{ROUNDINGS, flush_mode};
+use super::{Inst, narrow};
 use crate::lower::{Context, Fit, Mode, Outcome, Value, imm};
 use crate::types::Ty::{self, *};
 
-const TYPES: &[Ty] = &[U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
-const TO_WHOLE: &[(&str, Rounding)] = &[
+const TYPES: &[Ty] = &[
+    U8, U16, U32, U64, S8, S16, S32, S64, F32, F64, F16, BF16, TF32, F16x2, BF16x2, E4M3x2, E5M2x2,
+];
+pub const TO_WHOLE: &[(&str, Rounding)] = &[
     (".rni", Rounding::Nearest),
     (".rzi", Rounding::Zero),
     (".rmi", Rounding::Down),
@@ -20,10 +22,21 @@ pub fn cvt(cx: &mut Context, inst: &mut Inst) -> Outcome {
         return pack(cx, inst);
     }
     let (to, from) = (inst.ty(TYPES)?, inst.ty(TYPES)?);
-    let (op, mode) = conversion(cx, inst, to, from)?;
+    if to == TF32 || to.lane().is_narrow_float() {
+        return narrow::cvt(cx, inst, to, from);
+    } else if from == TF32 || from.bits() > from.lane().width().bits() {
+        return Err(inst.error("is not a conversion that PTX has"));
+    }
+    // A narrow float is widened first, which is exact.
+    let is_narrow = from.lane().is_narrow_float();
+    _ = from == BF16 && to.lane().is_float() && inst.choice(ROUNDINGS).is_some();
+    let (op, mode) = conversion(cx, inst, to, if is_narrow { F32 } else { from })?;
     let [d, a] = inst.operands()?;
     let d = cx.vector_destination(d, to, 1, Fit::Wider)?[0];
-    let a = cx.read(a, from, Fit::Wider)?;
+    let mut a = cx.read(a, from, Fit::Wider)?;
+    if is_narrow {
+        a = Value::new(Op::Convert { from: from.lane() }, Type::F32, &[cx.compute(a)]);
+    }
     let mut value = match op {
         Op::Mov => a,
         _ => Value::new(op, to.lane(), &[cx.compute(a)]).with(mode),

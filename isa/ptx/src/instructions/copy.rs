@@ -113,7 +113,7 @@ fn bulk(cx: &mut Context, inst: &mut Inst, reduction: Option<AtomicOp>) -> Outco
     let typed = reduction.filter(|_| dimensions.is_none()).map(|op| {
         Ok::<_, crate::lower::Refusal>((
             op,
-            inst.ty(&[B32, U32, S32, B64, U64, S64, F32, F64])?.lane(),
+            inst.ty(&[B32, U32, S32, B64, U64, S64, F32, F64, F16, BF16])?.lane(),
         ))
     });
     let typed = typed.transpose()?;

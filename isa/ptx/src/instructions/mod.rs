@@ -10,12 +10,14 @@ mod control;
 mod convert;
 mod copy;
 mod float;
+mod half;
 mod hint;
 mod inst;
 mod integer;
 mod mbarrier;
 mod memory;
 mod moves;
+mod narrow;
 mod pending;
 pub mod special;
 mod synchronise;
@@ -30,23 +32,25 @@ use warpstep_uop::{Diagnostic, Op, did_you_mean};
 use crate::lower::{Context, Outcome};
 use crate::syntax::Instruction;
 use inst::Inst;
-use pending::{Form, NARROW, narrow};
+use pending::Form;
 
 type Lower = fn(&mut Context, &mut Inst) -> Outcome;
 
 enum Support {
     Whole(Lower),
+    /// The second is for f16 and bf16.
+    WithHalves(Lower, Lower),
     /// The forms that have one of these modifiers are not simulated.
     Except(Lower, &'static [&'static str], Form),
     Pending(Form),
 }
 
-use Support::{Except, Pending, Whole};
+use Support::{Except, Pending, Whole, WithHalves};
 
 const OPCODES: &[(&str, Support)] = &[
-    ("abs", Except(arithmetic::abs, NARROW, narrow(2..=2))),
+    ("abs", WithHalves(arithmetic::abs, |cx, inst| half::sign(cx, inst, Op::Abs))),
     ("activemask", Whole(warp::activemask)),
-    ("add", Except(arithmetic::add, NARROW, narrow(3..=3))),
+    ("add", WithHalves(arithmetic::add, |cx, inst| half::arithmetic(cx, inst, Op::Add))),
     ("addc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Add))),
     ("alloca", Pending(pending::stack(2..=3))),
     ("and", Whole(|cx, inst| bits::logic(cx, inst, Op::And))),
@@ -71,18 +75,18 @@ const OPCODES: &[(&str, Support)] = &[
     ("cos", Whole(|cx, inst| float::elementary(cx, inst, Op::Cos))),
     ("cp", Except(copy::cp, pending::LATER_COPIES, pending::COPY)),
     ("createpolicy", Whole(hint::createpolicy)),
-    ("cvt", Except(convert::cvt, NARROW, pending::CONVERSION)),
+    ("cvt", Except(convert::cvt, pending::LATER_FORMATS, pending::CONVERSION)),
     ("cvta", Whole(memory::cvta)),
     ("discard", Whole(hint::discard)),
     ("div", Whole(arithmetic::div)),
     ("dp2a", Whole(integer::dp2a)),
     ("dp4a", Whole(integer::dp4a)),
     ("elect", Whole(warp::elect)),
-    ("ex2", Except(float::ex2, NARROW, narrow(2..=2))),
+    ("ex2", WithHalves(float::ex2, |cx, inst| half::elementary(cx, inst, Op::Exp2))),
     ("exit", Whole(control::exit)),
     ("fabric", Pending(pending::UNCHECKED)),
     ("fence", Whole(synchronise::fence)),
-    ("fma", Except(float::fma, NARROW, narrow(4..=4))),
+    ("fma", WithHalves(float::fma, |cx, inst| half::arithmetic(cx, inst, Op::MulAdd))),
     ("fns", Whole(bits::fns)),
     ("getctarank", Whole(cluster::getctarank)),
     ("griddepcontrol", Whole(hint::griddepcontrol)),
@@ -98,18 +102,18 @@ const OPCODES: &[(&str, Support)] = &[
     ("madc", Whole(integer::madc)),
     ("mapa", Whole(cluster::mapa)),
     ("match", Pending(pending::MATCH)),
-    ("max", Except(arithmetic::max, NARROW, narrow(3..=3))),
+    ("max", WithHalves(arithmetic::max, |cx, inst| half::extreme(cx, inst, Op::Max))),
     ("mbarrier", Whole(mbarrier::mbarrier)),
     ("membar", Whole(synchronise::membar)),
-    ("min", Except(arithmetic::min, NARROW, narrow(3..=3))),
+    ("min", WithHalves(arithmetic::min, |cx, inst| half::extreme(cx, inst, Op::Min))),
     ("mma", Pending(pending::MATRIX)),
     ("mov", Whole(moves::mov)),
     ("movmatrix", Pending(pending::MATRIX_MOVE)),
-    ("mul", Except(arithmetic::mul, NARROW, narrow(3..=3))),
+    ("mul", WithHalves(arithmetic::mul, |cx, inst| half::arithmetic(cx, inst, Op::Mul))),
     ("mul24", Whole(integer::mul24)),
     ("multimem", Pending(pending::UNCHECKED)),
     ("nanosleep", Whole(hint::nanosleep)),
-    ("neg", Except(arithmetic::neg, NARROW, narrow(2..=2))),
+    ("neg", WithHalves(arithmetic::neg, |cx, inst| half::sign(cx, inst, Op::Neg))),
     ("not", Whole(bits::not)),
     ("or", Whole(|cx, inst| bits::logic(cx, inst, Op::Or))),
     ("pmevent", Whole(hint::pmevent)),
@@ -125,9 +129,9 @@ const OPCODES: &[(&str, Support)] = &[
     ("rsqrt", Whole(float::rsqrt)),
     ("sad", Whole(integer::sad)),
     ("selp", Whole(compare::selp)),
-    ("set", Except(compare::set, pending::NARROW_COMPARISONS, pending::COMPARISON)),
+    ("set", Except(compare::set, pending::PACKED_INTEGERS, pending::COMPARISON)),
     ("setmaxnreg", Whole(hint::setmaxnreg)),
-    ("setp", Except(compare::setp, NARROW, pending::COMPARISON)),
+    ("setp", Whole(compare::setp)),
     ("shf", Whole(bits::shf)),
     ("shfl", Whole(warp::shfl)),
     ("shl", Whole(bits::shl)),
@@ -141,14 +145,14 @@ const OPCODES: &[(&str, Support)] = &[
     ("stackrestore", Pending(pending::stack(1..=1))),
     ("stacksave", Pending(pending::stack(1..=1))),
     ("stmatrix", Pending(pending::MATRIX_MOVE)),
-    ("sub", Except(arithmetic::sub, NARROW, narrow(3..=3))),
+    ("sub", WithHalves(arithmetic::sub, |cx, inst| half::arithmetic(cx, inst, Op::Sub))),
     ("subc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Sub))),
     ("suld", Pending(pending::SURFACE)),
     ("suq", Pending(pending::IMAGE_QUERY)),
     ("sured", Pending(pending::SURFACE)),
     ("sust", Pending(pending::SURFACE)),
     ("szext", Whole(bits::szext)),
-    ("tanh", Except(float::tanh, NARROW, narrow(2..=2))),
+    ("tanh", WithHalves(float::tanh, |cx, inst| half::elementary(cx, inst, Op::Tanh))),
     ("tcgen05", Pending(pending::UNCHECKED)),
     ("tensormap", Except(tensor_map::tensormap, &[".swizzle_atomicity"], pending::UNCHECKED)),
     ("testp", Whole(compare::testp)),
@@ -199,6 +203,11 @@ pub fn lower(cx: &mut Context, instruction: &Instruction) -> Outcome {
     let mut inst = Inst::new(instruction)?;
     match support {
         Whole(lower) => lower(cx, &mut inst),
+        WithHalves(lower, halves) => {
+            let has_halves =
+                instruction.modifiers.iter().any(|modifier| half::MARKS.contains(&modifier.text));
+            (if has_halves { halves } else { lower })(cx, &mut inst)
+        }
         Except(lower, marks, form) => {
             match instruction.modifiers.iter().find(|modifier| marks.contains(&modifier.text)) {
                 Some(mark) => form.check(cx, &mut inst, format!("`{name}` with `{}`", mark.text)),

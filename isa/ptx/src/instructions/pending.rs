@@ -33,15 +33,26 @@ const fn form(modifiers: &'static [&'static str], operands: RangeInclusive<usize
     Form { modifiers, operands }
 }
 
-/// The floats of fewer than 32 bits.
-pub const NARROW: &[&str] = &[
-    ".f16", ".f16x2", ".bf16", ".bf16x2", ".tf32", ".e4m3x2", ".e5m2x2", ".e2m1x2", ".e2m3x2",
-    ".e3m2x2", ".e4m3x4", ".e5m2x4", ".e2m1x4", ".e2m3x4", ".e3m2x4", ".ue8m0x2", ".ue5m3x2",
+/// What conversions gained after Hopper.
+pub const LATER_FORMATS: &[&str] = &[
+    ".e2m1x2",
+    ".e2m3x2",
+    ".e3m2x2",
+    ".e4m3x4",
+    ".e5m2x4",
+    ".e2m1x4",
+    ".e2m3x4",
+    ".e3m2x4",
+    ".ue8m0x2",
+    ".ue5m3x2",
     ".s2f6x2",
+    ".rs",
+    ".pzo",
+    ".scaled::n1::ue8m0",
+    ".scaled::n2::ue8m0",
 ];
-pub const NARROW_COMPARISONS: &[&str] =
-    &[".f16", ".f16x2", ".bf16", ".bf16x2", ".u8x4", ".s8x4", ".u16x2", ".s16x2"];
-pub const ODD_ATOMICS: &[&str] = &[".f16", ".f16x2", ".bf16", ".bf16x2", ".b128"];
+pub const PACKED_INTEGERS: &[&str] = &[".u8x4", ".s8x4", ".u16x2", ".s16x2"];
+pub const ODD_ATOMICS: &[&str] = &[".b128"];
 
 const SCALARS: &str = ".b8 .b16 .b32 .b64 .b128 .u8 .u16 .u32 .u64 .s8 .s16 .s32 .s64 .f32 .f64";
 const HALVES: &str = ".f16 .f16x2 .bf16 .bf16x2";

@@ -21,13 +21,19 @@ const F64_QUIET: u64 = 1 << 51;
 #[derive(Clone, Copy)]
 pub struct Flushed<const SOURCES: bool = true>(f32);
 
-/// A float as an operation sees it: `f32`, [`Flushed`] or `f64`.
+/// A float as an operation sees it: `f32`, [`Flushed`], `f64` or a narrow one.
 pub trait Float: Value {
     type Host: Host;
 
     fn host(self) -> Self::Host;
     /// The outcome of an operation on `sources`, whose NaN it passes on if its type does that.
     fn result<const N: usize>(value: Self::Host, sources: [Self; N]) -> Self;
+
+    /// `a * b + c`, such that making it this type rounds it once.
+    #[inline(always)]
+    fn fused(a: Self::Host, b: Self::Host, c: Self::Host, has_fma: bool) -> Self::Host {
+        a.fused(b, c, has_fma)
+    }
 }
 
 impl Value for f32 {
@@ -319,6 +325,14 @@ fn sum_to_odd(a: f64, b: f64) -> f64 {
     let error = (a - (sum - b_part)) + (b - b_part);
     let inexact = error.abs() > 0.0;
     if inexact & (sum.to_bits() & 1 == 0) { sum.neighbour(error > 0.0) } else { sum }
+}
+
+/// `a * b + c`, made odd if inexact.
+#[inline(always)]
+pub fn fused_to_odd(a: f32, b: f32, c: f32) -> f32 {
+    let wide = sum_to_odd(product(a, b), c.into());
+    let truncated = narrow(wide, Rounding::Zero);
+    f32::from_bits(truncated.to_bits() | u32::from(f64::from(truncated) != wide))
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@
 mod approximate;
 mod float;
 mod integer;
+mod narrow;
 pub mod table;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,8 @@ mod value;
 
 use warpstep_uop::{Flags, Op, Rounding, Type, Uop};
 
-pub use float::{Float, Flushed};
+pub use float::{Float, Flushed, extreme};
+pub use narrow::{Brain, E4m3, E5m2, Half};
 pub use value::{Sources, Value};
 
 use crate::simd::stateless;

@@ -6,7 +6,7 @@ use warpstep_uop::{Flags, Op, Relation, Rounding, Type, Width};
 
 use super::float::{self, Host};
 use super::integer::{self, Integer, related};
-use super::{Compile, Float, Flushed, Operation, approximate};
+use super::{Brain, Compile, E4m3, E5m2, Float, Flushed, Half, Operation, approximate};
 
 /// Evaluates `$body` with `$name` as the Rust type for `$ty`, or returns `None`.
 macro_rules! with_type {
@@ -68,10 +68,18 @@ pub fn define<C: Compile>(operation: Operation) -> Option<C::Output> {
     match op {
         _ if ty == Type::Pred => predicate::<C>(op),
         Op::Mov | Op::Select => movement::<C>(op, ty),
+        Op::Convert { from } if from.is_narrow_float() || ty.is_narrow_float() => {
+            narrow_conversion::<C>(operation, from)
+        }
         Op::Convert { from } => conversion::<C>(operation, from),
         Op::Abs | Op::Neg | Op::CopySign if ty.is_float() && !flags.contains(Flags::FLUSH) => {
             sign::<C>(op, ty)
         }
+        _ if ty == Type::F16 && flags.contains(Flags::FLUSH) => {
+            simple_arithmetic::<C, Half<true>>(operation)
+        }
+        _ if ty == Type::F16 => simple_arithmetic::<C, Half>(operation),
+        _ if ty == Type::Bf16 => simple_arithmetic::<C, Brain>(operation),
         Op::Add | Op::Sub | Op::Mul | Op::MulAdd
             if operation.normal_sources && operation.rounding == Rounding::Nearest =>
         {
@@ -104,7 +112,7 @@ fn movement<C: Compile>(op: Op, ty: Type) -> Option<C::Output> {
 }
 
 fn sign<C: Compile>(op: Op, ty: Type) -> Option<C::Output> {
-    Some(with_type!(ty, T: { F32 u32, F64 u64 } => {
+    Some(with_type!(ty.width().unsigned(), T: { U16 u16, U32 u32, U64 u64 } => {
         const SIGN: T = 1 << (T::BITS - 1);
         match op {
             Op::Abs => C::op(|(a,): (T,)| a & !SIGN),
@@ -200,7 +208,6 @@ macro_rules! float_op {
 }
 
 fn float_arithmetic<C: Compile, T: Float>(operation: Operation) -> Option<C::Output> {
-    let propagates_nan = operation.flags.contains(Flags::PROPAGATE_NAN);
     if operation.rounding != Rounding::Nearest {
         return directed_arithmetic::<C, T>(operation.op);
     }
@@ -209,17 +216,25 @@ fn float_arithmetic<C: Compile, T: Float>(operation: Operation) -> Option<C::Out
         Op::Sqrt => float_op!(C::op, |a| a.root()),
         Op::Rsqrt => float_op!(C::op, |a| T::Host::from(1.0) / a.root()),
         Op::Round => float_op!(C::op, |a| a.whole(Rounding::Nearest)),
+        Op::Compare(relation) => {
+            with_relation!(relation, R: { 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 } => {
+                C::op(|(a, b): (T, T)| related::<_, R>(a.host(), b.host()))
+            })
+        }
+        _ => return simple_arithmetic::<C, T>(operation),
+    })
+}
+
+/// What narrow floats have too.
+fn simple_arithmetic<C: Compile, T: Float>(operation: Operation) -> Option<C::Output> {
+    let propagates_nan = operation.flags.contains(Flags::PROPAGATE_NAN);
+    Some(match operation.op {
         Op::Neg => float_op!(C::op, |a| -a),
         Op::Abs => float_op!(C::op, |a| if a.negative() { -a } else { a }),
         Op::Min if propagates_nan => C::op(float::extreme::<T, false, true>),
         Op::Max if propagates_nan => C::op(float::extreme::<T, true, true>),
         Op::Min => C::op(float::extreme::<T, false, false>),
         Op::Max => C::op(float::extreme::<T, true, false>),
-        Op::Compare(relation) => {
-            with_relation!(relation, R: { 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 } => {
-                C::op(|(a, b): (T, T)| related::<_, R>(a.host(), b.host()))
-            })
-        }
         _ => return sum_or_product::<C, T>(operation),
     })
 }
@@ -233,7 +248,7 @@ fn sum_or_product<C: Compile, T: Float>(operation: Operation) -> Option<C::Outpu
             if (a == zero) | (b == zero) { zero } else { a * b }
         }),
         Op::Mul => float_op!(C::op, |a, b| a * b),
-        Op::MulAdd => float_op!(C::op, |a, b, c| a.fused(b, c, C::HAS_FMA)),
+        Op::MulAdd => float_op!(C::op, |a, b, c| T::fused(a, b, c, C::HAS_FMA)),
         _ => return None,
     })
 }
@@ -310,6 +325,26 @@ fn conversion<C: Compile>(operation: Operation, from: Type) -> Option<C::Output>
         }),
         (true, true) if flags.contains(Flags::FLUSH) => resize::<C, Flushed>(to, directed),
         (true, true) => resize::<C, f32>(to, directed),
+    })
+}
+
+fn narrow_conversion<C: Compile>(operation: Operation, from: Type) -> Option<C::Output> {
+    Some(match from {
+        Type::F32 => {
+            with_type!(operation.ty, T: { F16 Half, Bf16 Brain, E4m3 E4m3, E5m2 E5m2 } => {
+                if operation.rounding == Rounding::Nearest {
+                    C::op(#[inline(always)] |(a,): (f32,)| T::round(a, Rounding::Nearest))
+                } else {
+                    C::op(#[inline(always)] |(a, mode): (f32, Rounding)| T::round(a, mode))
+                }
+            })
+        }
+        Type::F16 if operation.flags.contains(Flags::FLUSH) => {
+            C::op(|(a,): (Half<true>,)| a.host())
+        }
+        _ => {
+            with_type!(from, T: { F16 Half, Bf16 Brain, E4m3 E4m3, E5m2 E5m2 } => C::op(|(a,): (T,)| a.host()))
+        }
     })
 }
 

@@ -136,7 +136,5 @@ pub fn swizzled(address: u64, bits: u32) -> u64 {
 }
 
 fn reduction_type(name: &str) -> Option<Type> {
-    Type::ALL
-        .into_iter()
-        .find(|&ty| name.split('.').next() == Some(&warpstep_uop::text::word(ty).replace('_', "")))
+    Type::ALL.into_iter().find(|&ty| name.split('.').next() == Some(&warpstep_uop::text::word(ty)))
 }

@@ -8,7 +8,7 @@ use super::access::{load_one, select, store_one};
 use super::site::{Window, resolve_each};
 use super::{Flow, Lanes, Step};
 use crate::LaneMask;
-use crate::lane::{Float, Flushed, Value};
+use crate::lane::{self, Brain, Float, Flushed, Half, Value};
 use crate::memory::cells::{Element, Selection};
 use crate::memory::map::Area;
 use crate::rows::{LANES, Row};
@@ -25,6 +25,8 @@ pub fn atomic<L: Level>(op: AtomicOp, ty: Type, flags: Flags) -> Option<Handler>
         }
         (AtomicOp::Add, Type::F32) => compile::<L, u32, _>(|old, b, _, _| float_add::<f32>(old, b)),
         (AtomicOp::Add, Type::F64) => compile::<L, u64, _>(|old, b, _, _| float_add::<f64>(old, b)),
+        (_, Type::F16) => narrow::<L, Half>(op),
+        (_, Type::Bf16) => narrow::<L, Brain>(op),
         (AtomicOp::Min | AtomicOp::Max, Type::S32) => extreme::<L, u32, i32>(op),
         (AtomicOp::Min | AtomicOp::Max, Type::S64) => extreme::<L, u64, i64>(op),
         _ => match ty.width() {
@@ -69,6 +71,18 @@ fn extreme<L: Level, E: Element, T: Value + Ord>(op: AtomicOp) -> Handler {
     match op {
         AtomicOp::Min => compile::<L, E, _>(|old, b, _, _| if less::<T>(b, old) { b } else { old }),
         _ => compile::<L, E, _>(|old, b, _, _| if less::<T>(old, b) { b } else { old }),
+    }
+}
+
+fn narrow<L: Level, T: Float<Cell = u32>>(op: AtomicOp) -> Handler {
+    #[inline(always)]
+    fn pick<T: Float<Cell = u32>, const MAX: bool>(old: u16, b: u16) -> u16 {
+        lane::extreme::<T, MAX, false>((T::decode(old.into()), T::decode(b.into()))).encode() as u16
+    }
+    match op {
+        AtomicOp::Min => compile::<L, u16, _>(|old, b, _, _| pick::<T, false>(old, b)),
+        AtomicOp::Max => compile::<L, u16, _>(|old, b, _, _| pick::<T, true>(old, b)),
+        _ => compile::<L, u16, _>(|old, b, _, _| float_add::<T>(old.into(), b.into()) as u16),
     }
 }
 

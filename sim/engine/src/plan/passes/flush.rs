@@ -16,7 +16,10 @@ pub fn skip_needless_flushes(code: &mut Code) {
     let is_normal =
         |source: &Operand| source.reg().map_or(!is_subnormal(source), |reg| !is_suspect[reg]);
     for item in code.pieces.iter_mut().flat_map(|piece| &mut piece.items) {
-        if flushes(&item.uop) && item.uop.src.iter().all(is_normal) {
+        if flushes(&item.uop)
+            && !matches!(item.uop.op, Op::Convert { .. })
+            && item.uop.src.iter().all(is_normal)
+        {
             match item.uop.op {
                 Op::Compare(_) | Op::Min | Op::Max => item.uop.flags -= Flags::FLUSH,
                 _ => item.normal_sources = true,

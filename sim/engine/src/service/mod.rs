@@ -57,7 +57,10 @@ impl Caller<'_, '_> {
     ) -> Served {
         self.lane = lanes.0.trailing_zeros() as usize;
         match service {
-            Service::ClusterArrive(_) => return Ok(self.arrive_at_cluster(lanes)),
+            Service::ClusterArrive(_) => {
+                self.arrive_at_cluster(lanes);
+                return Ok(());
+            }
             Service::Transfer(op) if self.serve_group(op, lanes, sources)? => return Ok(()),
             _ => {}
         }

@@ -33,9 +33,18 @@ pub struct LaunchArgs {
     /// Threads in a block [default: what the program declares, else 1]
     #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
     block: Option<String>,
+    /// Blocks in a cluster [default: what the kernel requires]
+    #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
+    cluster: Option<String>,
+    /// Let the whole grid synchronise
+    #[arg(long, help_heading = WITHOUT_FILE)]
+    cooperative: bool,
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", help_heading = WITHOUT_FILE)]
     shared_bytes: Option<String>,
+    /// The size of the heap, for `malloc` [default: 8 MiB]
+    #[arg(long, value_name = "BYTES", help_heading = WITHOUT_FILE)]
+    heap_bytes: Option<String>,
     /// The next argument: a number, a vector, NAME=FILE, NAME=DATA, or a launch file's form
     #[arg(long, allow_hyphen_values = true, help_heading = WITHOUT_FILE)]
     arg: Vec<String>,
@@ -66,7 +75,10 @@ impl LaunchArgs {
             warp_size,
             grid,
             block,
+            cluster,
+            cooperative,
             shared_bytes,
+            heap_bytes,
             arg,
             buffer,
             result,
@@ -79,7 +91,10 @@ impl LaunchArgs {
             warp_size,
             grid,
             block,
+            cluster,
+            cooperative,
             shared_bytes,
+            heap_bytes,
             buffers,
             args,
             result,

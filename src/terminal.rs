@@ -33,7 +33,7 @@ impl Output {
 
     pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
         self.attempt(|writer| {
-            serde_json::to_writer(&mut *writer, value)?;
+            value.serialize(&mut serde_json::Serializer::with_formatter(&mut *writer, Escaping))?;
             writeln!(writer)
         })
     }
@@ -51,6 +51,21 @@ impl Output {
             return Ok(());
         }
         Err(Failure::Message(format!("cannot write the output: {}", files::reason(&error))))
+    }
+}
+
+/// JSON in which even the control characters that it allows, from U+007F to U+009F, are escaped.
+struct Escaping;
+
+impl serde_json::ser::Formatter for Escaping {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        text.chars().try_for_each(|c| {
+            if c.is_control() { write!(out, "\\u{:04x}", u32::from(c)) } else { write!(out, "{c}") }
+        })
     }
 }
 

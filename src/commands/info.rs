@@ -105,6 +105,7 @@ fn facts(module: &Module, id: FuncId) -> impl Iterator<Item = (&str, String)> {
         ("shared memory", Some(shared + if dynamic { ", and dynamic" } else { "" })),
         ("local memory", (local > 0).then(|| counted(local, "byte"))),
         ("block", function.block_size.map(|size| format!("exactly {size:?}"))),
+        ("cluster", function.cluster_size.map(|size| format!("exactly {size:?}"))),
         ("threads", function.max_threads.map(|most| format!("at most {most} in a block"))),
         (
             "slots",

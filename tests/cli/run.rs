@@ -25,7 +25,7 @@ fn json_counts_source_instructions() {
     let wanted = json!({
         "kernel": "nothing", "grid": [3, 1, 1], "block": [40, 1, 1],
         "thread_instructions": 120, "warp_instructions": 6, "seconds": null,
-        "passed": true, "stop": null, "expectations": [], "buffers": {},
+        "passed": true, "stop": null, "expectations": [], "printed": "", "buffers": {},
     });
     assert_eq!(report, wanted);
 }

@@ -1,10 +1,14 @@
 //! The state of a session, and what a front end may see of it.
 
 use warpstep_engine::{FrameView, Lane, LaneMask, Location, SplitView, Stepper, Stop, WarpView};
+use warpstep_launch::quote_printed;
 use warpstep_tools::why::Step;
 use warpstep_tools::{Atlas, History, Poll};
 
 use crate::{Breakpoint, Reply, commands};
+
+/// How much is shown of what the kernel prints during a command.
+const PRINTED_LINES: usize = 40;
 
 pub struct Session<'run> {
     pub(crate) history: History<'run>,
@@ -46,7 +50,15 @@ impl<'run> Session<'run> {
     /// # Errors
     /// Says what is wrong with the command, which then has changed nothing.
     pub fn execute(&mut self, line: &str, poll: Poll) -> Reply {
-        commands::execute(self, line, poll).map(|text| text.trim_end().to_owned())
+        let earlier = self.now().printed().len();
+        let reply = commands::execute(self, line, poll)?;
+        let text = format!("{}\n{reply}", self.printed(earlier, PRINTED_LINES));
+        Ok(text.strip_prefix('\n').unwrap_or(&text).trim_end().to_owned())
+    }
+
+    /// The last lines that the kernel has printed, after so many calls of `printf`.
+    pub(crate) fn printed(&self, calls: usize, most_lines: usize) -> String {
+        quote_printed(&self.now().printed().skip(calls).collect::<Vec<_>>().concat(), most_lines)
     }
 
     pub fn has_quit(&self) -> bool {

@@ -35,6 +35,8 @@ pub struct Launch {
 
 impl Launch {
     pub const WORKSPACE_BYTES: u64 = 64;
+    /// CUDA's default.
+    pub const HEAP_BYTES: u64 = 8 << 20;
 
     /// A launch with no arguments, bindings or dynamic shared memory.
     pub fn new(function: FuncId, grid: [u32; 3], block: [u32; 3]) -> Self {
@@ -45,7 +47,7 @@ impl Launch {
             block,
             cluster: None,
             workspace: None,
-            heap_bytes: 8 << 20,
+            heap_bytes: Self::HEAP_BYTES,
             shared_bytes: 0,
             args,
             result: None,

@@ -21,6 +21,7 @@ pub struct Report<'a> {
     passed: bool,
     stop: Option<Value>,
     expectations: Vec<Value>,
+    printed: String,
     /// Those of `--print`.
     buffers: BTreeMap<&'a str, Printed<'a>>,
 }
@@ -49,6 +50,7 @@ impl<'a> Report<'a> {
             passed: verdict.passed(),
             stop: run.outcome.stop.as_ref().map(|found| stop(&job.module, found)),
             expectations: verdict.checks.iter().map(expectation).collect(),
+            printed: String::from_utf8_lossy(&run.outcome.printed).into(),
             buffers: printed.iter().map(entry).collect(),
         }
     }
@@ -91,6 +93,9 @@ fn expectation(check: &Check) -> Value {
     match check {
         &Check::Finding { kind, found } => {
             json!({"finding": stop_name(StopKind::Fault(kind)), "holds": found})
+        }
+        Check::Prints { difference } => {
+            json!({"prints": true, "holds": difference.is_none(), "difference": difference})
         }
         Check::Skipped { buffer } => json!({"buffer": buffer, "holds": null}),
         Check::Contents { buffer, mismatch: None } => json!({"buffer": buffer, "holds": true}),

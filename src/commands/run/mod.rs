@@ -56,6 +56,11 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
     let run = progress::run(&mut job, &options)?;
     let verdict = job.judge(&run.outcome)?;
+    let has_data = !printed.is_empty() || args.save.iter().any(Save::is_stream);
+    let text = String::from_utf8_lossy(&run.outcome.printed);
+    if !args.json && !text.is_empty() {
+        show_text(out, &text, has_data)?;
+    }
     report(&job, &run, &verdict);
     if verdict.unexpected_stop.is_none() {
         args.save.iter().try_for_each(|save| save.write(&job))?;
@@ -65,7 +70,7 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
 
     if args.json {
         out.json(&json::Report::new(&job, &run, &verdict, &printed))?;
-    } else if printed.is_empty() && !args.save.iter().any(Save::is_stream) {
+    } else if !has_data && text.is_empty() {
         writeln!(out, "{}", summary(&job, &run, &verdict))?;
     } else {
         // Standard output is left to the data.
@@ -82,6 +87,17 @@ pub fn status(verdict: &Verdict) -> Status {
         _ if verdict.passed() => Status::Success,
         _ => Status::Failed,
     }
+}
+
+/// What the kernel printed gives way to buffers, and goes to standard error.
+fn show_text(out: &mut Output, text: &str, has_data: bool) -> Result<()> {
+    let text = text.strip_suffix('\n').unwrap_or(text);
+    if has_data {
+        terminal::note(text);
+        return Ok(());
+    }
+    writeln!(out, "{text}")?;
+    out.flush()
 }
 
 fn report(job: &Job, run: &Run, verdict: &Verdict) {

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use warpstep_engine::Options;
-use warpstep_launch::{Error, Job, Recorder, Spec, Verdict};
+use warpstep_launch::{Error, Job, Recorder, Spec, Verdict, quote_printed};
 
 use super::select::Case;
+
+/// How much of what a failing launch printed is shown.
+const PRINTED_LINES: usize = 20;
 
 pub struct Finished<'a> {
     pub path: &'a Path,
@@ -67,5 +70,11 @@ fn judge(
     if let Some(recorder) = recorder {
         *recorded = recorder.record(&mut job, &outcome)?;
     }
-    job.judge(&outcome)
+    let mut verdict = job.judge(&outcome)?;
+    let last = verdict.problems.last_mut().and_then(|problem| problem.diagnostics.last_mut());
+    if let Some(last) = last.filter(|_| !outcome.printed.is_empty()) {
+        let text = quote_printed(&outcome.printed, PRINTED_LINES);
+        last.notes.push(format!("the kernel printed\n{text}"));
+    }
+    Ok(verdict)
 }

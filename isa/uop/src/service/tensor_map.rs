@@ -1,5 +1,7 @@
 //! The descriptor of a tensor, which a launch or a kernel writes and tile copies read.
 
+use crate::limits;
+
 /// A tensor in global memory, and the box that a copy moves. Dimensions go from the innermost out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TensorMap {
@@ -54,6 +56,47 @@ impl TensorMap {
     pub const BOX_SIDES: usize = 52;
     pub const STRIDES: usize = 72;
     pub const STEPS: usize = 112;
+
+    /// Gives the name and size of its elements.
+    ///
+    /// # Errors
+    /// Says which of the hardware's rules it breaks.
+    pub fn check(&self) -> Result<(&'static str, u32), String> {
+        let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
+        let &(name, size) =
+            Self::ELEMENTS.get(self.element as usize).ok_or("it has no type of element")?;
+        let rank = self.rank as usize;
+        require(rank < Self::MOST_DIMENSIONS, "a tensor has 1 to 5 dimensions")?;
+        let (sides, steps) = (&self.box_sides[..=rank], &self.steps[..=rank]);
+        require(sides.iter().all(|side| (1..=256).contains(side)), "a box has sides of 1 to 256")?;
+        require(steps.iter().all(|step| (1..=8).contains(step)), "a box has steps of 1 to 8")?;
+        let row = sides[0] * size;
+        require(row.is_multiple_of(16), "a row of its box must be a multiple of 16 bytes")?;
+        require(
+            !(1..=3).contains(&self.swizzle) || row <= 16 << self.swizzle,
+            "a row of its box cannot be longer than its swizzle",
+        )?;
+        require(
+            self.strides[..rank]
+                .iter()
+                .chain([&self.address])
+                .all(|bytes| bytes.is_multiple_of(16)),
+            "its address and strides must be multiples of 16 bytes",
+        )?;
+        let elements: u64 = (0..=rank).map(|axis| u64::from(self.taken(axis))).product();
+        limits::SHARED_BYTES.check(elements * u64::from(size)).map_err(|why| why.to_string())?;
+        Ok((name, size))
+    }
+
+    /// From one element that a copy takes to the next. The innermost dimension takes them all.
+    pub fn step(&self, axis: usize) -> u32 {
+        if axis == 0 { 1 } else { self.steps[axis].into() }
+    }
+
+    /// How many elements a copy takes along a side of the box.
+    pub fn taken(&self, axis: usize) -> u32 {
+        self.box_sides[axis].div_ceil(self.step(axis))
+    }
 
     pub fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
         let read = |start: usize, size: usize| {

@@ -19,6 +19,7 @@ pub const TOPICS: &[(&str, Topic)] = &[
     ("breakpoints", |session, rest| no_arguments(rest).map(|()| breakpoints(session))),
     ("blocks", |session, rest| no_arguments(rest).map(|()| blocks(session))),
     ("buffers", |session, rest| no_arguments(rest).map(|()| buffers(session))),
+    ("printed", |session, rest| no_arguments(rest).map(|()| printed(session))),
 ];
 
 const NOT_RESIDENT: &str = "the focused block has finished; `focus block N` goes back to it";
@@ -31,6 +32,11 @@ pub fn info(session: &Session, arguments: &str) -> Reply {
         other => other,
     };
     pick("topic", topic, TOPICS, |topic| topic.0)?.1(session, rest)
+}
+
+fn printed(session: &Session) -> String {
+    let text = session.printed(0, usize::MAX);
+    if text.is_empty() { "The kernel has printed nothing so far.".into() } else { text }
 }
 
 fn mark(is_focused: bool) -> char {

@@ -73,7 +73,7 @@ const COMMANDS: &[Command] = &[
     command(&["set"], "PLACE[@LANE|@all] = EXPRESSION", "change the focused thread's value, and so the future", |s, a, _| data::set(s, a)),
     command(&["why", "w"], "PLACE [DEPTH]", "show the instructions that made a value", data::why),
     command(&["jump", "j"], "N", "go to instruction #N of the last `why`", moving::jump),
-    command(&["info", "i"], "warps|splits|registers|breakpoints|blocks|buffers", "list those", |s, a, _| info::info(s, a)),
+    command(&["info", "i"], "warps|splits|registers|breakpoints|blocks|buffers|printed", "list those", |s, a, _| info::info(s, a)),
     command(&["backtrace", "bt", "where"], "", "list the focused thread's calls", |s, a, _| no_arguments(a).and_then(|()| info::backtrace(s))),
     command(&["list", "l"], "[LOCATION]", "show the program around an instruction", |s, a, _| info::list(s, a)),
     command(&["help", "h"], "[COMMAND]", "list the commands, or explain one", |_, a, _| help(a)),

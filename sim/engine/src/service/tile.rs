@@ -1,14 +1,11 @@
 //! Cuts the copy of a tensor's box into pieces.
 
-use warpstep_uop::{TensorMap, Type, limits};
+use warpstep_uop::{TensorMap, Type};
 
 use super::memory::Run;
 use super::transfer::Piece;
 use super::{Caller, Refusal, Served, trap};
 use crate::{StopKind, Timing};
-
-/// A swizzle keeps this many bytes together.
-const CHUNK: u32 = 16;
 
 /// What a load gives outside the tensor, when asked for NaNs. It is one in every float type.
 const NAN_FILL: u16 = 0x7ff7;
@@ -30,7 +27,8 @@ impl Caller<'_, '_> {
             &mut bytes,
         )?;
         let map = TensorMap::from_bytes(&bytes);
-        let (name, size, counts) = check(&map, corner.len())?;
+        let (name, size) = check(&map, corner.len())?;
+        let counts: Vec<_> = (0..corner.len()).map(|axis| map.taken(axis)).collect();
         let (start, total) = (shared, counts.iter().product::<u32>() * size);
         self.check(Run { address: start, len: total, align: 128, what: "tile" }, loads)?;
 
@@ -63,52 +61,18 @@ impl Caller<'_, '_> {
     }
 }
 
-/// Gives the type and size of the elements, and how many the box has along each side.
-fn check(map: &TensorMap, dimensions: usize) -> Served<(&'static str, u32, Vec<u32>)> {
-    let invalid = |why: &str| trap(format!("the tensor map is not valid: {why}"));
-    let &(name, size) = TensorMap::ELEMENTS
-        .get(map.element as usize)
-        .ok_or_else(|| invalid("it has no type of element"))?;
-    if map.rank as usize + 1 != dimensions {
-        return Err(invalid(&format!(
-            "it has {} dimensions, and the copy {dimensions}",
-            u64::from(map.rank) + 1
-        )));
-    }
+/// Gives the name and size of the elements.
+fn check(map: &TensorMap, dimensions: usize) -> Served<(&'static str, u32)> {
     if map.interleave != 0 || map.swizzle > 3 {
         let message =
             "an interleaved tensor, or a swizzle of 96 bytes, is not simulated yet".into();
         return Err(Box::new(Refusal { kind: StopKind::Unsupported, message }));
     }
-    let (sides, steps) = (&map.box_sides[..dimensions], &map.steps[..dimensions]);
-    if sides.iter().any(|side| !(1..=256).contains(side))
-        || steps.iter().any(|step| !(1..=8).contains(step))
-    {
-        return Err(invalid("a box has sides of 1 to 256, and steps of 1 to 8"));
+    let element = map.check().map_err(|why| trap(format!("the tensor map is not valid: {why}")))?;
+    match map.rank as usize + 1 {
+        own if own == dimensions => Ok(element),
+        own => Err(trap(format!("a {dimensions}-D copy cannot use the map of a {own}-D tensor"))),
     }
-    let row = sides[0] * size;
-    if !row.is_multiple_of(CHUNK) || (map.swizzle != 0 && row > CHUNK << map.swizzle) {
-        return Err(invalid(
-            "a row of its box must be a multiple of 16 bytes, and within any swizzle",
-        ));
-    }
-    if !map.strides[..dimensions - 1]
-        .iter()
-        .chain([&map.address])
-        .all(|bytes| bytes.is_multiple_of(CHUNK.into()))
-    {
-        return Err(invalid("its address and strides must be multiples of 16 bytes"));
-    }
-    let counts: Vec<_> =
-        (0..dimensions).map(|axis| sides[axis].div_ceil(step(map, axis))).collect();
-    let total = counts.iter().map(|&count| u64::from(count)).product::<u64>() * u64::from(size);
-    limits::SHARED_BYTES.check(total).map_err(|why| invalid(&why.to_string()))?;
-    Ok((name, size, counts))
-}
-
-/// Without interleaving, the innermost dimension takes every element.
-fn step(map: &TensorMap, axis: usize) -> u32 {
-    if axis == 0 { 1 } else { map.steps[axis].into() }
 }
 
 /// The address of the box's `index`th element, if the tensor has it.
@@ -121,7 +85,7 @@ fn element(
 ) -> Option<u64> {
     let mut address = map.address;
     for (axis, (&first, &count)) in corner.iter().zip(counts).enumerate() {
-        let position = i64::from(first as i32) + i64::from(index % count * step(map, axis));
+        let position = i64::from(first as i32) + i64::from(index % count * map.step(axis));
         let position =
             u64::try_from(position).ok().filter(|&position| position < map.sides[axis].into())?;
         let stride = axis.checked_sub(1).map_or(size.into(), |outer| map.strides[outer]);

@@ -74,6 +74,11 @@ impl<'run> Stepper<'run> {
         outcome.map(|outcome| self.outcome = outcome)
     }
 
+    /// The text of each call of `printf` so far, in the order of the calls.
+    pub fn printed(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.worker().runner.context.printed.texts.iter().map(|(_, text)| &**text)
+    }
+
     /// How many times warps have executed an instruction so far.
     pub fn executions(&self, location: Location) -> u64 {
         self.segments.get(&location).map_or(0, |&pc| self.worker().runner.recorder.executions[pc])

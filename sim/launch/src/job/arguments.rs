@@ -1,9 +1,9 @@
 //! Holds a launch's arguments and result to the function's signature.
 
 use warpstep_engine::{Argument, Launch, Memory, Rows};
-use warpstep_uop::{Diagnostic, Function, FunctionKind, Module, Param, Span, Type};
+use warpstep_uop::{Diagnostic, Function, FunctionKind, Module, Param, Span, TensorMap, Type};
 
-use super::{Buffer, Buffers};
+use super::{Buffer, Buffers, tensor};
 use crate::data::{ElementType, Number};
 use crate::spec::{Arg, Name, Parts, Spanned};
 use crate::usage::{self, Usage};
@@ -14,13 +14,13 @@ pub(super) fn pass(
     module: &Module,
     parts: &Parts,
     buffers: &Buffers,
-    memory: &Memory,
+    memory: &mut Memory,
     launch: &mut Launch,
 ) -> Result<(), Diagnostic> {
     let function = &module.functions[launch.function];
     let sides = launch.grid.iter().chain(&launch.block);
     let threads = sides.fold(1u64, |threads, &side| threads.saturating_mul(side.into()));
-    let call = Call { module, function, buffers, memory, threads };
+    let mut call = Call { module, function, buffers, memory, threads };
     let (wanted, given) = (function.params.len(), parts.args.len());
     if given != wanted {
         let span = parts.args.get(wanted).or(parts.args.last()).map(|arg| arg.span);
@@ -40,12 +40,12 @@ struct Call<'a> {
     module: &'a Module,
     function: &'a Function,
     buffers: &'a Buffers,
-    memory: &'a Memory,
+    memory: &'a mut Memory,
     threads: u64,
 }
 
 impl Call<'_> {
-    fn argument(&self, index: usize, arg: &Spanned<Arg>) -> Result<Argument, Diagnostic> {
+    fn argument(&mut self, index: usize, arg: &Spanned<Arg>) -> Result<Argument, Diagnostic> {
         let param = &self.function.params[index];
         let bytes = |bytes: Result<_, String>| bytes.map(Argument::Bytes);
         let argument = match &arg.value {
@@ -62,6 +62,10 @@ impl Call<'_> {
                     return Err(Diagnostic::error(arg.span, message));
                 }
                 bytes(self.address(param, self.memory.address(buffer.id) + offset))
+            }
+            Arg::TensorMap(tensor) => {
+                let map = tensor::encode(tensor, arg.span, self.buffers, self.memory)?;
+                bytes(self.tensor_map(param, map))
             }
             Arg::Each(_) if self.function.kind == FunctionKind::Kernel => {
                 let message = "`Each` is for functions; a kernel's threads share their arguments";
@@ -135,6 +139,22 @@ impl Call<'_> {
             return Err(format!("this is an address of {needed} bytes"));
         }
         Ok(address.to_le_bytes()[..param.size as usize].to_vec())
+    }
+
+    /// The map itself or, for a parameter that is a pointer, the address of a copy in global memory.
+    fn tensor_map(
+        &mut self,
+        param: &Param,
+        map: [u8; TensorMap::BYTES],
+    ) -> Result<Vec<u8>, String> {
+        if param.size as usize == map.len() {
+            return Ok(map.into());
+        }
+        let copy = self.memory.allocate("a tensor map", map.len() as u64);
+        let copy = copy.map_err(|why| why.to_string())?;
+        self.memory.bytes_mut(copy).copy_from_slice(&map);
+        self.address(param, self.memory.address(copy))
+            .map_err(|_| format!("this is a tensor map of {} bytes, or its address", map.len()))
     }
 
     fn result(&self, name: &Name) -> Result<Rows, Diagnostic> {

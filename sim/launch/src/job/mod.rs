@@ -6,6 +6,7 @@ mod bless;
 mod buffers;
 mod call;
 mod compare;
+mod tensor;
 mod verdict;
 mod warnings;
 
@@ -18,7 +19,7 @@ use buffers::Buffers;
 pub use call::Value;
 pub use compare::{Difference, Mismatch};
 pub use verdict::{Check, Verdict};
-use warpstep_engine::{Launch, LaunchError, MAX_LANES, Memory, Options, Outcome};
+use warpstep_engine::{BufferId, Launch, LaunchError, MAX_LANES, Memory, Options, Outcome};
 use warpstep_uop::{Diagnostic, FuncId, Module, Target, limits};
 
 use crate::program::Wanted;
@@ -73,6 +74,7 @@ impl Job {
                 limits::GRID_SIDE | limits::GRID_BLOCKS => {
                     parts.grid.as_ref().map(|grid| grid.span)
                 }
+                limits::CLUSTER_BLOCKS => parts.cluster.as_ref().map(|cluster| cluster.span),
                 limits::SHARED_BYTES => parts.shared_bytes.as_ref().map(|bytes| bytes.span),
                 _ => None,
             },
@@ -132,7 +134,9 @@ fn lay_out(
     let grid = parts.grid.as_deref().copied().unwrap_or([1; 3]);
     let block = parts.block.as_deref().copied().or(declared_block).unwrap_or([1; 3]);
     let mut launch = Launch {
-        cluster: module.functions[function].cluster_size,
+        cluster: parts.cluster.as_deref().copied().or(module.functions[function].cluster_size),
+        workspace: parts.cooperative.then(|| workspace(memory)).transpose()?,
+        heap_bytes: parts.heap_bytes.as_deref().copied().unwrap_or(Launch::HEAP_BYTES),
         shared_bytes: parts.shared_bytes.as_deref().copied().unwrap_or(0),
         bindings: bindings::bindings(module, parts, &buffers, memory)?,
         ..Launch::new(function, grid, block)
@@ -141,6 +145,11 @@ fn lay_out(
     arguments::pass(module, parts, &buffers, memory, &mut launch)?;
     bindings::check_complete(module, &launch)?;
     Ok((launch, buffers))
+}
+
+fn workspace(memory: &mut Memory) -> Result<BufferId, Diagnostic> {
+    let buffer = memory.allocate("the grid's workspace", Launch::WORKSPACE_BYTES);
+    buffer.map_err(|why| Diagnostic::error(None, why.to_string()))
 }
 
 fn set_warp_size(target: &mut Target, size: &Spanned<u64>) -> Result<(), Diagnostic> {

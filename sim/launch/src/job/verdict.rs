@@ -11,7 +11,7 @@ use super::buffers::unreadable;
 use super::compare::{Difference, Mismatch, compare};
 use crate::data::Reader;
 use crate::spec::{Contents, Expectation};
-use crate::{Array, Buffer, Error, counted, explain_stop};
+use crate::{Array, Buffer, Error, counted, explain_stop, printed};
 
 /// Whether a run did what its launch expects.
 #[derive(Clone, Debug)]
@@ -35,6 +35,9 @@ pub enum Check {
     Skipped {
         buffer: String,
     },
+    Prints {
+        difference: Option<String>,
+    },
     Finding {
         kind: FaultKind,
         found: bool,
@@ -49,7 +52,12 @@ impl Verdict {
 
 impl Check {
     pub fn holds(&self) -> bool {
-        matches!(self, Self::Contents { mismatch: None, .. } | Self::Finding { found: true, .. })
+        matches!(
+            self,
+            Self::Contents { mismatch: None, .. }
+                | Self::Prints { difference: None }
+                | Self::Finding { found: true, .. }
+        )
     }
 }
 
@@ -91,6 +99,9 @@ impl Job {
                 &Expectation::Fault(kind) => {
                     Check::Finding { kind, found: stopped == Some(StopKind::Fault(kind)) }
                 }
+                Expectation::Prints { text, any_order } => Check::Prints {
+                    difference: printed::difference(&outcome.printed, text, *any_order),
+                },
                 Expectation::Contents(contents) => {
                     let buffer = contents.buffer.value.clone();
                     match unexpected {
@@ -112,7 +123,7 @@ impl Job {
     pub(super) fn expected_contents(&self) -> impl Iterator<Item = &Contents> {
         self.spec.parts.expect.iter().filter_map(|expectation| match &expectation.value {
             Expectation::Contents(contents) => Some(contents),
-            Expectation::Fault(_) => None,
+            _ => None,
         })
     }
 
@@ -134,6 +145,7 @@ fn explain(check: &Check, span: Span) -> Option<Diagnostic> {
         Check::Finding { kind, found: false } => {
             Some(error(format!("the launch expects {kind:?}, and the run ended without it")))
         }
+        Check::Prints { difference } => difference.clone().map(error),
         Check::Contents { buffer, mismatch: Some(Mismatch::Size { got, wanted }) } => {
             let [got, wanted] = [got, wanted]
                 .map(|layout| format!("{layout} ({})", counted(layout.bytes(), "byte")));

@@ -18,7 +18,10 @@ pub struct LaunchFlags {
     pub warp_size: Option<String>,
     pub grid: Option<String>,
     pub block: Option<String>,
+    pub cluster: Option<String>,
+    pub cooperative: bool,
     pub shared_bytes: Option<String>,
+    pub heap_bytes: Option<String>,
     pub buffers: Vec<String>,
     pub args: Vec<String>,
     pub result: Option<String>,
@@ -35,7 +38,7 @@ pub(super) fn parse(
     flags: &LaunchFlags,
     positional: &[&str],
 ) -> Result<Spec, Error> {
-    let table: [(&str, &[String], Apply); 10] = [
+    let table: [(&str, &[String], Apply); _] = [
         ("macros", &flags.macros, |parts, node| {
             parts.macros.push(node.spanned(node.text().into()));
             Ok(())
@@ -48,6 +51,10 @@ pub(super) fn parse(
         ("block", flags.block.as_slice(), |parts, node| set(&mut parts.block, extent(node)?)),
         ("shared-bytes", flags.shared_bytes.as_slice(), |parts, node| {
             set(&mut parts.shared_bytes, node.spanned(node.number(ElementType::U64)?))
+        }),
+        ("cluster", flags.cluster.as_slice(), |parts, node| set(&mut parts.cluster, extent(node)?)),
+        ("heap-bytes", flags.heap_bytes.as_slice(), |parts, node| {
+            set(&mut parts.heap_bytes, node.spanned(node.number(ElementType::U64)?))
         }),
         ("buffer", &flags.buffers, |parts, node| buffer(parts, node).map(drop)),
         ("arg", &flags.args, argument),
@@ -71,7 +78,7 @@ pub(super) fn parse(
         }
     }
     let source = Arc::new(Source::new("command line", text));
-    let mut parts = Parts::default();
+    let mut parts = Parts { cooperative: flags.cooperative, ..Parts::default() };
     for (span, apply) in values {
         apply(&mut parts, Node::new(&source, span)).map_err(|error| Error::new(&source, error))?;
     }

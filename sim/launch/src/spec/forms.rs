@@ -92,10 +92,15 @@ pub(super) fn argument(node: Node<'_>) -> Result<Spanned<Arg>, Diagnostic> {
             let [name, offset] = node.members("\"x\", 64")?;
             Arg::Buffer { name: name.read_spanned()?, offset: offset.number(ElementType::U64)? }
         }
+        "TensorMap" => Arg::TensorMap(Box::new(super::tensor::read(node)?)),
         "Bytes" => Arg::Bytes(values(node, ElementType::U8)?),
         "Each" => Arg::Each(buffer()?),
         _ => {
-            let ty = typed_form(node, "argument", &["Buffer", "BufferAt", "Bytes", "Each"])?;
+            let ty = typed_form(
+                node,
+                "argument",
+                &["Buffer", "BufferAt", "Bytes", "Each", "TensorMap"],
+            )?;
             Arg::Scalar(ty, node.members::<1>("1")?[0].number(ty)?)
         }
     };
@@ -115,6 +120,11 @@ enum ExpectationForm<'a> {
         rel: Option<Raw<'a>>,
         abs: Option<Raw<'a>>,
         ulp: Option<Raw<'a>>,
+    },
+    Prints {
+        text: String,
+        #[serde(default)]
+        any_order: bool,
     },
     Finding {
         kind: Finding,
@@ -152,6 +162,7 @@ pub(super) fn expectation(
             let ulp = ulp.map_or(Ok(0), |raw| node.child(raw).number(ElementType::U64))?;
             contents(buffer, to, Some(Tolerance { rel: rel?, abs: abs?, ulp }))?
         }
+        ExpectationForm::Prints { text, any_order } => Expectation::Prints { text, any_order },
         ExpectationForm::Finding { kind } => Expectation::Fault(match kind {
             Finding::OutOfBounds => FaultKind::OutOfBounds,
             Finding::Misaligned => FaultKind::Misaligned,

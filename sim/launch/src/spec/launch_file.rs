@@ -25,7 +25,11 @@ struct Launch<'a> {
     warp_size: Option<Raw<'a>>,
     grid: Option<Raw<'a>>,
     block: Option<Raw<'a>>,
+    cluster: Option<Raw<'a>>,
+    #[serde(default)]
+    cooperative: bool,
     shared_bytes: Option<Raw<'a>>,
+    heap_bytes: Option<Raw<'a>>,
     buffers: Option<Raw<'a>>,
     args: Option<Raw<'a>>,
     result: Option<Raw<'a>>,
@@ -97,6 +101,9 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
         kernel: name(launch.kernel)?,
         grid: extent(launch.grid)?,
         block: extent(launch.block)?,
+        cluster: extent(launch.cluster)?,
+        cooperative: launch.cooperative,
+        heap_bytes: field(launch.heap_bytes).map(size).transpose()?,
         shared_bytes: field(launch.shared_bytes).map(size).transpose()?,
         buffers: map(launch.buffers)?
             .map(|(name, data)| Ok((name.read_spanned()?, forms::data(data, folder)?)))

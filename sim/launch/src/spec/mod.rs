@@ -4,6 +4,7 @@ mod command_line;
 mod forms;
 mod launch_file;
 mod node;
+mod tensor;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use command_line::LaunchFlags;
 pub(crate) use launch_file::is_launch_file;
+pub(crate) use tensor::{Fill, Sides, Tensor};
 use warpstep_engine::FaultKind;
 use warpstep_uop::{Diagnostic, FuncId, Module, Source, Span};
 
@@ -43,7 +45,10 @@ pub(crate) struct Parts {
     pub warp_size: Option<Spanned<u64>>,
     pub grid: Option<Spanned<[u32; 3]>>,
     pub block: Option<Spanned<[u32; 3]>>,
+    pub cluster: Option<Spanned<[u32; 3]>>,
+    pub cooperative: bool,
     pub shared_bytes: Option<Spanned<u64>>,
+    pub heap_bytes: Option<Spanned<u64>>,
     pub buffers: Vec<(Name, Spanned<Data>)>,
     pub args: Vec<Spanned<Arg>>,
     pub result: Option<Name>,
@@ -63,6 +68,7 @@ pub(crate) enum Arg {
         name: Name,
         offset: u64,
     },
+    TensorMap(Box<Tensor>),
     Bytes(Vec<u8>),
     Each(Name),
 }
@@ -70,6 +76,7 @@ pub(crate) enum Arg {
 #[derive(Clone, Debug)]
 pub(crate) enum Expectation {
     Contents(Contents),
+    Prints { text: String, any_order: bool },
     Fault(FaultKind),
 }
 

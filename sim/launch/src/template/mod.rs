@@ -5,7 +5,8 @@ mod constants;
 use std::fmt::Write;
 
 use warpstep_uop::{
-    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Space, Special, Symbol, VarId,
+    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Service, Space, Special, Symbol,
+    TensorMap, TransferOp, VarId,
 };
 
 use crate::usage::{self, Usage};
@@ -16,6 +17,7 @@ const BUFFER_ELEMENTS: u32 = 4096;
 /// A plausible count, width or stride.
 const INTEGER: u32 = 32;
 const IMAGE: &str = "Zeros(F32, [64, 64, 4])";
+const TENSOR: &str = "Zeros(F32, [64, 64])";
 const SHARED_BYTES: u32 = 4096;
 
 /// The text of a launch of `function`, which names its program and macro libraries by these paths.
@@ -29,8 +31,7 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
         let argument = fields.argument(definition, index, usage, threads);
         fields.args.push(format!("{argument}, // {} {}", param.type_name, param.name));
     }
-    let sides = block.iter().rposition(|&side| side > 1).unwrap_or(0) + 1;
-    fields.add_variables(module, function, &constants::sizes(block, sides));
+    fields.add_variables(module, function, &constants::sizes(block, trimmed(&block).len()));
 
     let mut text = String::from("// The sizes and values are guesses: fill in your own.\n");
     if let Some(declaration) = program::demangle(&definition.name) {
@@ -40,8 +41,15 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     if !macros.is_empty() {
         _ = writeln!(text, "    macros: {macros:?},");
     }
-    _ = writeln!(text, "    kernel: {:?},\n    grid: [1],", definition.name);
-    _ = writeln!(text, "    block: {:?},", &block[..sides]);
+    let grid = definition.cluster_size.unwrap_or([1; 3]);
+    _ = writeln!(text, "    kernel: {:?},\n    grid: {:?},", definition.name, trimmed(&grid));
+    _ = writeln!(text, "    block: {:?},", trimmed(&block));
+    if definition.cluster_size.is_some() {
+        _ = writeln!(text, "    cluster: {:?},", trimmed(&grid));
+    }
+    if definition.uops().any(|uop| uop.op == Op::Special(Special::GridWorkspace)) {
+        text += "    cooperative: true,\n";
+    }
     if fields.has_dynamic_shared {
         _ = writeln!(text, "    shared_bytes: {SHARED_BYTES},");
     }
@@ -55,6 +63,11 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     section(&mut text, "args: [", &fields.args, ']');
     section(&mut text, "expect: [", &[example], ']');
     text + ")\n"
+}
+
+/// A size without its trailing ones.
+fn trimmed(sides: &[u32; 3]) -> &[u32] {
+    &sides[..=sides.iter().rposition(|&side| side > 1).unwrap_or(0)]
 }
 
 /// A block of at most one warp, in two dimensions if the function asks for a thread's row.
@@ -92,6 +105,10 @@ impl Fields {
                 self.buffers.push(format!("{name:?}: Iota({ty}, {}),", vector_rows(ty, threads)));
                 return format!("Each({name:?})");
             }
+            _ if param.size as usize == TensorMap::BYTES && copies_tiles(function) => {
+                self.buffers.push(format!("{name:?}: {TENSOR},"));
+                return format!("TensorMap(buffer: {name:?}, box: [8, 8])");
+            }
             Usage::Pointer(ty) => {
                 let (ty, count) = (ty.unwrap_or(ElementType::U32), BUFFER_ELEMENTS.max(threads));
                 self.buffers.push(format!("{name:?}: Zeros({ty}, {count}),"));
@@ -124,6 +141,13 @@ impl Fields {
             self.bind.push(format!("{name:?}: {name:?},"));
         }
     }
+}
+
+fn copies_tiles(function: &Function) -> bool {
+    use TransferOp::{LoadTile, StoreTile};
+    function
+        .uops()
+        .any(|uop| matches!(uop.op, Op::Service(Service::Transfer(LoadTile | StoreTile(_)))))
 }
 
 fn slot_data(module: &Module, function: &Function, slot: VarId, sizes: &str) -> String {

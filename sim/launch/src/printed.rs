@@ -1,0 +1,38 @@
+//! What a kernel prints: showing it, and holding it to an expectation.
+
+use crate::counted;
+
+/// The last lines of it, each after a bar and with no control characters.
+pub fn quote_printed(printed: &[u8], most_lines: usize) -> String {
+    let text = String::from_utf8_lossy(printed);
+    let left_out = text.lines().count().saturating_sub(most_lines);
+    let gap = (left_out > 0).then(|| format!("({})", counted(left_out, "earlier line")));
+    let quote = |line: &str| {
+        format!("| {}", line.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}"))
+    };
+    gap.into_iter().chain(text.lines().skip(left_out).map(quote)).collect::<Vec<_>>().join("\n")
+}
+
+/// The first way in which it is not the wanted text.
+pub(crate) fn difference(printed: &[u8], wanted: &str, any_order: bool) -> Option<String> {
+    let printed = String::from_utf8_lossy(printed);
+    let [mut got, mut wanted] =
+        [&*printed, wanted].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    if any_order {
+        got.sort_unstable();
+        wanted.sort_unstable();
+    }
+    let same = got.iter().zip(&wanted).take_while(|(got, wanted)| got == wanted).count();
+    let surplus = |line| format!("the kernel printed {line:?}, which is a line too many");
+    let missing = |line| format!("the kernel did not print the line {line:?}");
+    Some(match (got.get(same), wanted.get(same)) {
+        (None, None) => return None,
+        (Some(got), None) => surplus(got),
+        (None, Some(wanted)) => missing(wanted),
+        (Some(got), Some(wanted)) if !any_order => {
+            format!("line {} of what the kernel printed is {got:?}, not {wanted:?}", same + 1)
+        }
+        (Some(got), Some(wanted)) if got < wanted => surplus(got),
+        (Some(_), Some(wanted)) => missing(wanted),
+    })
+}

@@ -1,0 +1,81 @@
+//! The `TensorMap` form of an argument.
+
+use serde::Deserialize;
+use warpstep_uop::{Diagnostic, TensorMap};
+
+use super::node::{Node, Raw};
+use super::{Name, Spanned};
+use crate::data::ElementType;
+
+/// A number for each dimension, from the outermost in, as in a shape.
+pub(crate) type Sides = Spanned<Vec<u64>>;
+
+/// A buffer seen as a tensor, and the box of it that a tile copy moves.
+#[derive(Clone, Debug)]
+pub(crate) struct Tensor {
+    pub buffer: Name,
+    pub offset: u64,
+    pub ty: Option<ElementType>,
+    pub shape: Option<Sides>,
+    pub strides: Option<Sides>,
+    pub box_sides: Sides,
+    pub steps: Option<Sides>,
+    /// As [`TensorMap::swizzle`].
+    pub swizzle: u32,
+    pub fill: Fill,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) enum Fill {
+    #[default]
+    Zero,
+    NaN,
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "TensorMap", deny_unknown_fields)]
+struct Form<'a> {
+    #[serde(borrow)]
+    buffer: Raw<'a>,
+    r#box: Raw<'a>,
+    offset: Option<Raw<'a>>,
+    r#type: Option<ElementType>,
+    shape: Option<Raw<'a>>,
+    strides: Option<Raw<'a>>,
+    steps: Option<Raw<'a>>,
+    swizzle: Option<Raw<'a>>,
+    #[serde(default)]
+    fill: Fill,
+}
+
+pub(super) fn read(node: Node<'_>) -> Result<Tensor, Diagnostic> {
+    let form: Form<'_> = node.read()?;
+    let optional = |raw: Option<_>| raw.map(|raw| sides(node.child(raw))).transpose();
+    Ok(Tensor {
+        buffer: node.child(form.buffer).read_spanned()?,
+        offset: form.offset.map_or(Ok(0), |raw| node.child(raw).number(ElementType::U64))?,
+        ty: form.r#type,
+        shape: optional(form.shape)?,
+        strides: optional(form.strides)?,
+        box_sides: sides(node.child(form.r#box))?,
+        steps: optional(form.steps)?,
+        swizzle: form.swizzle.map_or(Ok(0), |raw| swizzle(node.child(raw)))?,
+        fill: form.fill,
+    })
+}
+
+fn sides(node: Node<'_>) -> Result<Sides, Diagnostic> {
+    let sides = node.list()?;
+    if sides.len() > TensorMap::MOST_DIMENSIONS {
+        return Err(node.error("a tensor has 1 to 5 dimensions"));
+    }
+    Ok(node.spanned(sides.map(|side| side.number(ElementType::U64)).collect::<Result<_, _>>()?))
+}
+
+fn swizzle(node: Node<'_>) -> Result<u32, Diagnostic> {
+    match node.number(ElementType::U64)? {
+        0 => Ok(0),
+        bytes @ (32 | 64 | 128) => Ok((bytes / 16).ilog2()),
+        _ => Err(node.error("a swizzle spans 32, 64 or 128 bytes")),
+    }
+}

@@ -4,7 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")"
 for source in */*.cu; do
     ptx=${source%.cu}.ptx
-    "${NVCC:-nvcc}" -arch=sm_75 -lineinfo -ptx "$source" -o "$ptx"
+    case $source in
+        cluster/* | tiles/*) arch=sm_90 ;;
+        *) arch=sm_75 ;;
+    esac
+    "${NVCC:-nvcc}" -arch=$arch -lineinfo -ptx "$source" -o "$ptx"
     # nvcc records where each source and header lies on this machine. Keep only the names.
     sed -E 's|^([[:space:]]*\.file[[:space:]]+[0-9]+ ")[^"]*/|\1|' "$ptx" > "$ptx.new"
     mv "$ptx.new" "$ptx"

@@ -46,3 +46,6 @@ save("histogram/counts.expected.npy", np.bincount(bins, minlength=8), "<u4")
 matrix = np.add.outer(np.arange(20), np.arange(35) / 100)
 save("transpose/in.npy", matrix, "<f4")
 save("transpose/out.expected.npy", matrix.T, "<f4")
+
+save("tiles/out.expected.npy", np.arange(36 * 40).reshape(36, 40).T, "<f4")
+save("cluster/counts.expected.npy", np.bincount(random_bits(768, 3, 8).astype(int), minlength=256), "<u4")

@@ -45,6 +45,7 @@ pub fn fill(
     flow: &Flow,
     ranks: &Ranks,
     zoom: Zoom,
+    widest: usize,
 ) -> Vec<Node> {
     let last_line = function.insts.values().map(|inst| source.line(inst.span)).max();
     let digits = last_line.unwrap_or(0).to_string().len();
@@ -55,7 +56,8 @@ pub fn fill(
     for row in &ranks.rows {
         let paired = row.iter().filter(|&&block| !flow.is_stub(block)).count() > 1;
         for (column, &block) in row.iter().enumerate() {
-            let node = writer.node(block, if paired { PAIRED } else { ALONE });
+            let node =
+                writer.node(block, widest.clamp(NARROWEST, if paired { PAIRED } else { ALONE }));
             let class = match (flow.is_stub(block), paired) {
                 (true, _) => 0,
                 (_, false) => 1,

@@ -90,11 +90,29 @@ pub struct Drawing {
 
 impl Drawing {
     pub fn new(module: &Module, function: FuncId, zoom: Zoom) -> Self {
+        Self::with_widest_box(module, function, zoom, usize::MAX)
+    }
+
+    /// For a view of this many columns. Instructions are cut short, within reason, so that a box
+    /// shows with the edges on both its sides.
+    pub fn fitted(module: &Module, function: FuncId, zoom: Zoom, columns: usize) -> Self {
+        const EDGE: usize = 3;
+        const LEGIBLE: usize = 36;
+        let full = Self::new(module, function, zoom);
+        let left = full.nodes.iter().map(|node| node.rect.x).min().unwrap_or(0);
+        let widest = columns.saturating_sub(left + EDGE).max(LEGIBLE);
+        if full.bounds.width <= columns || full.nodes.iter().all(|node| node.rect.width <= widest) {
+            return full;
+        }
+        Self::with_widest_box(module, function, zoom, widest)
+    }
+
+    fn with_widest_box(module: &Module, function: FuncId, zoom: Zoom, widest: usize) -> Self {
         let function = &module.functions[function];
         let flow = Flow::new(function);
         let ranks = rank::arrange(&flow);
         let nets = net::bundle(&flow, &ranks);
-        let nodes = content::fill(&module.source, function, &flow, &ranks, zoom);
+        let nodes = content::fill(&module.source, function, &flow, &ranks, zoom, widest);
         let (nodes, wires, glyphs) = route::route(nodes, &ranks, &nets);
 
         let mut node_of = function.blocks.side_table(None);

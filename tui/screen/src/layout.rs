@@ -16,6 +16,7 @@ pub struct Slot {
 pub struct Needs {
     pub has_source: bool,
     pub lane_rows: usize,
+    pub warps: u32,
     pub output_rows: usize,
 }
 
@@ -32,7 +33,7 @@ pub fn slots(body: Rect, needs: &Needs) -> Vec<Slot> {
     let lanes = needs.lane_rows as u16 + 1;
     let mut slots = match (body.width, body.height) {
         (..70, _) => vec![slot(above, &PaneId::ALL[..8])],
-        (160.., 42..) => large(above, lanes, needs.has_source),
+        (160.., 42..) => large(above, lanes.max(needs.warps.min(8) as u16), needs.has_source),
         (100.., 30..) => medium(above, lanes, needs.has_source),
         _ => small(above, lanes),
     };

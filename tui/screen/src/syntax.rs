@@ -38,7 +38,7 @@ pub fn colour(line: &str, syntax: Syntax) -> Vec<(&str, Style)> {
         if first.is_alphabetic() && !has_opcode && !is_guard && !is_label {
             has_opcode = true;
             let (stem, modifiers) = token.split_at(token.find('.').unwrap_or(token.len()));
-            runs.extend([(stem, KEYWORD), (modifiers, MODIFIER)]);
+            runs.extend([(stem, KEYWORD), (modifiers, PLAIN)]);
             continue;
         }
         has_opcode |= first == '.';

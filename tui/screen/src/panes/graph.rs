@@ -20,6 +20,8 @@ const ZOOMS: [(Zoom, &str); 3] =
 #[derive(Default)]
 pub struct Graph {
     drawings: HashMap<(FuncId, Zoom), Drawing>,
+    /// The columns that they were made for.
+    width: usize,
     zoom: usize,
     rows: Scroll,
     /// Columns to the right of where following the run would put the view.
@@ -37,10 +39,13 @@ impl Pane for Graph {
     fn draw(&mut self, canvas: &mut Canvas, session: &Session) -> String {
         let (job, (zoom, caption)) = (session.atlas().job, ZOOMS[self.zoom]);
         let function = session.frame().map_or(job.launch.function, |frame| frame.function());
+        if std::mem::replace(&mut self.width, canvas.width) != canvas.width {
+            self.drawings.clear();
+        }
         let drawing = &*self
             .drawings
             .entry((function, zoom))
-            .or_insert_with(|| Drawing::new(&job.module, function, zoom));
+            .or_insert_with(|| Drawing::fitted(&job.module, function, zoom, canvas.width));
         let (bounds, splits) = (drawing.bounds(), marks::splits(session));
         let mut view = View { session, function, drawing, splits, port: bounds, margin: 0 };
 

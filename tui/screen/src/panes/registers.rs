@@ -147,7 +147,7 @@ impl Pane for Registers {
         }
         for (y, (row, cells)) in (1..).zip(&rows) {
             let why = |lane| Action::run(format!("why {}@{lane}", row.name));
-            canvas.put(1, y, &row.name, if row.is_operand { ACCENT } else { REGISTER.dim() });
+            canvas.put(1, y, &row.name, if row.is_operand { ACCENT } else { REGISTER });
             match cells {
                 Cells::Formula(text) => {
                     let style = if row.changed.0 == 0 { PLAIN } else { CHANGED };

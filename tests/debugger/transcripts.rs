@@ -3,6 +3,7 @@
 use crate::{debug, transcript};
 
 const COLLATZ: &str = "programs/collatz/collatz.ron";
+const PIECES: &str = "tests/debugger/kernels/pieces.ron";
 
 macro_rules! transcripts {
     ($($name:ident: $launch:expr, $commands:expr;)*) => {$(
@@ -48,6 +49,21 @@ transcripts! {
     local_memory_and_a_lock: "tests/debugger/kernels/lock.ron",
         "break twice; continue; delete; watch kept@1; continue; delete; until SPIN; step 8; info splits;
          watch words[1]; continue";
+    a_jump_into_a_lost_future: COLLATZ,
+        "goto end; why steps[1]; goto 12; set %r13 = 5; jump 1; jump 3; goto end; why steps[1] 1;
+         restart; jump 1";
+    memory_that_was_set: PIECES,
+        "until 28; set out[0] = 7; set out[3] = 8; why out[0]; why out[3]; reverse-step; why out[3]";
+    a_value_stored_in_pieces: PIECES, "continue; why out[0]; why out[1]; jump 3";
+    a_shuffle_in_a_call: PIECES, "continue; why out[2]";
+    a_register_watched_in_two_calls: PIECES,
+        "until swap; watch %r1; continue; continue; continue; reverse-continue; reverse-continue";
+    a_breakpoint_in_the_middle_of_a_line: COLLATZ,
+        "until 53; break 48; reverse-step-line; delete; reverse-step-line";
+    habits_from_gdb: COLLATZ,
+        "break 53; break 60; break 62; condition 1 $r13 == 3; disable 2-3; info breakpoints;
+         display/x %r13; continue; thread 5; focus; info lanes; undisplay %r13; condition 1; continue;
+         delete 3-1; condition 9; undisplay %r1; display %r99; start";
     values: "programs/saxpy/saxpy.ron",
         "step 9; info registers; print/x %r1 * 4; print %tid.x % 2 == 0 && lane < 8; print x[0..4];
          print f32(1) / 3; x/4xw x; x/2 &y[1]; info buffers; list";

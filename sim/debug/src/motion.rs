@@ -47,7 +47,8 @@ impl Session<'_> {
             }
             other => other.map_err(explain_halt)?,
         };
-        let lines = [message, self.ending(poll), Some(self.status())];
+        let lines =
+            [message, self.ending(poll), crate::commands::displays(self), Some(self.status())];
         Ok(lines.into_iter().flatten().collect::<Vec<_>>().join("\n"))
     }
 
@@ -214,8 +215,7 @@ impl Session<'_> {
             (Stride::Instruction | Stride::Until(_), _) | (_, None) => WHOLE_WARP,
             (_, Some(start)) => start.lanes,
         };
-        let stops = !matches!(stride, Stride::SourceLine);
-        let Some(hit) = self.seek_back(lanes, &is_there, stops, poll)? else {
+        let Some(hit) = self.seek_back(lanes, &is_there, true, poll)? else {
             self.history.goto(time, &mut |_| true)?;
             let warp = &atlas.job.module.target.warp_name;
             return Ok(Some(match stride {
@@ -223,8 +223,10 @@ impl Session<'_> {
                 _ => format!("This {warp} has run nothing before this."),
             }));
         };
-        let message = self.go_back_to(hit, poll)?;
-        self.complete_stride_back(stride, lanes, poll).map(|later| later.or(message))
+        match self.go_back_to(hit, poll)? {
+            None => self.complete_stride_back(stride, lanes, poll),
+            message => Ok(message),
+        }
     }
 
     /// A stride of a source line goes on back, over the line that these lanes have come into.
@@ -233,8 +235,16 @@ impl Session<'_> {
         let line = self.location().and_then(|at| source_line(atlas, at));
         let (Stride::SourceLine, Some(line)) = (stride, line) else { return Ok(None) };
         let is_on = |next: &Arrival| source_line(atlas, next.location).map(|it| it == line);
-        let before = self.seek_back(lanes, &|next| is_on(next) == Some(false), false, poll)?;
-        self.history.goto(before.map_or(0, |hit| hit.time), poll)?;
+        let (time, is_off) = (self.history.time(), |next: &Arrival| is_on(next) == Some(false));
+        let before = self.seek_back(lanes, &is_off, false, poll)?.map(|hit| hit.time);
+        if !self.breakpoints.is_empty() {
+            self.history.goto(time, poll)?;
+            let hit = self.seek_back(lanes, &is_off, true, poll)?;
+            if let Some(hit) = hit.filter(|hit| Some(hit.time) > before) {
+                return self.go_back_to(hit, poll);
+            }
+        }
+        self.history.goto(before.unwrap_or(0), poll)?;
         let is_there = |next: &Arrival| is_on(next) == Some(true);
         if self.own_turn().is_some_and(|next| is_there(&next)) {
             self.follow_the_run();

@@ -10,7 +10,7 @@ use warpstep_uop::Space;
 
 use crate::breakpoint::{Breakpoint, Filter, Trigger};
 use crate::expression::Scope;
-use crate::trigger::{self, Seen, interest, memory_change};
+use crate::trigger::{self, Seen, interest, memory_change, starts_afresh};
 
 /// Where a command wants some lanes of a warp to get to.
 pub struct Goal<'a> {
@@ -174,9 +174,11 @@ impl<'a> Lookout<'a> {
         let hits = candidates.filter_map(|(index, at, hit)| self.examine(index, at, hit, history));
         let join = |all: Hit, hit: Hit| Hit { message: all.message + "\n" + &hit.message, ..all };
         let hit = hits.reduce(join);
-        if history.is_edited_here() {
-            // No instruction made that change, and none must be blamed for it.
-            for (breakpoint, seen) in &mut self.watched {
+        let (next, listing) = (history.now().next(), &self.atlas.listing);
+        for (breakpoint, seen) in &mut self.watched {
+            // No instruction made such a change, and none must be blamed for it.
+            let is_fresh = |next| starts_afresh(&breakpoint.trigger, listing, &next);
+            if history.is_edited_here() || next.is_some_and(is_fresh) {
                 *seen = Seen::of(&breakpoint.trigger, history);
             }
         }
@@ -223,6 +225,9 @@ impl Observer for Lookout<'_> {
             }
         }
         for (breakpoint, _) in &self.watched {
+            if starts_afresh(&breakpoint.trigger, &self.atlas.listing, next) {
+                return Interest::Pause;
+            }
             match interest(&breakpoint.trigger, &self.atlas.listing, next) {
                 Interest::Pause
                     if self.admits(breakpoint.filter, next.block, next.warp, next.lanes).0 != 0 =>

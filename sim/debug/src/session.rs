@@ -17,8 +17,10 @@ pub struct Session<'run> {
     pub(crate) preferred_lane: usize,
     pub(crate) breakpoints: Vec<Breakpoint>,
     pub(crate) breakpoints_made: u32,
-    /// The numbered instructions of the latest `why`.
-    pub(crate) steps: Vec<Step>,
+    /// The numbered instructions of the latest `why`, or `None` where the run has changed since.
+    pub(crate) steps: Vec<Option<Step>>,
+    /// The arguments of `print` to show after every move.
+    pub(crate) displays: Vec<String>,
     /// The fault that the instruction at this time makes.
     pub(crate) fault: Option<(u64, Stop)>,
     /// A time that the run came to with no look at the breakpoints on its next instruction: the
@@ -36,6 +38,7 @@ impl<'run> Session<'run> {
             breakpoints: Vec::new(),
             breakpoints_made: 0,
             steps: Vec::new(),
+            displays: Vec::new(),
             fault: None,
             unchecked: Some(0),
             has_quit: false,
@@ -110,6 +113,12 @@ impl<'run> Session<'run> {
     pub fn stop(&self) -> Option<&Stop> {
         let ahead = self.fault.as_ref().filter(|(time, _)| *time == self.history.time());
         ahead.map(|(_, stop)| stop).or_else(|| self.now().outcome()?.stop.as_ref())
+    }
+
+    /// Drops what is known of the run from this time on, which has changed.
+    pub(crate) fn forget_after(&mut self, time: u64) {
+        self.fault = None;
+        self.steps.iter_mut().for_each(|step| *step = step.filter(|step| step.time <= time));
     }
 
     /// Focuses on the preferred lane if it is among these, and else on the first of them.

@@ -90,8 +90,9 @@ impl Session<'_> {
             Address { offset: region.start.offset + index * size, ..region.start },
         );
         let subject = why::Subject::Memory { lane: self.focus, address, size: size as u32 };
-        self.steps = why::explain(&mut self.history, subject, 1, poll).ok()?.steps;
-        let Some(store) = self.steps.first() else {
+        let steps = why::explain(&mut self.history, subject, 1, poll).ok()?.steps;
+        self.steps = steps.into_iter().map(Some).collect();
+        let Some(Some(store)) = self.steps.first() else {
             return Some(format!("\nThe first wrong element, {name}, was never written."));
         };
         Some(format!(

@@ -23,15 +23,16 @@ impl Seen {
         match *trigger {
             Trigger::Registers { warp, lanes, function, depth, ref regs } => {
                 let view = history.now().warp(warp.block, warp.warp);
-                let mut frames = view
-                    .into_iter()
-                    .flat_map(|view| lanes.lanes().flat_map(move |lane| view.frames(lane)));
-                let frame =
-                    frames.find(|frame| (frame.function(), frame.depth()) == (function, depth));
-                let registers = regs
-                    .iter()
-                    .map(|&reg| frame.map_or([0; MAX_LANES], |frame| frame.register(reg)));
-                Self { registers: registers.collect(), ..Self::default() }
+                let mut registers = vec![[0; MAX_LANES]; regs.len()];
+                // Lanes that have parted may be in different calls at the one depth.
+                for lane in lanes.lanes() {
+                    let mut frames = view.into_iter().flat_map(|view| view.frames(lane));
+                    let frame = frames.find(|it| (it.function(), it.depth()) == (function, depth));
+                    for (values, &reg) in registers.iter_mut().zip(regs) {
+                        values[lane] = frame.map_or(0, |frame| frame.register(reg)[lane]);
+                    }
+                }
+                Self { registers, ..Self::default() }
             }
             Trigger::Memory { lane, address, ty, count } => {
                 let mut bytes = vec![0; count as usize * ty.size()];
@@ -72,6 +73,16 @@ pub fn interest(trigger: &Trigger, listing: &Listing, next: &Arrival) -> Interes
         }
     };
     if fires { interest } else { Interest::Skip }
+}
+
+/// Whether lanes are at the start of a call whose registers a trigger watches. Those are new, so
+/// what it has seen of the last such call no longer holds.
+#[inline]
+pub fn starts_afresh(trigger: &Trigger, listing: &Listing, next: &Arrival) -> bool {
+    let &Trigger::Registers { warp, function, depth, .. } = trigger else { return false };
+    depth > 0
+        && (warp.block, warp.warp, depth) == (next.block, next.warp, next.depth)
+        && listing.instructions(function).next() == Some(next.location)
 }
 
 /// The lanes in which a trigger fires after an instruction, and what they did. For memory it gives

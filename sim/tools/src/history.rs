@@ -11,7 +11,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use warpstep_engine::{LaunchError, Observer, Snapshot, Stepper};
+use warpstep_engine::{Address, Lane, LaunchError, Observer, Snapshot, Stepper};
 
 use crate::Atlas;
 
@@ -44,6 +44,7 @@ pub struct History<'run> {
     stepper: Stepper<'run>,
     start: Snapshot,
     marks: BTreeMap<u64, Mark>,
+    pub(crate) patches: Vec<Patch>,
     budget: usize,
     furthest: u64,
     end: Option<u64>,
@@ -55,14 +56,30 @@ struct Mark {
     is_edit: bool,
 }
 
+/// Memory that an edit wrote, before the instruction at `time`.
+pub(crate) struct Patch {
+    pub time: u64,
+    pub lane: Lane,
+    pub address: Address,
+    pub size: u64,
+}
+
 impl<'run> History<'run> {
     pub const DEFAULT_BUDGET: usize = 512 << 20;
 
     /// `stepper` must stand at the start. `budget` is in bytes.
     pub fn new(mut stepper: Stepper<'run>, atlas: &'run Atlas<'run>, budget: usize) -> Self {
         let start = stepper.snapshot();
-        let mut history =
-            Self { atlas, stepper, start, marks: BTreeMap::new(), budget, furthest: 0, end: None };
+        let mut history = Self {
+            atlas,
+            stepper,
+            start,
+            marks: BTreeMap::new(),
+            patches: Vec::new(),
+            budget,
+            furthest: 0,
+            end: None,
+        };
         history.restart();
         history
     }
@@ -95,6 +112,7 @@ impl<'run> History<'run> {
     /// Goes to the start, and forgets all changes.
     pub fn restart(&mut self) {
         self.stepper.restore(&self.start);
+        self.patches.clear();
         if self.marks.is_empty() || self.marks.values().any(|mark| mark.is_edit) {
             self.marks.clear();
             self.new_future(false);
@@ -107,9 +125,34 @@ impl<'run> History<'run> {
         change: impl FnOnce(&mut Stepper<'run>) -> Result<T, E>,
     ) -> Result<T, E> {
         let result = change(&mut self.stepper)?;
-        self.marks.split_off(&self.time());
+        let now = self.time();
+        self.marks.split_off(&now);
+        self.patches.retain(|patch| patch.time <= now);
         self.new_future(true);
         Ok(result)
+    }
+
+    /// An [`edit`](Self::edit) of memory, each part as its lane sees it, that `why` can tell of.
+    ///
+    /// # Errors
+    /// When there is no such memory.
+    pub fn patch(&mut self, parts: &[(Lane, Address, Vec<u8>)]) -> Result<(), String> {
+        self.edit(|run| {
+            parts.iter().try_for_each(|(lane, at, bytes)| run.write(*lane, *at, bytes))
+        })?;
+        let time = self.time();
+        self.patches.extend(parts.iter().map(|&(lane, address, ref bytes)| Patch {
+            time,
+            lane,
+            address,
+            size: bytes.len() as u64,
+        }));
+        Ok(())
+    }
+
+    /// The time of the earliest [`edit`](Self::edit).
+    pub fn first_edit(&self) -> Option<u64> {
+        self.marks.iter().find(|(_, mark)| mark.is_edit).map(|(&time, _)| time)
     }
 
     /// Whether there is an [`edit`](Self::edit) at the present time.

@@ -66,6 +66,31 @@ pub fn print(session: &Session, arguments: &str) -> Reply {
     }
 }
 
+/// Adds to what is shown after every move. With nothing to add, shows that now.
+pub fn display(session: &mut Session, arguments: &str) -> Reply {
+    if arguments.is_empty() {
+        return Ok(displays(session).unwrap_or("Nothing is displayed.".into()));
+    }
+    let text = print(session, arguments)?;
+    session.displays.push(arguments.into());
+    Ok(text)
+}
+
+/// Those that mean something here: a register of another function is passed over.
+pub fn displays(session: &Session) -> Option<String> {
+    let texts = session.displays.iter().filter_map(|arguments| print(session, arguments).ok());
+    texts.map(|text| text.trim_end().to_owned()).reduce(|all, text| all + "\n" + &text)
+}
+
+pub fn undisplay(session: &mut Session, text: &str) -> Reply {
+    let is_it = |shown: &String| text.is_empty() || shown == text || options(shown).1 == text;
+    if !text.is_empty() && !session.displays.iter().any(is_it) {
+        return Err(format!("`{text}` is not displayed"));
+    }
+    session.displays.retain(|shown| !is_it(shown));
+    Ok(String::new())
+}
+
 fn range(scope: Scope, elements: &Elements, format: Format) -> Reply {
     let read = |index| Ok(elements.read(scope, index)?.bits[scope.lane.lane]);
     let values = (0..elements.count.min(MOST_ELEMENTS)).map(read).collect::<Reply<Vec<_>>>()?;
@@ -182,17 +207,16 @@ pub fn set(session: &mut Session, arguments: &str) -> Reply {
             let holds_integers = elements.ty.is_some_and(|ty| !ty.is_float());
             let new =
                 if holds_integers { value.converted(old) } else { fitted(&value, old, is_hex) }?;
-            session.history.edit(|run| {
-                lanes.lanes().try_for_each(|lane| {
-                    let bytes =
-                        new.bits[lane].to_le_bytes()[..old.size()].repeat(elements.count as usize);
-                    run.write(Lane { block, warp, lane }, elements.address(lane), &bytes)
-                })
-            })?;
+            let part = |lane: usize| {
+                let bytes =
+                    new.bits[lane].to_le_bytes()[..old.size()].repeat(elements.count as usize);
+                (Lane { block, warp, lane }, elements.address(lane), bytes)
+            };
+            session.history.patch(&lanes.lanes().map(part).collect::<Vec<_>>())?;
         }
         (Place::Registers(_), None) => return Err("the focused block is not resident".into()),
     }
-    session.fault = None;
+    session.forget_after(session.history.time());
     print(session, left.split('@').next().unwrap_or(left).trim())
 }
 
@@ -232,6 +256,6 @@ pub fn why(session: &mut Session, arguments: &str, poll: Poll) -> Reply {
     let explanation =
         why::explain(&mut session.history, subject, depth, poll).map_err(explain_halt)?;
     let text = explanation.to_string();
-    session.steps = explanation.steps;
+    session.steps = explanation.steps.into_iter().map(Some).collect();
     Ok(text)
 }

@@ -28,7 +28,9 @@ pub fn info(session: &Session, arguments: &str) -> Reply {
     let (topic, rest) = split(arguments.strip_prefix("cuda ").unwrap_or(arguments));
     let topic = match topic {
         "b" | "watchpoints" => "breakpoints",
-        "w" => "warps",
+        "w" | "threads" => "warps",
+        "lanes" => "splits",
+        "locals" => "registers",
         other => other,
     };
     pick("topic", topic, TOPICS, |topic| topic.0)?.1(session, rest)

@@ -14,6 +14,8 @@ use crate::motion::Direction::{Backward, Forward};
 use crate::motion::Stride;
 use crate::{Reply, Session};
 
+pub use data::displays;
+
 type Run = fn(&mut Session, &str, Poll) -> Reply;
 
 struct Command {
@@ -60,22 +62,26 @@ const COMMANDS: &[Command] = &[
     command(&["reverse-continue", "rc"], "", "go back to a breakpoint or the start",
         |s, a, p| moving::resume(s, Backward, a, p)),
     command(&["goto"], "TIME|start|end", "go to that many warp instructions", moving::goto),
-    command(&["restart"], "", "go to the start, and forget what `set` changed", moving::restart),
+    command(&["restart", "start"], "", "go to the start, and forget what `set` changed", moving::restart),
     command(&["focus", "f", "cuda"], "THREADS", "look at another thread, at a time when it is resident", moving::focus),
+    command(&["thread"], "X,Y,Z", "likewise, in the same block", |s, a, p| moving::focus(s, &format!("thread {a}"), p)),
     command(&["break", "b"], "[LOCATION] [THREADS] [if EXPRESSION]", "stop before an instruction", stopping::set_break),
     command(&["watch"], "PLACE [THREADS] [if EXPRESSION]", "stop when a register or memory changes", stopping::watch),
     command(&["catch"], "nan|divergence|barrier [THREADS] [if EXPRESSION]", "stop when that happens", stopping::catch),
+    command(&["condition"], "N [EXPRESSION]", "change or remove a breakpoint's condition", |s, a, _| stopping::condition(s, a)),
     command(&["delete", "d"], "[N...]", "remove breakpoints, or all of them", |s, a, _| stopping::delete(s, a)),
     command(&["disable", "dis"], "[N...]", "switch breakpoints off", |s, a, _| stopping::enable(s, a, false)),
     command(&["enable"], "[N...]", "switch them on again", |s, a, _| stopping::enable(s, a, true)),
     command(&["print", "p"], "[/FORMAT] EXPRESSION", "show a value in every lane", |s, a, _| data::print(s, a)),
+    command(&["display"], "[/FORMAT] EXPRESSION", "print it after every move", |s, a, _| data::display(s, a)),
+    command(&["undisplay"], "[EXPRESSION]", "stop printing it, or any of them", |s, a, _| data::undisplay(s, a)),
     command(&["x"], "[/COUNT FORMAT SIZE] [SPACE] ADDRESS", "examine memory", |s, a, _| data::examine(s, a)),
     command(&["set"], "PLACE[@LANE|@all] = EXPRESSION", "change the focused thread's value, and so the future", |s, a, _| data::set(s, a)),
     command(&["why", "w"], "PLACE [DEPTH]", "show the instructions that made a value", data::why),
     command(&["jump", "j"], "N", "go to instruction #N of the last `why`", moving::jump),
     command(&["info", "i"], "warps|splits|registers|breakpoints|blocks|buffers|printed", "list those", |s, a, _| info::info(s, a)),
     command(&["backtrace", "bt", "where"], "", "list the focused thread's calls", |s, a, _| no_arguments(a).and_then(|()| info::backtrace(s))),
-    command(&["list", "l"], "[LOCATION]", "show the program around an instruction", |s, a, _| info::list(s, a)),
+    command(&["list", "l", "disassemble"], "[LOCATION]", "show the program around an instruction", |s, a, _| info::list(s, a)),
     command(&["help", "h"], "[COMMAND]", "list the commands, or explain one", |_, a, _| help(a)),
     command(&["quit", "q", "exit"], "", "leave", quit),
 ];

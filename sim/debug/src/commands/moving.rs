@@ -54,8 +54,9 @@ pub fn goto(session: &mut Session, time: &str, poll: Poll) -> Reply {
 
 pub fn restart(session: &mut Session, arguments: &str, poll: Poll) -> Reply {
     no_arguments(arguments)?;
+    session.forget_after(session.history.first_edit().unwrap_or(u64::MAX));
     session.history.restart();
-    (session.fault, session.preferred_lane) = (None, 0);
+    session.preferred_lane = 0;
     session.travel(poll, |session, poll| session.goto(0, poll))
 }
 
@@ -104,6 +105,7 @@ pub fn jump(session: &mut Session, node: &str, poll: Poll) -> Reply {
         0 => "there is nothing to jump to: ask `why` first".into(),
         last => format!("the last `why` has no #{index}: it ends at #{last}"),
     })?;
+    let step = step.ok_or(format!("the run has changed before #{index}: ask `why` again"))?;
     session.travel(poll, |session, poll| {
         session.history.goto(step.time, poll)?;
         session.visit(step.lane, poll)

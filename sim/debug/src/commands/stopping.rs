@@ -103,6 +103,18 @@ fn add(
     Ok(reply)
 }
 
+pub fn condition(session: &mut Session, arguments: &str) -> Reply {
+    let (number, text) = super::split(arguments);
+    let number = known(session, number)?;
+    let condition = (!text.is_empty()).then(|| expression::parse(text)).transpose()?;
+    let clause = if text.is_empty() { String::new() } else { format!(" if {text}") };
+    if let Some(it) = session.breakpoints.iter_mut().find(|it| it.number == number) {
+        it.text.replace_range(it.text.find(" if ").unwrap_or(it.text.len()).., &clause);
+        it.condition = condition;
+    }
+    Ok(String::new())
+}
+
 pub fn delete(session: &mut Session, numbers: &str) -> Reply {
     let chosen = chosen(session, numbers)?;
     session.breakpoints.retain(|breakpoint| !chosen.contains(&breakpoint.number));
@@ -119,17 +131,26 @@ pub fn enable(session: &mut Session, numbers: &str, enabled: bool) -> Reply {
     Ok(String::new())
 }
 
-/// The breakpoints with these numbers or, with none, all.
+/// The breakpoints with these numbers, or in ranges such as `2-4`; with none, all.
 fn chosen(session: &Session, numbers: &str) -> Reply<Vec<u32>> {
     let all = || session.breakpoints.iter().map(|breakpoint| breakpoint.number);
     if numbers.is_empty() {
         return Ok(all().collect());
     }
-    let find = |word| {
-        let number = moving::number(word, "the number of a breakpoint")?;
-        all()
-            .find(|&known| u64::from(known) == number)
-            .ok_or(format!("there is no breakpoint {number}"))
-    };
-    numbers.split_whitespace().map(find).collect()
+    let mut chosen = Vec::new();
+    for word in numbers.split_whitespace() {
+        let (first, last) = word.split_once('-').unwrap_or((word, word));
+        let range = known(session, first)?..=known(session, last)?;
+        if range.is_empty() {
+            return Err(format!("the range {word} is empty"));
+        }
+        chosen.extend(all().filter(|number| range.contains(number)));
+    }
+    Ok(chosen)
+}
+
+fn known(session: &Session, word: &str) -> Reply<u32> {
+    let number = moving::number(word, "the number of a breakpoint")?;
+    let mut all = session.breakpoints.iter().map(|breakpoint| breakpoint.number);
+    all.find(|&known| u64::from(known) == number).ok_or(format!("there is no breakpoint {number}"))
 }

@@ -79,12 +79,13 @@ impl Scope<'_, '_> {
         self.registers(name).is_some() || self.history.atlas.region(name).is_some()
     }
 
-    /// `%r1`, which may be typed as `r1`; or `r3.xy`; or `r3`, which is all four components.
+    /// `%r1`, which may be typed as `r1` or `$r1`; or `r3.xy`; or `r3`, which is all four components.
     fn registers(self, name: &str) -> Option<Vec<Reg>> {
         let (listing, frame) = (&self.history.atlas.listing, self.frames().next()?);
         let at = self.at.filter(|at| at.function == frame.function()).map(|at| at.inst);
         let find = |name: &str| listing.register(frame.function(), at, name);
-        if let Some(reg) = find(name).or_else(|| find(&format!("%{name}"))) {
+        let bare = name.trim_start_matches('$');
+        if let Some(reg) = find(name).or_else(|| find(bare)).or_else(|| find(&format!("%{bare}"))) {
             return Some(vec![reg]);
         }
         match name.split_once('.') {

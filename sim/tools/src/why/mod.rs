@@ -22,6 +22,9 @@ pub const DEFAULT_DEPTH: u32 = 4;
 /// Beyond this many instructions a tree helps nobody.
 const MOST_STEPS: usize = 300;
 
+const CHANGED: &str = "changed with `set`";
+const IN_PIECES: &str = "stored in pieces";
+
 /// A value to explain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -107,7 +110,19 @@ impl Inquiry<'_, '_> {
     ) -> Result<Node, Halt> {
         self.history.goto(time, self.poll)?;
         let (value, bits) = self.describe(subject);
-        let write = match search::last_write(self.history, subject, self.poll)? {
+        let writer = search::last_write(self.history, subject, self.poll)?;
+        let since = match &writer {
+            Some(Writer::Instruction(write)) => write.step.time + 1,
+            _ => 0,
+        };
+        if search::is_patched(&self.history.patches, subject, since..=time) {
+            return Ok(Node::leaf(value, CHANGED));
+        }
+        let write = match writer {
+            Some(Writer::Instruction(write)) if write.is_partial => {
+                let causes = self.pieces(subject, time, reader, allowance)?;
+                return Ok(Node { causes, ..Node::leaf(value, IN_PIECES) });
+            }
             Some(Writer::Instruction(write)) => write,
             Some(Writer::Callee { result, time }) => {
                 return Ok(Node { value, ..self.node(result, time, reader, allowance)? });
@@ -115,7 +130,7 @@ impl Inquiry<'_, '_> {
             None => return Ok(Node::leaf(value, self.never_written(subject))),
         };
         if write.bits.is_some_and(|written| Some(written) != bits) {
-            return Ok(Node::leaf(value, "changed with `set`"));
+            return Ok(Node::leaf(value, CHANGED));
         }
         let Step { time, lane, location } = write.step;
         if let Some(number) = self.seen.get(&(subject, time)) {
@@ -139,6 +154,26 @@ impl Inquiry<'_, '_> {
         Ok(Node { value, number: Some(number), source, place, is_copy, causes })
     }
 
+    /// Explains each half of some memory, and halves again those that no one store made.
+    fn pieces(
+        &mut self,
+        subject: Subject,
+        time: u64,
+        reader: Option<Lane>,
+        allowance: Allowance,
+    ) -> Result<Vec<Node>, Halt> {
+        let Subject::Memory { lane, address, size } = subject else { return Ok(Vec::new()) };
+        let mut pieces = Vec::new();
+        for (start, size) in [(0, size / 2), (size / 2, size - size / 2)] {
+            let address = Address { offset: address.offset + u64::from(start), ..address };
+            match self.node(Subject::Memory { lane, address, size }, time, reader, allowance)? {
+                half if half.source == IN_PIECES => pieces.extend(half.causes),
+                half => pieces.push(half),
+            }
+        }
+        Ok(pieces)
+    }
+
     fn causes(&mut self, write: &Write, allowance: Allowance) -> Result<Vec<Node>, Halt> {
         let count = write.inputs.len();
         if count > 0 && (allowance.depth == 0 || self.steps.len() + count > allowance.last_step) {
@@ -148,7 +183,7 @@ impl Inquiry<'_, '_> {
         for (index, &input) in write.inputs.iter().enumerate() {
             // Each gets an equal share of what is left, so that the first cannot starve the rest.
             let used = self.steps.len();
-            let last_step = used + (allowance.last_step - used) / (count - index);
+            let last_step = used + allowance.last_step.saturating_sub(used) / (count - index);
             causes.push(self.cause(write, input, Allowance { last_step, ..allowance })?);
             if matches!(input, Input::Memory { .. }) && write.lanes_ahead.0 != 0 {
                 let noun = if write.lanes_ahead.0.is_power_of_two() { "lane" } else { "lanes" };

@@ -22,10 +22,21 @@ impl fmt::Display for Explanation {
     }
 }
 
+/// Leaves out the middle of long mangled names. The end is what tells parameters apart.
+fn shortened(text: &str) -> String {
+    const KEPT: usize = 28;
+    let shorten = |word: &str| {
+        let is_long = word.starts_with("_Z") && word.is_ascii() && word.len() > KEPT + 4;
+        if is_long { format!("_Z…{}", &word[word.len() - KEPT..]) } else { word.into() }
+    };
+    text.split_inclusive([' ', '[']).map(shorten).collect()
+}
+
 /// `lead` goes before the node's own line, and `indent` before those of its causes.
 fn add_rows(node: &Node, lead: &str, indent: &str, rows: &mut Vec<[String; 3]>) {
     let number = node.number.map(|number| format!("#{number} ")).unwrap_or_default();
-    rows.push([format!("{lead}{number}{}", node.value), node.source.clone(), node.place.clone()]);
+    let value = format!("{lead}{number}{}", shortened(&node.value));
+    rows.push([value, shortened(&node.source), node.place.clone()]);
     for (index, cause) in node.causes.iter().enumerate() {
         let (branch, trunk) = match index + 1 == node.causes.len() {
             // Copies of one value stand in a column.

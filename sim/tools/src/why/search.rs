@@ -1,5 +1,7 @@
 //! Finds the last write to a register or to memory.
 
+use std::ops::{Range, RangeInclusive};
+
 use warpstep_engine::{
     AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Observer, Snapshot, Stepper,
 };
@@ -7,6 +9,7 @@ use warpstep_uop::{Op, Space};
 
 use super::slice::{self, Input};
 use super::{Step, Subject};
+use crate::history::Patch;
 use crate::{Halt, History, Listing, Poll};
 
 pub enum Writer {
@@ -25,6 +28,8 @@ pub struct Write {
     pub read_at: u64,
     /// What it wrote, if that was to a register.
     pub bits: Option<u64>,
+    /// Whether it stored only some of the subject's bytes.
+    pub is_partial: bool,
     pub inputs: Vec<Input>,
     /// The thread's address in each of its accesses.
     pub addresses: Vec<Address>,
@@ -53,6 +58,23 @@ pub fn last_write(
         history.replay(end, &mut finder, poll).map(|()| finder.found)
     });
     found.map(Option::flatten)
+}
+
+/// Whether `set` has changed this memory, at one of these times.
+pub fn is_patched(patches: &[Patch], subject: Subject, times: RangeInclusive<u64>) -> bool {
+    let Subject::Memory { lane, address, size } = subject else { return false };
+    patches.iter().any(|patch| {
+        times.contains(&patch.time)
+            && reach(lane, address, patch.lane.block, patch.lane.warp).contains(&patch.lane.lane)
+            && overlap(patch.address, patch.size, address, size.into()).is_some()
+    })
+}
+
+/// The bytes of a write, counted from its start, that fall in the `size` bytes at `address`.
+fn overlap(start: Address, written: u64, address: Address, size: u64) -> Option<Range<u64>> {
+    let first = address.offset.saturating_sub(start.offset);
+    let end = (address.offset + size).saturating_sub(start.offset).min(written);
+    (start.space == address.space && first < end).then_some(first..end)
 }
 
 struct Finder<'a> {
@@ -153,7 +175,7 @@ impl Finder<'_> {
     fn store(
         &self,
         event: &Event,
-        lanes: std::ops::Range<usize>,
+        lanes: Range<usize>,
         address: Address,
         size: u32,
     ) -> Option<Option<Write>> {
@@ -162,22 +184,14 @@ impl Finder<'_> {
         let overlaps = stores.flat_map(|(index, access)| {
             access.lanes.lanes().filter(|lane| lanes.contains(lane)).filter_map(move |lane| {
                 let start = event.address(access, lane);
-                let overlaps = start.offset < address.offset + u64::from(size)
-                    && address.offset < start.offset + u64::from(access.size);
-                (start.space == address.space && overlaps).then_some((
-                    index,
-                    lane,
-                    address.offset.saturating_sub(start.offset),
-                ))
+                Some((index, lane, overlap(start, access.size.into(), address, size.into())?))
             })
         });
-        let (access, lane, offset) = overlaps.last()?;
+        let (access, lane, bytes) = overlaps.last()?;
         let body = &self.listing.module.functions[event.location.function];
-        Some(Some(self.write(
-            event,
-            lane,
-            slice::stored(body, self.listing.uops(event.location), access, offset),
-        )))
+        let is_partial = bytes.end - bytes.start < size.into();
+        let inputs = slice::stored(body, self.listing.uops(event.location), access, bytes);
+        Some(Some(Write { is_partial, ..self.write(event, lane, inputs) }))
     }
 
     fn write(&self, event: &Event, lane: usize, inputs: Vec<Input>) -> Write {
@@ -190,6 +204,7 @@ impl Finder<'_> {
             depth: event.depth,
             read_at: self.now,
             bits: None,
+            is_partial: false,
             inputs,
             addresses: event.accesses.iter().map(|access| event.address(access, lane)).collect(),
             source_lane: event.source_lanes.map_or(lane, |lanes| lanes[lane].into()),
@@ -213,7 +228,7 @@ fn is_among(lane: Lane, block: [u32; 3], warp: u32, lanes: LaneMask) -> bool {
 }
 
 /// The lanes of a warp to which an address is the same memory as it is to `lane`.
-fn reach(lane: Lane, address: Address, block: [u32; 3], warp: u32) -> std::ops::Range<usize> {
+fn reach(lane: Lane, address: Address, block: [u32; 3], warp: u32) -> Range<usize> {
     match address.space {
         Space::Local if (lane.block, lane.warp) == (block, warp) => lane.lane..lane.lane + 1,
         Space::Shared if lane.block == block => 0..usize::MAX,

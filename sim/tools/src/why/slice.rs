@@ -2,6 +2,8 @@
 //!
 //! An address is not followed: the name of the element shows what it was.
 
+use std::ops::Range;
+
 use warpstep_uop::{Function, Op, Operand, Reg, Uop, WarpOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +29,8 @@ pub fn inputs(function: &Function, uops: &[Uop], operands: &[Operand]) -> Vec<In
     inputs
 }
 
-/// What the element that an access stores at `offset` depends on.
-pub fn stored(function: &Function, uops: &[Uop], access: usize, offset: u64) -> Vec<Input> {
+/// What these bytes of an access's store depend on.
+pub fn stored(function: &Function, uops: &[Uop], access: usize, bytes: Range<u64>) -> Vec<Input> {
     let Some((index, uop)) =
         uops.iter().enumerate().filter(|(_, uop)| uop.op.access().is_some()).nth(access)
     else {
@@ -40,7 +42,8 @@ pub fn stored(function: &Function, uops: &[Uop], access: usize, offset: u64) -> 
         inputs.push(Input::Memory { access, offset: 0, size });
         return inputs;
     }
-    inputs(function, &uops[..index], &uop.src[1 + (offset / u64::from(size)) as usize..][..1])
+    let [first, last] = [bytes.start, bytes.end - 1].map(|byte| (byte / u64::from(size)) as usize);
+    inputs(function, &uops[..index], uop.src.get(1 + first..=1 + last).unwrap_or_default())
 }
 
 /// Whether an instruction whose result depends on this input alone passes it on as it is.

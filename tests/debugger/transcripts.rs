@@ -58,6 +58,8 @@ transcripts! {
     a_shuffle_in_a_call: PIECES, "continue; why out[2]";
     a_register_watched_in_two_calls: PIECES,
         "until swap; watch %r1; continue; continue; continue; reverse-continue; reverse-continue";
+    a_register_that_a_call_writes: "tests/debugger/kernels/result.ron",
+        "watch %r2; continue; continue; reverse-continue; reverse-continue";
     a_breakpoint_in_the_middle_of_a_line: COLLATZ,
         "until 53; break 48; reverse-step-line; delete; reverse-step-line";
     habits_from_gdb: COLLATZ,

@@ -201,6 +201,8 @@ impl<'a> Lookout<'a> {
             }
             let old = std::mem::replace(seen, Seen::of(&breakpoint.trigger, history));
             hit.message = memory_change(history, &breakpoint.trigger, &old.bytes, &seen.bytes)?;
+        } else if hit.message.is_empty() {
+            (hit.lanes, hit.message) = trigger::results(history, &breakpoint.trigger, seen)?;
         }
         hit.lanes = self.admits(breakpoint.filter, hit.block, hit.warp, hit.lanes);
         let (mut hit, listing) = (confirm(breakpoint, history, at, hit)?, &self.atlas.listing);

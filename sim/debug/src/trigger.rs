@@ -14,6 +14,8 @@ use crate::status;
 #[derive(Default)]
 pub struct Seen {
     registers: Vec<[u64; MAX_LANES]>,
+    /// The lanes that have those registers.
+    lanes: LaneMask,
     pub bytes: Vec<u8>,
 }
 
@@ -24,15 +26,18 @@ impl Seen {
             Trigger::Registers { warp, lanes, function, depth, ref regs } => {
                 let view = history.now().warp(warp.block, warp.warp);
                 let mut registers = vec![[0; MAX_LANES]; regs.len()];
+                let mut present = LaneMask(0);
                 // Lanes that have parted may be in different calls at the one depth.
                 for lane in lanes.lanes() {
                     let mut frames = view.into_iter().flat_map(|view| view.frames(lane));
                     let frame = frames.find(|it| (it.function(), it.depth()) == (function, depth));
+                    let Some(frame) = frame else { continue };
+                    present.0 |= 1 << lane;
                     for (values, &reg) in registers.iter_mut().zip(regs) {
-                        values[lane] = frame.map_or(0, |frame| frame.register(reg)[lane]);
+                        values[lane] = frame.register(reg)[lane];
                     }
                 }
-                Self { registers, ..Self::default() }
+                Self { registers, lanes: present, ..Self::default() }
             }
             Trigger::Memory { lane, address, ty, count } => {
                 let mut bytes = vec![0; count as usize * ty.size()];
@@ -53,9 +58,14 @@ pub fn interest(trigger: &Trigger, listing: &Listing, next: &Arrival) -> Interes
         Trigger::At(locations) => (locations.binary_search(&at).is_ok(), Interest::Pause),
         Trigger::Barrier => (has(|uop| matches!(uop.op, Op::Barrier(_))), Interest::Pause),
         Trigger::Registers { warp, function, regs, .. } => {
-            let is_there =
-                (warp.block, warp.warp, *function) == (next.block, next.warp, at.function);
-            (is_there && regs.iter().any(|&reg| listing.writes(at, reg)), Interest::Show)
+            let may_write = |at: Location| {
+                at.function == *function && regs.iter().any(|&reg| listing.writes(at, reg))
+            };
+            let gives_results = || {
+                next.caller.is_some_and(may_write) && returns_to(trigger, listing, at, next.depth)
+            };
+            let is_there = (warp.block, warp.warp) == (next.block, next.warp);
+            (is_there && (may_write(at) || gives_results()), Interest::Show)
         }
         Trigger::Memory { address, .. } => {
             let may_write = |uop: &Uop| {
@@ -85,8 +95,8 @@ pub fn starts_afresh(trigger: &Trigger, listing: &Listing, next: &Arrival) -> bo
         && listing.instructions(function).next() == Some(next.location)
 }
 
-/// The lanes in which a trigger fires after an instruction, and what they did. For memory it gives
-/// those that store there, whether or not that changes anything.
+/// The lanes in which a trigger fires after an instruction, and what they did. For a store or a
+/// return it gives no words, and the lanes whether or not they change anything.
 pub fn fired(
     atlas: &Atlas,
     trigger: &Trigger,
@@ -96,7 +106,7 @@ pub fn fired(
     let listing = &atlas.listing;
     match trigger {
         Trigger::At(_) | Trigger::Barrier => None,
-        Trigger::Registers { .. } => register_change(atlas, trigger, seen, event),
+        Trigger::Registers { .. } => register_write(atlas, trigger, seen, event),
         Trigger::Memory { .. } => Some((storing_lanes(trigger, event), String::new())),
         Trigger::Nan => Some(nan_lanes(listing, event))
             .filter(|lanes| lanes.0 != 0)
@@ -108,25 +118,56 @@ pub fn fired(
     }
 }
 
-fn register_change(
+/// Whether an instruction at this depth returns to the call that a trigger watches.
+#[inline]
+fn returns_to(trigger: &Trigger, listing: &Listing, at: Location, depth: u32) -> bool {
+    matches!(*trigger, Trigger::Registers { depth: watched, .. } if watched + 1 == depth)
+        && matches!(terminator(listing, at), Some(Terminator::Return))
+}
+
+fn register_write(
     atlas: &Atlas,
     trigger: &Trigger,
     seen: &mut Seen,
     event: &Event,
 ) -> Option<(LaneMask, String)> {
     let Trigger::Registers { warp, lanes, function, depth, regs } = trigger else { return None };
-    if (warp.block, warp.warp, *function, *depth)
-        != (event.block, event.warp, event.location.function, event.depth)
-    {
+    if (warp.block, warp.warp) != (event.block, event.warp) {
         return None;
     }
+    if returns_to(trigger, &atlas.listing, event.location, event.depth) {
+        return Some((event.active, String::new()));
+    }
+    if (*function, *depth) != (event.location.function, event.depth) {
+        return None;
+    }
+    let new = |index: usize| Some(event.writes.iter().find(|it| it.reg == regs[index])?.lanes);
+    register_change(atlas, trigger, seen, LaneMask(event.active.0 & lanes.0), new)
+}
+
+/// What a return has done to watched registers, which no instruction shows: a call's results.
+pub fn results(
+    history: &History,
+    trigger: &Trigger,
+    seen: &mut Seen,
+) -> Option<(LaneMask, String)> {
+    let now = Seen::of(trigger, history);
+    register_change(history.atlas, trigger, seen, now.lanes, |index| Some(now.registers[index]))
+}
+
+/// Compares these lanes with the `new` values of each watched register, and remembers those.
+fn register_change(
+    atlas: &Atlas,
+    trigger: &Trigger,
+    seen: &mut Seen,
+    lanes: LaneMask,
+    new: impl Fn(usize) -> Option<[u64; MAX_LANES]>,
+) -> Option<(LaneMask, String)> {
+    let Trigger::Registers { function, regs, .. } = trigger else { return None };
     let (mut all, mut messages) = (0, Vec::new());
-    for (&reg, old) in regs.iter().zip(&mut seen.registers) {
-        let Some(Values { lanes: new, .. }) = event.writes.iter().find(|values| values.reg == reg)
-        else {
-            continue;
-        };
-        let changed = LaneMask(event.active.0 & lanes.0).filter(|lane| old[lane] != new[lane]);
+    for (index, (&reg, old)) in regs.iter().zip(&mut seen.registers).enumerate() {
+        let Some(new) = &new(index) else { continue };
+        let changed = lanes.filter(|lane| old[lane] != new[lane]);
         if changed.0 != 0 {
             let ty = atlas.listing.type_of(
                 *function,

@@ -97,10 +97,11 @@ impl Drawing {
     /// shows with the edges on both its sides.
     pub fn fitted(module: &Module, function: FuncId, zoom: Zoom, columns: usize) -> Self {
         const EDGE: usize = 3;
-        const LEGIBLE: usize = 36;
+        const LEGIBLE: usize = 39;
         let full = Self::new(module, function, zoom);
-        let left = full.nodes.iter().map(|node| node.rect.x).min().unwrap_or(0);
-        let widest = columns.saturating_sub(left + EDGE).max(LEGIBLE);
+        let left =
+            full.nodes.iter().max_by_key(|node| node.rect.width).map_or(0, |node| node.rect.x);
+        let widest = route::width_within(columns.saturating_sub(left + EDGE).max(LEGIBLE));
         if full.bounds.width <= columns || full.nodes.iter().all(|node| node.rect.width <= widest) {
             return full;
         }

@@ -295,3 +295,8 @@ impl Router<'_> {
         self.glyphs.push(Glyph { at: letter_at, symbol, kind });
     }
 }
+
+/// The widest that a box can be in this many cells, since routing rounds widths up.
+pub fn width_within(cells: usize) -> usize {
+    cells - (cells + GAP) % PORT_PITCH
+}

@@ -46,6 +46,31 @@ fn a_lane_may_wait_for_its_neighbour_with_plain_loads() {
 }
 
 #[test]
+fn lanes_may_pass_a_message_down_through_shared_memory() {
+    let body = "
+        .shared .b32 boxes[33];
+        mov.u32 %r1, boxes; mad.lo.u32 %r1, %t, 4, %r1; setp.eq.u32 %p0, %t, 31; @%p0 bra SEND;
+    SPIN:
+        ld.acquire.cta.shared.u32 %r0, [%r1+4]; setp.eq.u32 %p1, %r0, 0; @%p1 bra SPIN;
+    SEND:
+        add.u32 %r0, %r0, 1; st.release.cta.shared.u32 [%r1], %r0; st.u32 [%mine], %r0;";
+    Kernel::new(body).run().expect_words(32, |lane| 32 - lane);
+}
+
+#[test]
+fn a_counter_of_128_bits_loses_no_update() {
+    let body = "
+        .reg .b128 old, new, seen;
+    RETRY:
+        ld.relaxed.gpu.b128 old, [%out]; mov.b128 {%d0, %d1}, old;
+        add.u64 %d2, %d0, 1; add.u64 %d3, %d1, 1; mov.b128 new, {%d2, %d3};
+        atom.cas.b128 seen, [%out], old, new; mov.b128 {%d2, %d3}, seen;
+        setp.ne.u64 %p0, %d0, %d2; @%p0 bra RETRY;";
+    let run = Kernel::new(body).shape(8, 33).run_with(&threads(3));
+    run.expect_words(4, |word| if word % 2 == 0 { 264 } else { 0 });
+}
+
+#[test]
 fn blocks_may_wait_for_each_other_while_they_fit() {
     let kernel = Kernel::new(GRID_BARRIER).shape(70, 33);
     kernel.run().expect_words(1, |_| 70);
@@ -63,6 +88,7 @@ fn a_spin_that_changes_nothing_is_a_deadlock() {
     let bodies = [
         "L: ld.volatile.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0; @%p0 bra L;",
         "L: st.u32 [%mine], 1; bra L;",
+        ".reg .b128 a; L: atom.exch.b128 a, [%out], a; bra L;",
         "L: bar.sync 0; xor.b32 %r0, %r0, 1; atom.exch.b32 %r1, [%out], 3; setp.ne.u32 %p0, %r0, %r1; bra L;",
     ];
     for body in bodies {

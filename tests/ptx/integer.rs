@@ -82,3 +82,17 @@ fn carry_chains() {
         ",
     );
 }
+
+#[test]
+fn the_end_of_a_carry_chain_may_be_short_or_saturate() {
+    check(
+        r"
+        add.cc.u32 r0, r(-1), r(1); addc.u16 rs0, rs(-1), rs(3); subc.s16 rs1, rs(1), rs(3); \
+            madc.hi.u16 rs2, rs(0x100), rs(0x200), rs(4) => rs0=3 rs1=-2 rs2=7
+        add.cc.u32 r0, r(-1), r(1); addc.sat.s32 r1, r(0x7fffffff), r(0); \
+            madc.hi.sat.s32 r2, r(-1), r(1), r(0x80000000) => r1=0x7fffffff r2=0x80000000
+        sub.cc.u32 r0, r(0), r(1); subc.sat.s32 r1, r(0x80000000), r(0); \
+            subc.sat.s32 r2, r(5), r(2) => r1=0x80000000 r2=2
+        ",
+    );
+}

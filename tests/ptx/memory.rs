@@ -114,3 +114,42 @@ fn every_lane_of_an_atomic_counts() {
         ",
     );
 }
+
+#[test]
+fn atomics_of_128_bits() {
+    THREAD.check(
+        r"
+        .reg .b128 a, b; mov.b128 a, {rd(1), rd(2)}; atom.exch.b128 b, [g+16], a; \
+            mov.b128 {rd0, rd1}, b; ld.u64 rd2, [g+24] => rd0=0x600000005 rd1=0x800000007 rd2=2
+        .reg .b128 a, b, c; mov.b128 a, {0, rd(2)}; mov.b128 b, {0, 0}; \
+            atom.shared.cas.b128 c, [s], a, a; ld.u64 rd0, [s+8]; \
+            atom.shared.cas.b128 c, [s], b, a; ld.u64 rd1, [s+8] => rd0=0 rd1=2
+        .reg .b128 a, b; mov.b128 a, {rd(1), rd(2)}; st.release.gpu.b128 [g], a; \
+            ld.acquire.gpu.b128 b, [g]; mov.b128 {rd0, rd1}, b => rd0=1 rd1=2
+        .reg .b128 a; atom.exch.b128 a, [g+8], a => stops: Misaligned
+        .reg .b128 a; atom.exch.b128 a, [g+32], a => stops: OutOfBounds
+        ",
+    );
+}
+
+#[test]
+fn the_stack_grows_and_shrinks() {
+    let items = ".func (.reg .b64 at) scribble() { alloca.u64 at, 8; st.local.b64 [at], -1; }";
+    Table { items, threads: 32 }.check(
+        r"
+        .local .b32 kept; st.local.b32 [kept], 7; alloca.u64 rd0, rd(4), 64; \
+            st.local.b32 [rd0], lane; call (rd1), scribble; call (rd2), scribble; \
+            ld.local.b32 r0, [rd0]; ld.local.b32 r1, [kept]; and.b64 rd0, rd0, 63; \
+            sub.u64 rd1, rd1, rd2 => r0@9=9 r1=7 rd0=0 rd1=0
+        alloca.u32 r0, lane; alloca.u32 r1, r(1); sub.u32 r0, r1, r0 => r0@0=0 r0@8=8 r0@9=16
+        stacksave.u32 r0; alloca.u32 r1, r(8); stackrestore.u32 r0; alloca.u32 r2, r(8); \
+            sub.u32 r1, r1, r2 => r1=0
+        alloca.u32 r0, r(8); st.local.b32 [r0+8], 1 => stops: OutOfBounds
+        stacksave.u32 r0; alloca.u32 r1, r(8); stackrestore.u32 r0; st.local.b32 [r1], 1 \
+            => stops: OutOfBounds
+        call (rd0), scribble; st.local.b32 [rd0], 1 => stops: OutOfBounds
+        alloca.u64 rd0, rd(-1) => stops: the stack overflows
+        stackrestore.u32 r(64) => stops: outside what this call has allocated
+        ",
+    );
+}

@@ -1,4 +1,4 @@
-//! Shuffles, votes, barriers and the special registers.
+//! Shuffles, votes, matches, reductions, barriers and the special registers.
 
 use crate::table::{Table, check};
 
@@ -42,6 +42,35 @@ fn votes() {
             => p1@0=1 p1@4=0
         setp.lt.u32 p0, lane, 4; @!p0 bra SKIP; activemask.b32 r0; SKIP: => r0@0=0xf
         elect.sync r0|p0, r(-1) => r0=0 p0@0=1 p0@1=0
+        ",
+    );
+}
+
+#[test]
+fn matches() {
+    check(
+        r"
+        and.b32 r1, lane, 3; match.any.sync.b32 r0, r1, r(-1) => r0@0=0x11111111 r0@7=0x88888888
+        shr.b32 r1, lane, 4; mov.b64 rd0, {7, r1}; match.any.sync.b64 r0, rd0, r(-1) => r0@0=0xffff
+        match.all.sync.b32 r0|p0, r(5), r(-1); match.all.sync.b32 r1|p1, lane, r(-1) \
+            => r0=-1 p0=1 r1=0 p1=0
+        setp.lt.u32 p0, lane, 4; @p0 match.all.sync.b32 r0|p1, 1, 15 => r0@0=15 r0@4=0 p1@4=0
+        ",
+    );
+}
+
+#[test]
+fn reductions() {
+    check(
+        r"
+        redux.sync.add.u32 r0, lane, r(-1); redux.sync.or.b32 r1, lane, r(-1) => r0=496 r1=31
+        sub.s32 r2, lane, 3; redux.sync.min.s32 r0, r2, r(-1); redux.sync.max.u32 r1, r2, r(-1) \
+            => r0=-3 r1=-1
+        setp.lt.u32 p0, lane, 3; selp.b32 r2, 7, ~7, p0; redux.sync.xor.b32 r0, lane, r2; \
+            redux.sync.add.s32 r1, lane, r2 => r0@0=3 r1@2=3 r1@3=493
+        // The members may be at different instructions.
+        setp.lt.u32 p0, lane, 8; @p0 bra LOW; redux.sync.and.b32 r0, 6, -1; bra END; \
+            LOW: redux.sync.and.b32 r0, 3, -1; END: => r0=2
         ",
     );
 }

@@ -40,10 +40,10 @@ pub use function::{
 pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
 pub use module::{Module, Origin, Refused, Relocation, Target, Unsupported, Variable};
 pub use op::{
-    Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Relation,
-    Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
+    Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Reduction,
+    Relation, Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
 };
-pub use service::{PhaseOp, Queue, RuntimeOp, Service, TensorMap, TransferOp};
+pub use service::{PhaseOp, Queue, RuntimeOp, Service, StackOp, TensorMap, TransferOp, WideOp};
 pub use signature::Signature;
 pub use source::{Position, Source, Span};
 pub use types::{Type, Width};

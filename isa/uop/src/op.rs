@@ -386,6 +386,36 @@ pub enum WarpOp {
     Same,
     /// `d` = the mask, a u32 or u64, of the members whose predicate `a` is true.
     Ballot,
+    /// `d` = the mask, a u64, of the members whose `a` has the same bits as this lane's.
+    Match,
+    /// `d` = the mask, a u64, of the members if they all have the same bits in `a`, or else 0.
+    MatchAll,
+    /// `d` = the `a` of all members, combined from the lowest lane up.
+    Reduce(Reduction),
+}
+
+/// How values are combined: by the [`Op`] of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+}
+
+impl Reduction {
+    pub fn op(self) -> Op {
+        match self {
+            Self::Add => Op::Add,
+            Self::Min => Op::Min,
+            Self::Max => Op::Max,
+            Self::And => Op::And,
+            Self::Or => Op::Or,
+            Self::Xor => Op::Xor,
+        }
+    }
 }
 
 /// What a thread does at a block barrier.

@@ -19,6 +19,7 @@ impl Op {
             Self::Warp(WarpOp::All | WarpOp::Any | WarpOp::Same) => Width::B1,
             Self::Barrier(BarrierOp::All | BarrierOp::Any) => Width::B1,
             Self::PopCount | Self::LeadingZeros | Self::Barrier(_) => Width::B32,
+            Self::Warp(WarpOp::Match | WarpOp::MatchAll) => Width::B64,
             Self::MulWide => ty.doubled().unwrap_or(ty).width(),
             _ => ty.width(),
         }
@@ -61,6 +62,7 @@ impl Op {
             FunnelLeft | FunnelRight | BytePermute => ty == Type::U32,
             Carry | Special(_) | ToGeneric(_) | FromGeneric(_) | InSpace(_) | ActiveMask => word,
             Warp(WarpOp::Ballot) => word,
+            Warp(WarpOp::Reduce(reduction)) => reduction.op().accepts(ty),
             Warp(_) => true,
             Atomic(AtomicOp::Exchange | AtomicOp::CompareExchange, _) => ty.width() >= Width::B16,
             Atomic(AtomicOp::Add, _) => ty.width() >= Width::B32,
@@ -150,6 +152,7 @@ impl Uop {
             Atomic(AtomicOp::CompareExchange, _) => smallvec![None, value, value],
             Atomic(..) => smallvec![None, value],
             Warp(WarpOp::Sync) => smallvec![],
+            Warp(WarpOp::Match | WarpOp::MatchAll | WarpOp::Reduce(_)) => smallvec![value],
             Warp(_) => smallvec![pred],
             Barrier(BarrierOp::Wait | BarrierOp::Arrive) => smallvec![word, word],
             Barrier(_) => smallvec![word, word, pred],

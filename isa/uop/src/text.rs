@@ -115,6 +115,7 @@ fn mnemonic(uop: &Uop) -> String {
                 .collect();
             return parts.join(".");
         }
+        Op::Warp(crate::WarpOp::Reduce(how)) => parts.extend(["reduce".into(), word(how)]),
         Op::Warp(op) => parts.push(word(op)),
         Op::Barrier(op) => parts.push(word(op)),
         _ => {}

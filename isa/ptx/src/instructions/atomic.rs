@@ -1,9 +1,11 @@
 //! `atom` and `red`.
 
-use warpstep_uop::{Access, AtomicOp, Flags, Op, Operand, Order, Reg, Scope, Space, Type, Width};
+use warpstep_uop::{
+    Access, AtomicOp, Flags, Op, Operand, Order, Reg, Scope, Space, Type, WideOp, Width,
+};
 
 use super::Inst;
-use super::memory::{COMMON_SPACES, SCOPES, VECTORS};
+use super::memory::{COMMON_SPACES, SCOPES, VECTORS, wide};
 use crate::lower::{Context, Fit, Location, Outcome, Pointer, Registers, Values, invalid};
 use crate::syntax;
 use crate::types::Ty::{self, *};
@@ -78,7 +80,8 @@ impl Update {
             AtomicOp::Add => &[U32, S32, U64, F32, F64, F16, F16x2, BF16, BF16x2],
             AtomicOp::Min | AtomicOp::Max => &[U32, S32, U64, S64, F16, F16x2, BF16, BF16x2],
             AtomicOp::Increment | AtomicOp::Decrement => &[U32],
-            AtomicOp::CompareExchange => &[B16, B32, B64],
+            AtomicOp::CompareExchange => &[B16, B32, B64, B128],
+            AtomicOp::Exchange => &[B32, B64, B128],
             _ => &[B32, B64],
         })?;
         let vectors = if ty.bits() == 16 { VECTORS } else { &VECTORS[..2] };
@@ -105,20 +108,28 @@ impl Update {
         else {
             return Err(invalid(operands[0].span, "expected an address in memory"));
         };
-        let values = cx.vector(&operands[1], self.ty, self.lanes, Fit::Exact)?;
-        let mut replacement = None;
+        let mut values = cx.vector(&operands[1], self.ty, self.lanes, Fit::Exact)?;
+        let mut replacement = Values::new();
         match operands.get(2) {
             Some(c) if self.op == AtomicOp::CompareExchange => {
-                replacement = Some(cx.source(c, self.ty)?);
+                replacement = cx.vector(c, self.ty, 1, Fit::Exact)?;
             }
             Some(policy) => _ = cx.source(policy, B64)?,
             None => {}
+        }
+        if self.ty == B128 {
+            let op =
+                if replacement.is_empty() { WideOp::Exchange } else { WideOp::CompareExchange };
+            values.extend(replacement);
+            let access = Access { space, offset, ..self.access };
+            wide(cx, op, Pointer { base, access }, old, &values);
+            return Ok(());
         }
         for (index, value) in values.into_iter().enumerate() {
             let offset = offset.wrapping_add(index as i32 * self.ty.bytes() as i32);
             let (access, old) = (Access { space, offset, ..self.access }, old.get(index).copied());
             if self.ty.width() == self.ty.lane().width() {
-                let sources: Values = [base, value].into_iter().chain(replacement).collect();
+                let sources: Values = [base, value].iter().chain(&replacement).copied().collect();
                 cx.builder
                     .emit(Op::Atomic(self.op, access), self.ty.lane(), old.as_slice(), &sources)
                     .flags = self.flags;

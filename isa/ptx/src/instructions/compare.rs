@@ -37,6 +37,8 @@ const RELATIONS: [(&str, Relation); 18] = [
     (".nan", NAN),
 ];
 
+pub const UNSIGNED_RELATIONS: &[(&str, Relation)] = RELATIONS.split_at(10).0;
+
 /// What `set` and `setp` share: a comparison, and how it combines with a predicate.
 struct Test<'t> {
     destination: &'t syntax::Operand<'t>,
@@ -55,7 +57,7 @@ impl<'t> Test<'t> {
             _ if lane.is_float() => &RELATIONS[4..],
             Class::Bits => &RELATIONS[4..6],
             _ if lane.is_signed() => &RELATIONS[4..10],
-            _ => &RELATIONS[..10],
+            _ => UNSIGNED_RELATIONS,
         })?;
         let mode = if lane.is_narrow_float() {
             half::flush_mode(inst, ty)

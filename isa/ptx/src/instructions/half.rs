@@ -1,8 +1,9 @@
 //! Arithmetic on f16 and bf16, alone and in pairs.
 
-use warpstep_uop::{Flags, Op, Operand, Relation, Type};
+use warpstep_uop::{Flags, Op, Operand, Relation, Rounding, Type};
 
 use super::arithmetic::lanewise;
+use super::float::ROUNDINGS;
 use super::{Inst, pending};
 use crate::lower::{Context, Mode, Outcome, Value, Values, imm};
 use crate::types::Ty::{self, BF16, BF16x2, F16, F16x2};
@@ -57,17 +58,20 @@ pub fn arithmetic(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
         );
     }
     let ty = inst.ty(TYPES)?;
-    if fuses {
-        inst.require(&[".rn"])?
-    } else {
-        _ = inst.flag(".rn")
-    }
+    let rounding = match ty.lane() {
+        Type::Bf16 if fuses => inst.required(ROUNDINGS)?,
+        _ if fuses => inst.required(&ROUNDINGS[..1])?,
+        _ => inst.choice(&ROUNDINGS[..1]).unwrap_or(Rounding::Nearest),
+    };
     let (lane, mode) = (ty.lane(), flush_mode(inst, ty));
     let saturates = lane == Type::F16 && inst.flag(".sat");
     let (rectifies, spares_fill) =
         (fuses && !saturates && inst.flag(".relu"), fuses && inst.flag(".oob"));
     each(cx, inst, ty, count, |cx, sources| {
-        let mut result = Value::new(op, lane, sources).with(mode);
+        let mut result = match rounding {
+            Rounding::Nearest => Value::new(op, lane, sources).with(mode),
+            _ => directed(cx, op, lane, sources, Mode { rounding, ..mode }),
+        };
         if saturates || rectifies {
             let keeps_nan = Mode::PLAIN.with(Flags::PROPAGATE_NAN, rectifies);
             result = Value::new(Op::Max, lane, &[cx.compute(result), imm(0)]).with(keeps_nan);
@@ -81,6 +85,13 @@ pub fn arithmetic(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
         }
         result
     })
+}
+
+/// By way of f32: rounding twice in one direction is the same as rounding once.
+fn directed(cx: &mut Context, op: Op, ty: Type, sources: &[Operand], mode: Mode) -> Value {
+    let sources: Values = sources.iter().map(|&it| widened(cx, it, ty, Mode::PLAIN)).collect();
+    let single = cx.compute(Value::new(op, Type::F32, &sources).with(mode));
+    Value::new(Op::Convert { from: Type::F32 }, ty, &[single]).with(mode)
 }
 
 /// `abs` and `neg`.

@@ -4,12 +4,13 @@ use warpstep_uop::{Flags, Op, Operand, Reg, Type, Width};
 
 use super::Inst;
 use super::arithmetic::plain;
+use super::video::clamp;
 use crate::lower::{Context, Mode, Outcome, Value, imm};
 use crate::types::Ty::{self, *};
 
 pub const CARRYING: &[Ty] = &[U32, S32, U64, S64];
 const INTEGERS: &[Ty] = &[U16, U32, U64, S16, S32, S64];
-const WORDS: &[Ty] = &[U32, S32];
+pub const WORDS: &[Ty] = &[U32, S32];
 const HALVES: &[(&str, Op)] = &[(".lo", Op::Mul), (".hi", Op::MulHigh)];
 
 /// Which ends of an addition touch the carry flag.
@@ -17,6 +18,18 @@ const HALVES: &[(&str, Op)] = &[(".lo", Op::Mul), (".hi", Op::MulHigh)];
 struct Chain {
     reads: bool,
     writes: bool,
+    saturates: bool,
+}
+
+impl Chain {
+    const START: Self = Self { reads: false, writes: true, saturates: false };
+
+    /// The modifiers of an instruction that reads the flag.
+    fn continued(inst: &mut Inst, ty: Ty, may_saturate: bool) -> Self {
+        let writes = CARRYING.contains(&ty) && inst.flag(".cc");
+        let saturates = may_saturate && ty == S32 && !writes && inst.flag(".sat");
+        Self { reads: true, writes, saturates }
+    }
 }
 
 pub fn mul(cx: &mut Context, inst: &mut Inst, ty: Ty) -> Outcome {
@@ -30,7 +43,7 @@ pub fn mul(cx: &mut Context, inst: &mut Inst, ty: Ty) -> Outcome {
 pub fn mad(cx: &mut Context, inst: &mut Inst, ty: Ty) -> Outcome {
     let (op, result) = product(inst, ty)?;
     if op != Op::MulWide && CARRYING.contains(&ty) && inst.flag(".cc") {
-        return chained_mad(cx, inst, op, ty, Chain { reads: false, writes: true });
+        return chained_mad(cx, inst, op, ty, Chain::START);
     }
     if op == Op::Mul {
         return plain::<4>(cx, inst, Op::MulAdd, ty, Mode::PLAIN);
@@ -131,18 +144,20 @@ fn dot_product(cx: &mut Context, inst: &mut Inst, terms: u64, first_byte: u64) -
 
 /// `add.cc` and `sub.cc`.
 pub fn start_carry(cx: &mut Context, inst: &mut Inst, op: Op, ty: Ty) -> Outcome {
-    chained(cx, inst, op, ty, Chain { reads: false, writes: true })
+    chained(cx, inst, op, ty, Chain::START)
 }
 
 /// `addc` and `subc`.
 pub fn with_carry(cx: &mut Context, inst: &mut Inst, op: Op) -> Outcome {
-    let (ty, writes) = (inst.ty(CARRYING)?, inst.flag(".cc"));
-    chained(cx, inst, op, ty, Chain { reads: true, writes })
+    let ty = inst.ty(INTEGERS)?;
+    let chain = Chain::continued(inst, ty, true);
+    chained(cx, inst, op, ty, chain)
 }
 
 pub fn madc(cx: &mut Context, inst: &mut Inst) -> Outcome {
-    let (ty, half, writes) = (inst.ty(CARRYING)?, inst.required(HALVES)?, inst.flag(".cc"));
-    chained_mad(cx, inst, half, ty, Chain { reads: true, writes })
+    let (ty, half) = (inst.ty(INTEGERS)?, inst.required(HALVES)?);
+    let chain = Chain::continued(inst, ty, half == Op::MulHigh);
+    chained_mad(cx, inst, half, ty, chain)
 }
 
 fn chained(cx: &mut Context, inst: &Inst, op: Op, ty: Ty, chain: Chain) -> Outcome {
@@ -165,6 +180,15 @@ fn chained_mad(cx: &mut Context, inst: &Inst, half: Op, ty: Ty, chain: Chain) ->
 fn link(cx: &mut Context, d: Reg, op: Op, ty: Type, [a, b]: [Operand; 2], chain: Chain) {
     let (flag, subtracts) = (cx.carry(), op == Op::Sub);
     let addend = if subtracts { cx.value(Op::Not, ty, &[b]) } else { b };
+    if chain.saturates {
+        let wide = Type::S64;
+        let terms = [a, addend].map(|it| cx.value(Op::Convert { from: Type::S32 }, wide, &[it]));
+        let partial = cx.value(Op::Add, wide, &terms);
+        let one = cx.value(Op::Select, wide, &[flag.into(), imm(1), imm(0)]);
+        let sum = cx.value(Op::Add, wide, &[partial, one]);
+        let clamped = clamp(cx, wide, sum, 32, true);
+        return cx.write(d, Op::Convert { from: wide }, ty, &[clamped]);
+    }
     let (carry, sum) = if chain.reads {
         let one = cx.value(Op::Select, ty, &[flag.into(), imm(1), imm(0)]);
         let partial = cx.value(Op::Add, ty, &[a, addend]);

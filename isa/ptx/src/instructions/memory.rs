@@ -1,6 +1,8 @@
 //! Loads, stores, and conversions of addresses.
 
-use warpstep_uop::{Access, Op, Operand, Order, Reg, Relation, Scope, Space, Terminator, Type};
+use warpstep_uop::{
+    Access, Op, Operand, Order, Reg, Relation, Scope, Service, Space, Terminator, Type, WideOp,
+};
 
 use super::{Inst, cluster, control, copy};
 use crate::lower::{
@@ -59,6 +61,10 @@ pub fn ld(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let location = transfer.location(cx, address, policy)?;
     let width = ty.width();
     let loaded: Values = match location {
+        Location::Memory(pointer) if transfer.is_wide_atomic() => {
+            wide(cx, WideOp::Load, pointer, &registers, &[]);
+            return Ok(());
+        }
         Location::Memory(Pointer { base, access }) => {
             let exact = |&reg: &Reg| match cx.builder.width(reg) == width {
                 true => reg,
@@ -109,6 +115,9 @@ pub fn st(cx: &mut Context, inst: &mut Inst) -> Outcome {
         Location::Memory(Pointer { access: Access { space: Space::Param, .. }, .. }) => {
             return Err(invalid(address.span, "a kernel's parameters are read-only"));
         }
+        Location::Memory(pointer) if transfer.is_wide_atomic() => {
+            wide(cx, WideOp::Store, pointer, &[], &values);
+        }
         Location::Memory(Pointer { base, access }) => {
             values.insert(0, base);
             cx.builder.emit(Op::Store(access), ty.lane(), &[], &values);
@@ -123,6 +132,13 @@ pub fn st(cx: &mut Context, inst: &mut Inst) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// An atomic access to a `.b128`.
+pub fn wide(cx: &mut Context, op: WideOp, pointer: Pointer, old: &[Reg], values: &[Operand]) {
+    let sources: Values = [cx.generic_address(pointer)].iter().chain(values).copied().collect();
+    let service = Service::Wide(op, pointer.access.order, pointer.access.scope);
+    cx.builder.emit(Op::Service(service), Type::U64, old, &sources);
 }
 
 fn outside_param(cx: &mut Context) -> Outcome {
@@ -157,6 +173,10 @@ impl Transfer {
         ]);
         inst.any(&[".L2::evict_normal", ".L2::evict_first", ".L2::evict_last"]);
         Ok(Self { ty, lanes, space, order, scope, has_policy: inst.flag(".L2::cache_hint") })
+    }
+
+    fn is_wide_atomic(&self) -> bool {
+        (self.ty, self.lanes) == (B128, 1) && self.order != Order::Weak
     }
 
     fn location(

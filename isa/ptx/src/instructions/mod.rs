@@ -20,8 +20,13 @@ mod moves;
 mod narrow;
 mod pending;
 pub mod special;
+mod stack;
+#[cfg(test)]
+mod status;
 mod synchronise;
 mod tensor_map;
+mod video;
+mod video_simd;
 mod warp;
 
 use std::sync::LazyLock;
@@ -33,6 +38,8 @@ use crate::lower::{Context, Outcome};
 use crate::syntax::Instruction;
 use inst::Inst;
 use pending::Form;
+use video::Primary::{Average, Distance, Plain};
+use video_simd::Lanes::{Four, Two};
 
 type Lower = fn(&mut Context, &mut Inst) -> Outcome;
 
@@ -52,10 +59,10 @@ const OPCODES: &[(&str, Support)] = &[
     ("activemask", Whole(warp::activemask)),
     ("add", WithHalves(arithmetic::add, |cx, inst| half::arithmetic(cx, inst, Op::Add))),
     ("addc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Add))),
-    ("alloca", Pending(pending::stack(2..=3))),
+    ("alloca", Whole(stack::alloca)),
     ("and", Whole(|cx, inst| bits::logic(cx, inst, Op::And))),
     ("applypriority", Except(hint::applypriority, &[".async"], pending::COPY)),
-    ("atom", Except(atomic::atom, pending::ODD_ATOMICS, pending::ATOMIC)),
+    ("atom", Whole(atomic::atom)),
     ("bar", Whole(synchronise::barrier)),
     ("barrier", Whole(synchronise::barrier)),
     ("bfe", Whole(bits::bfe)),
@@ -101,7 +108,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("mad24", Whole(integer::mad24)),
     ("madc", Whole(integer::madc)),
     ("mapa", Whole(cluster::mapa)),
-    ("match", Pending(pending::MATCH)),
+    ("match", Whole(warp::matching)),
     ("max", WithHalves(arithmetic::max, |cx, inst| half::extreme(cx, inst, Op::Max))),
     ("mbarrier", Whole(mbarrier::mbarrier)),
     ("membar", Whole(synchronise::membar)),
@@ -122,8 +129,8 @@ const OPCODES: &[(&str, Support)] = &[
     ("prefetchu", Whole(hint::prefetch)),
     ("prmt", Whole(bits::prmt)),
     ("rcp", Whole(float::rcp)),
-    ("red", Except(atomic::red, pending::ODD_ATOMICS, pending::ATOMIC)),
-    ("redux", Pending(pending::REDUX)),
+    ("red", Whole(atomic::red)),
+    ("redux", Except(warp::redux, &[".f32"], pending::FLOAT_REDUX)),
     ("rem", Whole(integer::rem)),
     ("ret", Whole(control::ret)),
     ("rsqrt", Whole(float::rsqrt)),
@@ -142,8 +149,8 @@ const OPCODES: &[(&str, Support)] = &[
     ("spdecompress", Pending(pending::UNCHECKED)),
     ("sqrt", Whole(float::sqrt)),
     ("st", Except(memory::st, &[".bulk"], pending::ASYNC_STORE)),
-    ("stackrestore", Pending(pending::stack(1..=1))),
-    ("stacksave", Pending(pending::stack(1..=1))),
+    ("stackrestore", Whole(stack::stackrestore)),
+    ("stacksave", Whole(stack::stacksave)),
     ("stmatrix", Pending(pending::MATRIX_MOVE)),
     ("sub", WithHalves(arithmetic::sub, |cx, inst| half::arithmetic(cx, inst, Op::Sub))),
     ("subc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Sub))),
@@ -160,30 +167,30 @@ const OPCODES: &[(&str, Support)] = &[
     ("tld4", Pending(pending::TEXTURE)),
     ("trap", Whole(control::trap)),
     ("txq", Pending(pending::IMAGE_QUERY)),
-    ("vabsdiff", Pending(pending::VIDEO)),
-    ("vabsdiff2", Pending(pending::VIDEO)),
-    ("vabsdiff4", Pending(pending::VIDEO)),
-    ("vadd", Pending(pending::VIDEO)),
-    ("vadd2", Pending(pending::VIDEO)),
-    ("vadd4", Pending(pending::VIDEO)),
-    ("vavrg2", Pending(pending::VIDEO)),
-    ("vavrg4", Pending(pending::VIDEO)),
-    ("vmad", Pending(pending::VIDEO)),
-    ("vmax", Pending(pending::VIDEO)),
-    ("vmax2", Pending(pending::VIDEO)),
-    ("vmax4", Pending(pending::VIDEO)),
-    ("vmin", Pending(pending::VIDEO)),
-    ("vmin2", Pending(pending::VIDEO)),
-    ("vmin4", Pending(pending::VIDEO)),
+    ("vabsdiff", Whole(|cx, inst| video::arithmetic(cx, inst, Distance))),
+    ("vabsdiff2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Distance, Two))),
+    ("vabsdiff4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Distance, Four))),
+    ("vadd", Whole(|cx, inst| video::arithmetic(cx, inst, Plain(Op::Add)))),
+    ("vadd2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Add), Two))),
+    ("vadd4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Add), Four))),
+    ("vavrg2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Average, Two))),
+    ("vavrg4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Average, Four))),
+    ("vmad", Whole(video::vmad)),
+    ("vmax", Whole(|cx, inst| video::arithmetic(cx, inst, Plain(Op::Max)))),
+    ("vmax2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Max), Two))),
+    ("vmax4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Max), Four))),
+    ("vmin", Whole(|cx, inst| video::arithmetic(cx, inst, Plain(Op::Min)))),
+    ("vmin2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Min), Two))),
+    ("vmin4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Min), Four))),
     ("vote", Whole(warp::vote)),
-    ("vset", Pending(pending::VIDEO)),
-    ("vset2", Pending(pending::VIDEO)),
-    ("vset4", Pending(pending::VIDEO)),
-    ("vshl", Pending(pending::VIDEO)),
-    ("vshr", Pending(pending::VIDEO)),
-    ("vsub", Pending(pending::VIDEO)),
-    ("vsub2", Pending(pending::VIDEO)),
-    ("vsub4", Pending(pending::VIDEO)),
+    ("vset", Whole(video::vset)),
+    ("vset2", Whole(|cx, inst| video_simd::vset(cx, inst, Two))),
+    ("vset4", Whole(|cx, inst| video_simd::vset(cx, inst, Four))),
+    ("vshl", Whole(|cx, inst| video::shift(cx, inst, Op::Shl))),
+    ("vshr", Whole(|cx, inst| video::shift(cx, inst, Op::Shr))),
+    ("vsub", Whole(|cx, inst| video::arithmetic(cx, inst, Plain(Op::Sub)))),
+    ("vsub2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Sub), Two))),
+    ("vsub4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Sub), Four))),
     ("wgmma", Pending(pending::MATRIX)),
     ("wmma", Pending(pending::MATRIX)),
     ("xor", Whole(|cx, inst| bits::logic(cx, inst, Op::Xor))),

@@ -52,7 +52,6 @@ pub const LATER_FORMATS: &[&str] = &[
     ".scaled::n2::ue8m0",
 ];
 pub const PACKED_INTEGERS: &[&str] = &[".u8x4", ".s8x4", ".u16x2", ".s16x2"];
-pub const ODD_ATOMICS: &[&str] = &[".b128"];
 
 const SCALARS: &str = ".b8 .b16 .b32 .b64 .b128 .u8 .u16 .u32 .u64 .s8 .s16 .s32 .s64 .f32 .f64";
 const HALVES: &str = ".f16 .f16x2 .bf16 .bf16x2";
@@ -97,28 +96,7 @@ pub const COMPARISON: Form = form(
 
 pub const CARRYLESS: Form = form(&[".lo .hi .u64"], 4..=4);
 
-pub const VIDEO: Form =
-    form(&[RELATIONS, ".u32 .s32 .sat .add .min .max .clamp .wrap .po .shr7 .shr15"], 3..=4);
-
-pub const fn stack(operands: RangeInclusive<usize>) -> Form {
-    form(&[".u32 .u64 .local"], operands)
-}
-
-pub const ATOMIC: Form = form(
-    &[
-        HALVES,
-        SCALARS,
-        SHARED,
-        ORDERING,
-        REDUCTIONS,
-        ".global .cas .exch .noftz .v2 .v4 .v8 .L2::cache_hint .async .mbarrier::*",
-    ],
-    2..=5,
-);
-
-pub const MATCH: Form = form(&[".any .all .sync .b32 .b64"], 3..=3);
-
-pub const REDUX: Form = form(&[REDUCTIONS, ".sync .abs .NaN .b32 .u32 .s32 .f32"], 3..=3);
+pub const FLOAT_REDUX: Form = form(&[".sync .min .max .abs .NaN .f32"], 3..=3);
 
 pub const CLUSTER_LAUNCH: Form = form(
     &[

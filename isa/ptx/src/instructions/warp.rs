@@ -1,11 +1,11 @@
 //! Exchanges among the lanes of a warp. Without `.sync` there is no member mask, and the lanes
 //! that arrive together take part.
 
-use warpstep_uop::{Op, Operand, Relation, Special, Type, WarpOp};
+use warpstep_uop::{Op, Operand, Reduction, Relation, Special, Type, WarpOp, Width};
 
 use super::Inst;
 use crate::lower::{Context, Outcome, Values, imm};
-use crate::types::Ty::{B32, Pred};
+use crate::types::Ty::{B32, B64, Pred, S32, U32};
 
 const WORD: Type = Type::U32;
 
@@ -94,6 +94,41 @@ pub fn vote(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let (d, a) = (cx.destination(d, ty)?, cx.source(a, Pred)?);
     let members = members.map(|members| cx.source(members, B32)).transpose()?;
     cx.write(d, Op::Warp(op), ty.lane(), &std::iter::once(a).chain(members).collect::<Values>());
+    Ok(())
+}
+
+/// `match`.
+pub fn matching(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let op = inst.required(&[(".any", WarpOp::Match), (".all", WarpOp::MatchAll)])?;
+    let ty = inst.ty(&[B32, B64])?;
+    inst.require(&[".sync"])?;
+    let [d, a, members] = inst.operands()?;
+    let (d, p) = cx.destination_pair(d, B32)?;
+    let sources = [cx.source(a, ty)?, cx.source(members, B32)?];
+    let mask = cx.builder.temporary(Width::B64);
+    cx.write(mask, Op::Warp(op), ty.lane(), &sources);
+    cx.write(d, Op::Convert { from: Type::U64 }, WORD, &[mask.into()]);
+    if let Some(p) = p {
+        cx.write(p, Op::Compare(Relation::GREATER), WORD, &[d.into(), imm(0)]);
+    }
+    Ok(())
+}
+
+pub fn redux(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (numbers, bits) = (&[U32, S32][..], &[B32][..]);
+    let (reduction, types) = inst.required(&[
+        (".add", (Reduction::Add, numbers)),
+        (".min", (Reduction::Min, numbers)),
+        (".max", (Reduction::Max, numbers)),
+        (".and", (Reduction::And, bits)),
+        (".or", (Reduction::Or, bits)),
+        (".xor", (Reduction::Xor, bits)),
+    ])?;
+    let ty = inst.ty(types)?;
+    inst.require(&[".sync"])?;
+    let [d, a, members] = inst.operands()?;
+    let (d, sources) = (cx.destination(d, ty)?, [cx.source(a, ty)?, cx.source(members, B32)?]);
+    cx.write(d, Op::Warp(WarpOp::Reduce(reduction)), ty.lane(), &sources);
     Ok(())
 }
 

@@ -65,19 +65,23 @@ impl Context<'_, '_> {
 
     /// An address operand in `space`, as a generic address of 64 bits.
     pub fn generic(&mut self, operand: &syntax::Operand, space: Space) -> Outcome<Operand> {
-        let Location::Memory(Pointer { base, access }) = self.location(operand, space)? else {
-            return Err(invalid(operand.span, "expected an address in memory"));
-        };
+        match self.location(operand, space)? {
+            Location::Memory(pointer) => Ok(self.generic_address(pointer)),
+            Location::Param { .. } => Err(invalid(operand.span, "expected an address in memory")),
+        }
+    }
+
+    pub fn generic_address(&mut self, Pointer { base, access }: Pointer) -> Operand {
         let width = base.reg().map_or(Width::B64, |reg| self.builder.width(reg));
         let sum = self.displaced(Value::copy(width.unsigned(), base), width, access.offset.into());
         let wide = Value::resized(self.compute(sum), width.unsigned(), Width::B64);
         let wide = self.compute(wide);
-        Ok(match access.space {
+        match access.space {
             Space::Shared | Space::Local => {
                 self.value(Op::ToGeneric(access.space), Type::U64, &[wide])
             }
             _ => wide,
-        })
+        }
     }
 
     /// The space of the variable that an operand names, which must agree with the instruction's.

@@ -16,6 +16,9 @@ use crate::{AtomicOp, Order, Scope, Type, Width};
 pub enum Service {
     Runtime(RuntimeOp),
     Transfer(TransferOp),
+    Stack(StackOp),
+    /// An atomic access to the 16 bytes at `a`. Each value is two operands, the low half first.
+    Wide(WideOp, Order, Scope),
     /// On the phase barrier at the address `a`: a word of 8 bytes in shared memory, which counts
     /// arrivals and bytes. When none of either is outstanding, its next phase begins.
     Phase(PhaseOp, Order, Scope),
@@ -36,6 +39,25 @@ pub enum RuntimeOp {
     Allocate,
     /// Gives back the allocation at `a`, unless that is 0.
     Free,
+}
+
+/// Moves the top of the thread's local memory, which goes back when its function returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StackOp {
+    /// `d` = the local address of `a` more bytes, aligned to `b`.
+    Grow,
+    /// Gives back all from the local address `a` on.
+    Shrink,
+}
+
+/// All but `Store` give the old value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WideOp {
+    Load,
+    Store,
+    Exchange,
+    /// Stores the second value if the first is there.
+    CompareExchange,
 }
 
 /// Copies that go on beside the thread. Each lands only when something waits for it.
@@ -98,6 +120,10 @@ impl Service {
             Self::Runtime(Print) | Self::Phase(Init | Expect | Complete | Test, ..) => 2..=2,
             Self::Phase(Arrive | Leave, ..) => 3..=3,
             Self::Runtime(FailAssertion) | Self::Transfer(Copy) => 4..=4,
+            Self::Stack(StackOp::Shrink) | Self::Wide(WideOp::Load, ..) => 1..=1,
+            Self::Stack(StackOp::Grow) => 2..=2,
+            Self::Wide(WideOp::Store | WideOp::Exchange, ..) => 3..=3,
+            Self::Wide(WideOp::CompareExchange, ..) => 5..=5,
             Self::Transfer(Bulk(_)) => 3..=5,
             Self::Transfer(LoadTile) => 5..=4 + TensorMap::MOST_DIMENSIONS,
             Self::Transfer(StoreTile(_)) => 3..=2 + TensorMap::MOST_DIMENSIONS,
@@ -109,6 +135,8 @@ impl Service {
         match self {
             Self::Runtime(RuntimeOp::Print | RuntimeOp::Allocate) => smallvec![ty.width()],
             Self::Phase(PhaseOp::Arrive | PhaseOp::Leave, ..) => smallvec![Width::B64],
+            Self::Stack(StackOp::Grow) => smallvec![ty.width()],
+            Self::Wide(op, ..) if op != WideOp::Store => smallvec![Width::B64; 2],
             Self::Phase(PhaseOp::Test, ..) => smallvec![Width::B1],
             _ => smallvec![],
         }
@@ -116,6 +144,6 @@ impl Service {
 
     /// Whether a loop may be using it to wait for another thread.
     pub fn polls(self) -> bool {
-        matches!(self, Self::Phase(PhaseOp::Test, ..))
+        matches!(self, Self::Phase(PhaseOp::Test, ..) | Self::Wide(..))
     }
 }

@@ -1,9 +1,9 @@
-//! Exchanges among the lanes of a warp: shuffles, votes and plain meetings.
+//! Exchanges among the lanes of a warp: shuffles, votes, matches, reductions and plain meetings.
 //!
 //! Lanes meet when they wait in the same kind of exchange with the same member mask. They need not
 //! be in the same split, at the same instruction, or even in the same function.
 
-use warpstep_uop::WarpOp;
+use warpstep_uop::{InstId, Type, Uop, WarpOp};
 
 use super::block::Block;
 use super::recorder::Watch;
@@ -12,6 +12,7 @@ use super::splits::{Split, Wait};
 use super::turn::Runner;
 use super::warp::Warp;
 use crate::LaneMask;
+use crate::lane::Operation;
 use crate::observer::MAX_LANES;
 use crate::plan::{Action, ActionKind};
 use crate::rows::Place;
@@ -78,8 +79,10 @@ impl<O: Watch> Runner<'_, O> {
 
     /// Carries out an exchange among waiting lanes, and lets them go on.
     fn exchange(&mut self, block: [u32; 3], warp: &mut Warp, kind: ActionKind, lanes: u64) {
-        let ActionKind::Warp(op, _) = kind else { unreachable!("these lanes wait in an exchange") };
-        let results = self.results(warp, op, lanes);
+        let ActionKind::Warp(op, ty) = kind else {
+            unreachable!("these lanes wait in an exchange")
+        };
+        let results = self.results(warp, op, ty, lanes);
         for position in 0..warp.splits.all().len() {
             let split = warp.splits.all()[position];
             if split.wait == Wait::Warp && split.lanes & lanes != 0 {
@@ -90,7 +93,7 @@ impl<O: Watch> Runner<'_, O> {
         warp.splits.resume(lanes);
     }
 
-    fn results(&mut self, warp: &mut Warp, op: WarpOp, lanes: u64) -> PerLane {
+    fn results(&mut self, warp: &mut Warp, op: WarpOp, ty: Type, lanes: u64) -> PerLane {
         let mut results = [0; MAX_LANES];
         if op == WarpOp::Sync {
             return results;
@@ -107,16 +110,16 @@ impl<O: Watch> Runner<'_, O> {
             }
             return results;
         }
-        let (ayes, masks) =
-            (LaneMask(lanes).filter(|lane| values[lane] != 0).0, self.gather(warp, lanes, members));
-        for lane in LaneMask(lanes).lanes() {
-            let voters = lanes & masks[lane];
-            results[lane] = match op {
-                WarpOp::All => (ayes & voters == voters).into(),
-                WarpOp::Any => (ayes & voters != 0).into(),
-                WarpOp::Same => (ayes & voters == voters || ayes & voters == 0).into(),
-                _ => ayes & voters,
-            };
+        let (masks, mut rest) = (self.gather(warp, lanes, members), LaneMask(lanes));
+        while let Some(first) = rest.lanes().next() {
+            // These all get the same result.
+            let alike = rest.filter(|lane| {
+                masks[lane] == masks[first]
+                    && (op != WarpOp::Match || values[lane] == values[first])
+            });
+            let result = combine(op, ty, LaneMask(lanes & masks[first]), &values, values[first]);
+            alike.lanes().for_each(|lane| results[lane] = result);
+            rest.0 &= !alike.0;
         }
         results
     }
@@ -181,6 +184,25 @@ impl<O: Watch> Runner<'_, O> {
             }
         }
         values
+    }
+}
+
+/// What an exchange gives a lane that has the value `own`.
+fn combine(op: WarpOp, ty: Type, members: LaneMask, values: &PerLane, own: u64) -> u64 {
+    let having = |wanted| members.filter(|lane| values[lane] == wanted).0;
+    match op {
+        WarpOp::All => (having(0) == 0).into(),
+        WarpOp::Any => (having(0) != members.0).into(),
+        WarpOp::Same => [0, members.0].contains(&having(0)).into(),
+        WarpOp::Ballot => members.0 & !having(0),
+        WarpOp::Match => having(own),
+        WarpOp::MatchAll if having(own) == members.0 => members.0,
+        WarpOp::Reduce(reduction) => {
+            let operation = Operation::of(&Uop::new(InstId(0), reduction.op(), ty, &[], &[]));
+            let step = |a, b| operation.evaluate(&[a, b]).expect("the verifier admits it");
+            members.lanes().map(|lane| values[lane]).reduce(step).unwrap_or(own)
+        }
+        WarpOp::MatchAll | WarpOp::Sync | WarpOp::Shuffle => 0,
     }
 }
 

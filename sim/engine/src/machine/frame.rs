@@ -17,8 +17,12 @@ pub struct Frame {
     pub depth: u32,
     /// The lanes that have not returned.
     pub lanes: u64,
-    /// The end of its local memory.
+    /// The end of its local memory, in the lane that has most.
     pub stack_top: u32,
+    /// The end of its local variables.
+    pub variables_end: u32,
+    /// The end of each lane's local memory. Empty until one of them allocates.
+    tops: Vec<u32>,
     /// The pages of each part in turn. There may be more, left over from another function.
     pages: Vec<Page>,
     pages_per_part: usize,
@@ -33,7 +37,17 @@ pub fn parts(lanes: u64) -> impl Iterator<Item = (usize, u32)> {
 impl Frame {
     pub fn unused() -> Self {
         let (function, pages) = (FuncId(0), Vec::new());
-        Self { function, caller: None, depth: 0, lanes: 0, stack_top: 0, pages, pages_per_part: 0 }
+        Self {
+            function,
+            caller: None,
+            depth: 0,
+            lanes: 0,
+            stack_top: 0,
+            variables_end: 0,
+            tops: Vec::new(),
+            pages,
+            pages_per_part: 0,
+        }
     }
 
     /// Makes room for a function's registers, and sets those that have a value on entry.
@@ -41,6 +55,8 @@ impl Frame {
     pub fn prepare(&mut self, plan: &FunctionPlan, part_count: u32, stack_base: u32) {
         self.pages_per_part = plan.frame_pages;
         self.stack_top = stack_base + plan.stack_frame.bytes;
+        self.variables_end = self.stack_top;
+        self.tops.clear();
         let pages = plan.frame_pages * part_count as usize;
         if self.pages.len() < pages {
             self.pages.resize(pages, Page::default());
@@ -52,6 +68,17 @@ impl Frame {
                 registers.fill::<Portable>(place, stack_base.into());
             }
         }
+    }
+
+    /// The end of one lane's local memory.
+    pub fn top_of(&self, lane: usize) -> u32 {
+        self.tops.get(lane).copied().unwrap_or(self.variables_end)
+    }
+
+    pub fn set_top(&mut self, lane: usize, top: u32) {
+        self.tops.resize(MAX_LANES, self.variables_end);
+        self.tops[lane] = top;
+        self.stack_top = self.tops.iter().copied().fold(top, u32::max);
     }
 
     /// An empty pool will do for places that are known to be in the frame.

@@ -5,8 +5,10 @@ mod format;
 mod memory;
 mod phase;
 mod runtime;
+mod stack;
 mod tile;
 mod transfer;
+mod wide;
 
 use smallvec::SmallVec;
 use warpstep_uop::Service;
@@ -70,6 +72,11 @@ impl Caller<'_, '_> {
             let result = match service {
                 Service::Runtime(op) => self.runtime(op, &sources)?,
                 Service::Transfer(op) => self.start_transfer(op, &sources).map(|()| 0)?,
+                Service::Stack(op) => self.stack(op, &sources)?,
+                Service::Wide(op, ..) => {
+                    give(lane, self.wide(op, &sources)?);
+                    continue;
+                }
                 Service::Phase(op, ..) => self.phase(op, &sources)?,
                 Service::ClusterArrive(_) | Service::ClusterWait => 0,
             };

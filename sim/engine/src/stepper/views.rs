@@ -172,7 +172,7 @@ impl FrameView<'_> {
 
     /// Where its local variables start.
     pub fn stack_base(self) -> u64 {
-        (self.frame.stack_top - self.setup.layout.stack_frames[self.function()].bytes).into()
+        (self.frame.variables_end - self.setup.layout.stack_frames[self.function()].bytes).into()
     }
 }
 

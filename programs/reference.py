@@ -49,3 +49,9 @@ save("transpose/out.expected.npy", matrix.T, "<f4")
 
 save("tiles/out.expected.npy", np.arange(36 * 40).reshape(36, 40).T, "<f4")
 save("cluster/counts.expected.npy", np.bincount(random_bits(768, 3, 8).astype(int), minlength=256), "<u4")
+
+keys = random_bits(512, 3, 8).astype(int) % 8
+save("tally/counts.expected.npy", np.bincount(keys, minlength=8), "<u4")
+
+half = np.float16(random_bits(256, 4, 24) / 2**24)
+save("halves/y.expected.npy", half * half * np.float16(3 - 2 * np.float64(half)), "<f4")

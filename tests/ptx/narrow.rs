@@ -1,10 +1,10 @@
 //! The modifiers of narrow floats. `soft_float` checks their rounding.
 
-use crate::table::{Table, check};
+use crate::table::{Table, WARP};
 
 #[test]
 fn arithmetic() {
-    check(
+    WARP.check_in_registers(
         r"
         add.f16x2 r0, r(0x3c004000), r(0x3c00c000) => r0=0x40000000
         add.sat.f16 rs0, rs(0x3c00), rs(0x3c00); mul.sat.f16 rs1, rs(0x7c00), rs(0) \
@@ -23,7 +23,7 @@ fn arithmetic() {
 
 #[test]
 fn comparisons() {
-    check(
+    WARP.check_in_registers(
         r"
         setp.lt.f16x2 p0|p1, r(0x40003c00), r(0x3c004000) => p0=1 p1=0
         setp.gt.f16 p0, rs(1), rs(0); setp.gt.ftz.f16 p1, rs(1), rs(0) => p0=1 p1=0
@@ -36,7 +36,7 @@ fn comparisons() {
 
 #[test]
 fn conversions() {
-    check(
+    WARP.check_in_registers(
         r"
         cvt.rn.relu.f16x2.f32 r0, f(2), f(-1); cvt.rn.satfinite.bf16.f32 rs0, f(-inf) \
             => r0=0x40000000 rs0=0xff7f
@@ -55,13 +55,14 @@ fn conversions() {
 
 #[test]
 fn atomics() {
-    Table { items: ".global .align 16 .b32 g[4] = {0x3c004000, 0x3c00};", threads: 1 }.check(
-        r"
+    Table { items: ".global .align 16 .b32 g[4] = {0x3c004000, 0x3c00};", threads: 1 }
+        .check_in_registers(
+            r"
         atom.add.noftz.f16x2 r0, [g], r(0x3c000001); ld.b32 r1, [g] => r0=0x3c004000 r1=0x40004000
         red.add.noftz.bf16 [g+10], rs(1); ld.b32 r0, [g+8] => r0=0x10000
         atom.global.max.noftz.v2.f16 {rs0, rs1}, [g], {rs(0), rs(0x4200)}; ld.b32 r0, [g] \
             => rs0=0x4000 rs1=0x3c00 r0=0x42004000
         red.global.add.v2.f32 [g+8], {f(1), f(2)}; ld.v2.f32 {f0, f1}, [g+8] => f0=1 f1=2
         ",
-    );
+        );
 }

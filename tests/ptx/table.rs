@@ -36,6 +36,8 @@ enum Inputs {
     Constants,
 }
 
+const EVERY_WAY: &[Inputs] = &[Inputs::Registers, Inputs::Constants];
+
 #[derive(Clone, Copy, Debug)]
 enum Plan {
     Fast,
@@ -59,19 +61,31 @@ impl Table {
     /// Runs every row, and reports all that fail.
     #[track_caller]
     pub fn check(self, rows: &str) {
+        self.check_with(rows, EVERY_WAY);
+    }
+
+    /// For instructions that take no constants.
+    #[track_caller]
+    pub fn check_in_registers(self, rows: &str) {
+        self.check_with(rows, &[Inputs::Registers]);
+    }
+
+    #[track_caller]
+    fn check_with(self, rows: &str, ways: &[Inputs]) {
         let rows = rows.replace("\\\n", " ");
         let rows = rows.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("//"));
-        let failures: Vec<_> =
-            rows.filter_map(|row| Some(format!("{row}\n    {}", self.row(row).err()?))).collect();
+        let failures: Vec<_> = rows
+            .filter_map(|row| Some(format!("{row}\n    {}", self.row(row, ways).err()?)))
+            .collect();
         assert!(failures.is_empty(), "\n{}", failures.join("\n"));
     }
 
-    fn row(self, row: &str) -> Result<(), String> {
+    fn row(self, row: &str, ways: &[Inputs]) -> Result<(), String> {
         let (code, wanted) = row.split_once("=> ").ok_or("expected `=>` and a result")?;
         let stop = wanted.strip_prefix("stops: ");
         let words = wanted.split_whitespace().filter(|_| stop.is_none());
         let expectations: Vec<_> = words.map(Expectation::parse).collect();
-        for inputs in [Inputs::Registers, Inputs::Constants] {
+        for &inputs in ways {
             let program = self.program(code, inputs, &expectations);
             for plan in [Plan::Fast, Plan::Observed] {
                 let verdict = match (self.run(&program, plan, expectations.len()), stop) {
@@ -192,6 +206,6 @@ fn a_wrong_row_fails() {
         "trap => r0=0",
         "mov.b32 r0, 0 => stops: Trap",
     ] {
-        assert!(WARP.row(row).is_err(), "{row}");
+        assert!(WARP.row(row, EVERY_WAY).is_err(), "{row}");
     }
 }

@@ -182,7 +182,7 @@ pub fn vmad(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let negations = [a, b, c].map(without_minus);
     let [minus_a, minus_b, minus_c] = negations.each_ref().map(Option::is_some);
     let minus_product = minus_a != minus_b;
-    if adds_one && (minus_a || minus_b || minus_c) {
+    if adds_one && (minus_product || minus_c) {
         return Err(inst.error("cannot negate an operand"));
     } else if minus_product && minus_c {
         return Err(inst.error("cannot negate both the product and the addend"));

@@ -9,6 +9,7 @@ mod diff;
 mod docs;
 mod inspect;
 mod launch_files;
+mod printing;
 mod run;
 mod sandbox;
 #[cfg(unix)]

@@ -131,3 +131,17 @@ fn the_examples_of_the_manual_are_what_it_prints() {
         assert!(rest.starts_with(&format!("{output}```")), "docs/traces.md should show\n{output}");
     }
 }
+
+#[test]
+fn a_copy_shows_where_it_is_issued_and_where_it_lands() {
+    let (sandbox, tiles) = (Sandbox::new(), "trace programs/tiles/tiles.ron --block 0,0");
+    let text = sandbox.output(tiles);
+    assert!(text.contains("later load in[0, 0..32]; later store loaded[0..32]; "));
+    assert!(text.contains("; store loaded[0..32] for time 17; "));
+    let json = sandbox.output(&format!("{tiles} --format jsonl"));
+    assert!(json.contains(r#""size":128,"later":true,"#));
+    assert!(json.contains(r#""size":128,"issued":17,"#));
+    assert!(
+        sandbox.output("trace programs/cluster/cluster.ron --block 0").contains("]] of rank 3")
+    );
+}

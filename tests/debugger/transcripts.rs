@@ -38,6 +38,13 @@ transcripts! {
     a_fault: "programs/overrun/overrun.ron",
         "watch rises[95]; continue; continue; print %rd6; backtrace; step; set %rd6@3 = &x[0]; continue;
          print rises[96..100]";
+    through_a_copy: "programs/tiles/tiles.ron",
+        "watch loaded[36]; continue; why loaded[36]; reverse-step; print loaded[36]; delete;
+         watch out[5, 33]; continue; why out[5, 33]";
+    another_blocks_memory: "programs/cluster/cluster.ron",
+        "watch bins[0..8]; continue; focus block 0; why bins[0] 1; why bins[1] 1; why bins[2] 1";
+    printing: "programs/list/list.ron",
+        "info printed; continue; reverse-step 40; info printed; continue";
     a_hang: "tests/debugger/kernels/apart.ron", "continue; info warps; set 1 = 1; reverse-step; step";
     a_wrong_result: "tests/debugger/kernels/roots.ron",
         "catch nan; watch out; continue; continue; why out[0]; jump 3; print %r";

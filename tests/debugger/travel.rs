@@ -19,6 +19,9 @@ const LAUNCHES: &[(&str, [&str; 3])] = &[
     ("programs/histogram/histogram.ron", ["catch barrier", "watch counts[7]", "focus block 3"]),
     ("programs/queens/queens.ron", ["break place if %tid.x == 5", "watch ways", "until 76"]),
     ("programs/scan/scan.ron", ["catch barrier", "watch totals", "watch %r1"]),
+    ("programs/tiles/tiles.ron", ["watch loaded[9]", "watch out[3, 2]", "why out[0, 0]"]),
+    ("programs/cluster/cluster.ron", ["watch bins", "watch counts", "focus block 6"]),
+    ("programs/list/list.ron", ["watch head", "catch barrier", "goto 800"]),
     ("programs/overrun/overrun.ron", ["break 48", "watch rises", "focus block 1"]),
 ];
 
@@ -133,6 +136,7 @@ fn state(run: &Stepper, atlas: &Atlas) -> String {
     let counts: Vec<_> = instructions.map(|at| run.executions(at)).collect();
     let mut text =
         format!("{:?}\n", (run.time(), run.next(), run.outcome(), counts, buffers(run, atlas)));
+    _ = writeln!(text, "{:?}", run.printed().collect::<Vec<_>>());
     for block in run.resident_blocks() {
         let shared = words(run, Lane { block, ..Lane::default() }, Space::Shared, 0);
         _ = writeln!(text, "{block:?} {shared:?}");
@@ -158,7 +162,7 @@ fn state(run: &Stepper, atlas: &Atlas) -> String {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 64,
+        cases: 80,
         max_shrink_iters: 64,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,

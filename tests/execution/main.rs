@@ -1,8 +1,12 @@
 //! Divergence, waiting, hangs and faults, on small PTX kernels, with both plans.
 
+mod clusters;
+mod copies;
 mod divergence;
 mod faults;
 mod observing;
+mod runtime;
+mod tiles;
 mod waiting;
 
 use std::sync::Arc;
@@ -24,6 +28,7 @@ struct Kernel {
     target: &'static str,
     grid: u32,
     block: u32,
+    cluster: Option<u32>,
 }
 
 struct Run {
@@ -34,7 +39,11 @@ struct Run {
 
 impl Kernel {
     fn new(body: &'static str) -> Self {
-        Self { body, items: "", target: "sm_80", grid: 1, block: 32 }
+        Self { body, items: "", target: "sm_80", grid: 1, block: 32, cluster: None }
+    }
+
+    fn hopper(body: String) -> Self {
+        Self { target: "sm_90a", ..Self::new(body.leak()) }
     }
 
     fn shape(self, grid: u32, block: u32) -> Self {
@@ -62,7 +71,7 @@ impl Kernel {
     }
 
     fn launch(self, go: impl FnOnce(&Module, &Launch, &mut Memory) -> Outcome) -> Run {
-        let Self { body, items, target, grid, block } = self;
+        let Self { body, items, target, grid, block, cluster } = self;
         let text = format!(
             ".version 7.0\n.target {target}\n.address_size 64\n{items}
             .entry k(.param .u64 out) {{
@@ -80,6 +89,7 @@ impl Kernel {
         let out = memory.allocate("out", 4 * WORDS as u64).unwrap();
         let mut launch =
             Launch::new(module.function_named("k").unwrap(), [grid, 1, 1], [block, 1, 1]);
+        launch.cluster = cluster.map(|blocks| [blocks, 1, 1]);
         launch.args.push(Argument::Bytes(memory.address(out).to_le_bytes().into()));
         let outcome = go(&module, &launch, &mut memory);
         let words =

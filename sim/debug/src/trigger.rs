@@ -1,10 +1,10 @@
 //! When each kind of breakpoint fires.
 
 use warpstep_engine::{
-    AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Location, MAX_LANES, Values,
+    Address, Arrival, Event, Interest, LaneMask, Location, MAX_LANES, Timing, Values,
 };
-use warpstep_tools::{Atlas, History, Kind, Listing, compact};
-use warpstep_uop::{Op, Space, Terminator, Type, Uop, Width, text};
+use warpstep_tools::{Atlas, History, Kind, Listing, Stretch, compact};
+use warpstep_uop::{Op, Terminator, Type, Uop, Width, text};
 
 use crate::breakpoint::Trigger;
 use crate::expression::Scope;
@@ -67,16 +67,7 @@ pub fn interest(trigger: &Trigger, listing: &Listing, next: &Arrival) -> Interes
             let is_there = (warp.block, warp.warp) == (next.block, next.warp);
             (is_there && (may_write(at) || gives_results()), Interest::Show)
         }
-        Trigger::Memory { address, .. } => {
-            let may_write = |uop: &Uop| {
-                uop.op.has_effect()
-                    && uop
-                        .op
-                        .access()
-                        .is_some_and(|it| [address.space, Space::Generic].contains(&it.space))
-            };
-            (listing.uops(at).iter().any(may_write), Interest::Show)
-        }
+        Trigger::Memory { address, .. } => (listing.may_store(at, address.space), Interest::Show),
         Trigger::Nan => (has(makes_float), Interest::Show),
         Trigger::Divergence => {
             (terminator(listing, at).is_some_and(|it| it.reads().is_some()), Interest::Show)
@@ -107,7 +98,7 @@ pub fn fired(
     match trigger {
         Trigger::At(_) | Trigger::Barrier => None,
         Trigger::Registers { .. } => register_write(atlas, trigger, seen, event),
-        Trigger::Memory { .. } => Some((storing_lanes(trigger, event), String::new())),
+        Trigger::Memory { .. } => Some((storing_lanes(atlas, trigger, event), String::new())),
         Trigger::Nan => Some(nan_lanes(listing, event))
             .filter(|lanes| lanes.0 != 0)
             .map(|lanes| (lanes, format!("a NaN in {}", status::lanes(lanes)))),
@@ -189,23 +180,15 @@ fn register_change(
     Some((LaneMask(all), messages.join("; ")))
 }
 
-fn storing_lanes(trigger: &Trigger, event: &Event) -> LaneMask {
-    let &Trigger::Memory { lane: owner, address, ty, count } = trigger else { return LaneMask(0) };
-    let sees_it = |lane| match address.space {
-        Space::Shared => owner.block == event.block,
-        Space::Local => owner == Lane { block: event.block, warp: event.warp, lane },
-        _ => true,
-    };
-    let stores = event.accesses.iter().filter(|access| access.kind != AccessKind::Load);
-    let lanes = stores.map(|access| {
-        access.lanes.filter(|lane| {
-            let start = event.address(access, lane);
-            let overlaps = start.offset < address.offset + count * ty.size() as u64
-                && address.offset < start.offset + u64::from(access.size);
-            start.space == address.space && overlaps && sees_it(lane)
-        })
-    });
-    LaneMask(lanes.fold(0, |all, some| all | some.0))
+fn storing_lanes(atlas: &Atlas, trigger: &Trigger, event: &Event) -> LaneMask {
+    let &Trigger::Memory { lane, address, ty, count } = trigger else { return LaneMask(0) };
+    let watched = Stretch { lane, address, bytes: count * ty.size() as u64 };
+    let stores = watched.stores(&atlas.job.launch, event);
+    LaneMask(stores.fold(0, |all, store| match event.accesses[store.access].timing {
+        // A copy lands for those that wait, whoever issued it.
+        Timing::Landed(_) => all | event.enabled.0,
+        _ => all | 1 << store.lane,
+    }))
 }
 
 /// Describes the first element that differs.

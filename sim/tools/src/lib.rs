@@ -8,12 +8,14 @@ pub mod compact;
 pub mod diff;
 mod history;
 mod listing;
+mod stores;
 pub mod trace;
 pub mod why;
 
 pub use atlas::{Atlas, Region, coordinates};
 pub use history::{Halt, History, Poll};
 pub use listing::{Kind, Listing};
+pub use stores::{Store, Stretch};
 use warpstep_engine::{Memory, Options, Stepper};
 use warpstep_launch::{Error, Job};
 

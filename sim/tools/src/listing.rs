@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use warpstep_engine::Location;
 use warpstep_launch::ElementType;
 use warpstep_uop::{
-    BlockId, FuncId, Function, IdVec, Inst, InstId, Module, Op, Origin, Reg, Type, Uop, Width,
+    Access, BlockId, FuncId, Function, IdVec, Inst, InstId, Module, Op, Origin, Reg, Space, Type,
+    Uop, Width,
 };
 
 /// An index of a module. Each function's is made when it is first needed.
@@ -103,6 +104,15 @@ impl<'a> Listing<'a> {
 
     pub fn writes(&self, at: Location, reg: Reg) -> bool {
         self.uops(at).iter().any(|uop| uop.dst.contains(&reg))
+    }
+
+    /// Whether an instruction may change memory in a space.
+    pub fn may_store(&self, at: Location, space: Space) -> bool {
+        let is_there = |access: Access| [space, Space::Generic].contains(&access.space);
+        self.uops(at).iter().any(|uop| match uop.op {
+            Op::Service(service) => service.may_store(),
+            op => op.has_effect() && op.access().is_some_and(is_there),
+        })
     }
 
     /// The call that an instruction makes.

@@ -1,16 +1,13 @@
 //! Asynchronous copies: `cp.async`, its bulk and tensor forms, and `st.async` and `red.async`.
 
-use warpstep_uop::{
-    Access, AtomicOp, Op, Operand, Order, PhaseOp, Queue, Scope, Service, Space, TransferOp, Type,
-    Width,
-};
+use warpstep_uop::{AtomicOp, Op, Operand, Queue, Service, Space, TransferOp, Type, Width};
 
 use super::atomic::OPERATIONS;
 use super::memory::{COMMON_SPACES, SCOPES, VECTORS};
 use super::{Inst, hint};
 use crate::lower::{Context, Fit, Outcome, Value, Values, imm, invalid};
 use crate::syntax::{self, OperandKind};
-use crate::types::Ty::*;
+use crate::types::Ty::{self, *};
 
 const COUNTS_BYTES: &str = ".mbarrier::complete_tx::bytes";
 const DIMENSIONS: &[(&str, u32)] = &[(".1d", 1), (".2d", 2), (".3d", 3), (".4d", 4), (".5d", 5)];
@@ -110,13 +107,10 @@ fn bulk(cx: &mut Context, inst: &mut Inst, reduction: Option<AtomicOp>) -> Outco
     inst.require(&[if reports { COUNTS_BYTES } else { ".bulk_group" }])?;
     let multicasts = from == Space::Global && inst.flag(".multicast::cluster");
     inst.flag(".noftz");
-    let typed = reduction.filter(|_| dimensions.is_none()).map(|op| {
-        Ok::<_, crate::lower::Refusal>((
-            op,
-            inst.ty(&[B32, U32, S32, B64, U64, S64, F32, F64, F16, BF16])?.lane(),
-        ))
-    });
-    let typed = typed.transpose()?;
+    let typed = match reduction.filter(|_| dimensions.is_none()) {
+        Some(op) => Some((op, inst.ty(reduced_types(op, to))?.lane())),
+        None => None,
+    };
     let count =
         2 + usize::from(dimensions.is_none()) + usize::from(reports) + usize::from(multicasts);
     let operands = operands(cx, inst, count, count)?;
@@ -175,30 +169,38 @@ fn tensor(
     Err(invalid(operand.span, "expected a tensor map and coordinates, as in `[map, {x, y}]`"))
 }
 
-/// `st.async` and `red.async`, which land at once.
+/// `st.async` and `red.async`.
 pub fn store(cx: &mut Context, inst: &mut Inst, reduces: bool) -> Outcome {
     let op = reduces.then(|| inst.required(&OPERATIONS[..8])).transpose()?;
-    let (ty, lanes) = (
-        inst.ty(&[B32, U32, S32, F32, B64, U64, S64, F64])?,
-        inst.choice(&VECTORS[..2]).unwrap_or(1),
-    );
+    let ty = inst.ty(match op {
+        None => &[B32, U32, S32, F32, B64, U64, S64, F64],
+        Some(AtomicOp::Add) => &[U32, S32, U64, S64],
+        Some(op) => reduced_types(op, Space::Shared),
+    })?;
+    let vectors = if reduces { &[] } else { &VECTORS[..8 / ty.bytes() as usize] };
+    let lanes = inst.choice(vectors).unwrap_or(1);
     inst.any(&[".weak", ".relaxed"]);
     inst.choice(SCOPES);
     inst.flag(COUNTS_BYTES);
     let space = inst.choice(&COMMON_SPACES[1..]).unwrap_or(Space::Generic);
     let [address, value, barrier] = inst.operands()?;
-    let (address, barrier) = (cx.generic(address, space)?, cx.generic(barrier, space)?);
+    let addresses = [cx.generic(address, space)?, cx.generic(barrier, space)?];
     let sources: Values =
-        [address].into_iter().chain(cx.vector(value, ty, lanes, Fit::Exact)?).collect();
-    let access = Access::weak(Space::Generic, 0);
-    let op = op.map_or(Op::Store(access), |op| {
-        Op::Atomic(op, Access { order: Order::Relaxed, scope: Scope::Cluster, ..access })
-    });
-    if !op.accepts(ty.lane()) || reduces && lanes > 1 {
-        return Err(inst.error("does not take this type"));
-    }
-    cx.builder.emit(op, ty.lane(), &[], &sources);
-    let complete = Service::Phase(PhaseOp::Complete, Order::Release, Scope::Cluster);
-    cx.effect(Op::Service(complete), &[barrier, imm((lanes * ty.bytes()).into())]);
+        addresses.into_iter().chain(cx.vector(value, ty, lanes, Fit::Exact)?).collect();
+    transfer(cx, TransferOp::Send(op, ty.lane()), &sources);
     Ok(())
+}
+
+/// What an asynchronous reduction into a space can combine.
+fn reduced_types(op: AtomicOp, space: Space) -> &'static [Ty] {
+    use AtomicOp::*;
+    match (op, space) {
+        (Add, Space::Global) => &[U32, S32, U64, F32, F64, F16, BF16],
+        (Add, _) => &[U32, S32, U64],
+        (Min | Max, Space::Global) => &[U32, S32, U64, S64, F16, BF16],
+        (Min | Max, _) => &[U32, S32],
+        (Increment | Decrement, _) => &[U32],
+        (_, Space::Global) => &[B32, B64],
+        _ => &[B32],
+    }
 }

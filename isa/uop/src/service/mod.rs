@@ -70,6 +70,9 @@ pub enum TransferOp {
     /// gives a phase barrier, it counts the bytes there; else it joins the next [`Queue::Bulk`]
     /// group. A fifth is a mask of the cluster's blocks, which each get the bytes and the count.
     Bulk(Option<(AtomicOp, Type)>),
+    /// Writes or combines the sources after `b`, 16 bytes at most, at `a`. It counts their bytes at
+    /// the phase barrier `b`.
+    Send(Option<AtomicOp>, Type),
     /// Copies a box of the [`TensorMap`] at `b` to `a`, and counts its bytes at the phase barrier
     /// `c`. Then come a mask of blocks as for `Bulk`, or 0 for `a`'s alone, and the box's corner.
     LoadTile,
@@ -125,6 +128,7 @@ impl Service {
             Self::Wide(WideOp::Store | WideOp::Exchange, ..) => 3..=3,
             Self::Wide(WideOp::CompareExchange, ..) => 5..=5,
             Self::Transfer(Bulk(_)) => 3..=5,
+            Self::Transfer(Send(..)) => 3..=6,
             Self::Transfer(LoadTile) => 5..=4 + TensorMap::MOST_DIMENSIONS,
             Self::Transfer(StoreTile(_)) => 3..=2 + TensorMap::MOST_DIMENSIONS,
         }
@@ -140,6 +144,14 @@ impl Service {
             Self::Phase(PhaseOp::Test, ..) => smallvec![Width::B1],
             _ => smallvec![],
         }
+    }
+
+    /// Whether it may write to memory, or make a copy land.
+    pub fn may_store(self) -> bool {
+        matches!(
+            self,
+            Self::Transfer(TransferOp::Wait(_) | TransferOp::ArriveAfter(_)) | Self::Phase(..)
+        )
     }
 
     /// Whether a loop may be using it to wait for another thread.

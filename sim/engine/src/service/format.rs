@@ -83,7 +83,7 @@ impl Conversion {
     }
 
     fn text(&self, long_bytes: u32, arguments: &mut impl Arguments) -> Served<Option<Vec<u8>>> {
-        let (prefix, digits, may_pad) = match self.letter.to_ascii_lowercase() {
+        let (prefix, digits, may_pad) = match self.letter {
             b'%' => return Ok(Some(b"%".into())),
             b'c' => (String::new(), vec![arguments.next(4)? as u8], false),
             b's' => match arguments.next(long_bytes)? {
@@ -98,11 +98,11 @@ impl Conversion {
                 0 => (String::new(), b"(nil)".into(), false),
                 address => ("0x".into(), format!("{address:x}").into(), true),
             },
-            b'd' | b'i' | b'u' | b'o' | b'x' => {
+            b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
                 let (prefix, digits) = self.integer(arguments.next(self.bytes.max(4))?);
                 (self.cased(prefix), self.cased(digits).into(), self.precision.is_none())
             }
-            b'f' | b'e' | b'g' | b'a' => {
+            b'f' | b'e' | b'g' | b'a' | b'F' | b'E' | b'G' | b'A' => {
                 let value = f64::from_bits(arguments.next(8)?);
                 let is_hex = self.letter.eq_ignore_ascii_case(&b'a') && value.is_finite();
                 let prefix = format!(

@@ -122,7 +122,9 @@ impl<'run> Caller<'_, 'run> {
         let is_alike = |it: &MemoryAccess| {
             (it.kind, it.size, it.timing) == (kind, run.len, timing) && it.lanes.0 >> lane == 0
         };
-        let recent = accesses.len().saturating_sub(8);
+        // Each lane's own accesses stay in their order.
+        let recent = accesses.iter().rev().take(8).take_while(|it| !it.lanes.contains(lane));
+        let recent = accesses.len() - recent.count();
         let index = accesses[recent..]
             .iter()
             .position(is_alike)

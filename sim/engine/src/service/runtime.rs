@@ -5,7 +5,7 @@ use warpstep_uop::{RuntimeOp, limits};
 use super::format::{self, Arguments};
 use super::memory::Run;
 use super::{Caller, Refusal, Served, trap};
-use crate::{FaultKind, StopKind};
+use crate::{AccessKind, FaultKind, StopKind, Timing};
 
 impl Caller<'_, '_> {
     pub(super) fn runtime(&mut self, op: RuntimeOp, sources: &[u64]) -> Served<u64> {
@@ -50,14 +50,18 @@ impl Caller<'_, '_> {
         Ok(count)
     }
 
-    /// Up to a NUL, or `most` bytes.
+    /// Up to a NUL, or `most` bytes. The observer sees one access.
     fn string(&mut self, start: u64, most: usize) -> Served<Vec<u8>> {
-        let mut bytes = Vec::new();
-        for address in (start..u64::MAX).take(most) {
-            match self.read(Run { address, len: 1, align: 1, what: "read of a string" })? {
-                0 => break,
-                byte => bytes.push(byte as u8),
-            }
+        let byte = |address| Run { address, len: 1, align: 1, what: "read of a string" };
+        let records = std::mem::take(&mut self.context.records);
+        let bytes = (start..u64::MAX).take(most).map(|address| self.read(byte(address)));
+        let bytes = bytes.take_while(|byte| !matches!(byte, Ok(0)));
+        let bytes: Served<Vec<u8>> = bytes.map(|byte| Ok(byte? as u8)).collect();
+        self.context.records = records;
+        let bytes = bytes?;
+        if !bytes.is_empty() {
+            let whole = Run { len: bytes.len() as u32, ..byte(start) };
+            self.record(AccessKind::Load, whole, Timing::Now);
         }
         Ok(bytes)
     }

@@ -8,7 +8,7 @@ use super::{Caller, Refusal, Served, trap};
 use crate::{StopKind, Timing};
 
 /// What a load gives outside the tensor, when asked for NaNs. It is one in every float type.
-const NAN_FILL: u16 = 0x7ff7;
+const NAN_FILL: u128 = 0x7ff7 * (u128::MAX / 0xffff);
 
 impl Caller<'_, '_> {
     /// The pieces that load a box into `shared`, or store it from there, and the type that a
@@ -37,7 +37,7 @@ impl Caller<'_, '_> {
             let in_tensor = element(&map, corner, &counts, size, index);
             let in_box = swizzled(start + u64::from(index * size), map.swizzle);
             let (fill, read) = (
-                if map.fill == 0 { 0 } else { NAN_FILL },
+                if map.fill == 0 { 0 } else { NAN_FILL }.to_le_bytes(),
                 if in_tensor.is_some() { size } else { 0 },
             );
             let next = match (in_tensor, loads) {

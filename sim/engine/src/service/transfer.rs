@@ -31,14 +31,14 @@ struct Transfer {
     end: End,
 }
 
-/// `len` bytes to write, of which the first `read` come from memory and the rest are `fill`.
+/// `len` bytes to write, of which the first `read` come from memory and the rest repeat `fill`.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Piece {
     pub to: u64,
     pub from: u64,
     pub len: u32,
     pub read: u32,
-    pub fill: u16,
+    pub fill: [u8; 16],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -117,7 +117,7 @@ impl Caller<'_, '_> {
                 if read > len {
                     return Err(trap(format!("a copy of {len} bytes cannot read {read}")));
                 }
-                let piece = Piece { to, from, len: len as u32, read: read as u32, fill: 0 };
+                let piece = Piece { to, from, len: len as u32, read: read as u32, fill: [0; 16] };
                 self.issue(smallvec![piece], len as u32, None, End::Group(Queue::Small, 0))
             }
             (TransferOp::Bulk(reduction), &[to, from, len, ref rest @ ..]) => {
@@ -127,13 +127,22 @@ impl Caller<'_, '_> {
                     )));
                 }
                 let pieces =
-                    smallvec![Piece { to, from, len: len as u32, read: len as u32, fill: 0 }];
+                    smallvec![Piece { to, from, len: len as u32, read: len as u32, fill: [0; 16] }];
                 match *rest {
                     [] => self.issue(pieces, 16, reduction, End::Group(Queue::Bulk, 0)),
                     [barrier, ref mask @ ..] => {
                         self.issue_to_blocks(&pieces, 16, reduction, barrier, mask.first().copied())
                     }
                 }
+            }
+            (TransferOp::Send(op, ty), &[to, barrier, ref values @ ..]) => {
+                let size = ty.width().bytes() as usize;
+                let mut bytes =
+                    values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(size));
+                let fill = std::array::from_fn(|_| bytes.next().unwrap_or(0));
+                let len = (values.len() * size) as u32;
+                let piece = Piece { to, from: 0, len, read: 0, fill };
+                self.issue_to_blocks(&[piece], len, op.map(|op| (op, ty)), barrier, None)
             }
             (TransferOp::LoadTile, &[to, map, barrier, mask, ref corner @ ..]) => {
                 let (pieces, _) = self.tile(map, to, corner, true)?;
@@ -149,7 +158,6 @@ impl Caller<'_, '_> {
                 let (pieces, ty) = self.tile(map, from, corner, false)?;
                 let is_valid = |&(op, ty): &(AtomicOp, Type)| {
                     Op::Atomic(op, Access::weak(Space::Global, 0)).accepts(ty)
-                        || ty.is_float() && matches!(op, AtomicOp::Min | AtomicOp::Max)
                 };
                 let reduction = op.map(|op| {
                     ty.map(|ty| (op, ty))
@@ -279,7 +287,7 @@ impl Caller<'_, '_> {
         let timing = Timing::Landed(transfer.time);
         for &piece in &transfer.pieces {
             bytes.clear();
-            bytes.extend(piece.fill.to_le_bytes().into_iter().cycle().take(piece.len as usize));
+            bytes.extend(piece.fill.into_iter().cycle().take(piece.len as usize));
             if let Some(source) = piece.source(1) {
                 self.load(source, timing, &mut bytes[..piece.read as usize])?;
             }
@@ -313,7 +321,7 @@ impl Caller<'_, '_> {
 }
 
 /// What an atomic leaves in memory.
-pub fn combine(op: AtomicOp, ty: Type, old: u64, b: u64) -> u64 {
+fn combine(op: AtomicOp, ty: Type, old: u64, b: u64) -> u64 {
     let op = match op {
         AtomicOp::Increment => return if old >= b { 0 } else { old + 1 },
         AtomicOp::Decrement => return if old == 0 || old > b { b } else { old - 1 },
@@ -327,5 +335,5 @@ pub fn combine(op: AtomicOp, ty: Type, old: u64, b: u64) -> u64 {
     let flags = if ty == Type::F32 { Flags::FLUSH } else { Flags::empty() };
     Operation { op, ty, rounding: Rounding::Nearest, flags, normal_sources: false }
         .evaluate(&[old, b])
-        .unwrap_or(old)
+        .expect("every type that atomics take has this arithmetic")
 }

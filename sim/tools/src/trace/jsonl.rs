@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use serde_json::json;
-use warpstep_engine::{LaneMask, MAX_LANES, MemoryAccess, Values};
+use warpstep_engine::{LaneMask, MAX_LANES, MemoryAccess, Timing, Values};
 use warpstep_uop::{Function, Space};
 
 use super::queue::Record;
@@ -80,6 +80,11 @@ fn register(out: &mut String, function: &Function, values: &Values, lanes: LaneM
 fn access(out: &mut String, access: &MemoryAccess) {
     out.extend([r#"{"kind":""#, verb(access.kind), r#"","space":""#, space(access.space)]);
     number(out, r#"","size":"#, access.size);
+    match access.timing {
+        Timing::Now => {}
+        Timing::Issued => out.push_str(r#","later":true"#),
+        Timing::Landed(time) => number(out, r#","issued":"#, time),
+    }
     mask(out, r#","mask":"#, access.lanes);
     by_lane(out, r#","addresses":"#, &access.addresses, access.lanes);
     out.push('}');

@@ -1,12 +1,29 @@
 //! Names what a warp's access touches.
 
+use std::collections::BTreeSet;
+
 use warpstep_engine::{Address, MemoryAccess};
-use warpstep_uop::text;
+use warpstep_uop::{PEER_SHIFT, Space, text};
 
 use crate::{Atlas, Region, compact};
 
 /// As in `y[0..32]`, `tile[2*lane]`, `m[lane, 3]`, `y[[7, 1, 4]]` or `local 0x10`.
 pub fn name(atlas: &Atlas, access: &MemoryAccess) -> String {
+    if access.space != Space::Shared {
+        return name_in_block(atlas, access);
+    }
+    let tag = |lane: usize| access.addresses[lane] >> PEER_SHIFT;
+    let addresses = access.addresses.map(|address| address % (1 << PEER_SHIFT));
+    let tags: BTreeSet<_> = access.lanes.lanes().map(tag).collect();
+    let names = tags.into_iter().map(|own| {
+        let lanes = access.lanes.filter(|lane| tag(lane) == own);
+        let name = name_in_block(atlas, &MemoryAccess { lanes, addresses, ..*access });
+        if own == 0 { name } else { format!("{name} of rank {}", own - 1) }
+    });
+    names.collect::<Vec<_>>().join(", ")
+}
+
+fn name_in_block(atlas: &Atlas, access: &MemoryAccess) -> String {
     // Only the kernel's own frame is at a known place.
     let frames = [(atlas.job.launch.function, 0)];
     let address = |offset| Address { space: access.space, offset };
@@ -19,7 +36,8 @@ pub fn name(atlas: &Atlas, access: &MemoryAccess) -> String {
         return format!("{} {offsets}", text::word(access.space));
     };
     let (base, is_uniform) = (first - offset, starts.iter().all(|&start| start == first));
-    let is_single = u64::from(access.size) <= region.element_bytes() || region.ty.is_none();
+    let is_single = u64::from(access.size) <= region.element_bytes()
+        || region.ty.is_none() && access.size <= 16;
     let is_inside = |start: &u64| (base..base + region.bytes).contains(start);
     if is_uniform && is_single || !starts.iter().all(is_inside) {
         return compact::lanes(&access.addresses, access.lanes, &one, false);

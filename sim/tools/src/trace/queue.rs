@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use warpstep_engine::{Arrival, Event, LaneMask, MAX_LANES, MemoryAccess, Values};
+use warpstep_engine::{Arrival, Event, LaneMask, MAX_LANES, MemoryAccess, Timing, Values};
 
 use super::site::Site;
 
@@ -115,7 +115,8 @@ impl Record {
 
     /// A generic access becomes one for each space that its lanes reach.
     fn add_access(&mut self, event: &Event, access: &MemoryAccess, lanes: LaneMask) {
-        let mut rest = LaneMask(access.lanes.0 & lanes.0);
+        let is_own = !matches!(access.timing, Timing::Landed(_));
+        let mut rest = if is_own { LaneMask(access.lanes.0 & lanes.0) } else { access.lanes };
         while let Some(first) = rest.lanes().next() {
             let space = event.address(access, first).space;
             let mut part =

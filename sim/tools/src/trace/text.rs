@@ -1,11 +1,14 @@
 //! A line for each record, for people.
 
-use warpstep_engine::{AccessKind, LaneMask, Values};
+use warpstep_engine::{AccessKind, LaneMask, MemoryAccess, Timing, Values};
 use warpstep_uop::text;
 
 use super::queue::Record;
 use super::{Encoder, places};
 use crate::{Atlas, compact, coordinates};
+
+/// A copy of a tile can make hundreds.
+const MOST_ACCESSES: usize = 8;
 
 pub struct Text<'a> {
     atlas: &'a Atlas<'a>,
@@ -52,8 +55,9 @@ impl Encoder for Text<'_> {
 
 /// What an instruction did, as in `load x[0..32]; %f1 = 0.5`.
 pub fn effects(atlas: &Atlas, record: &Record) -> String {
-    let accesses = record.accesses.iter();
-    let accesses = accesses.map(|it| format!("{} {}", verb(it.kind), places::name(atlas, it)));
+    let more = record.accesses.len().saturating_sub(MOST_ACCESSES);
+    let accesses = record.accesses.iter().take(MOST_ACCESSES).map(|it| access(atlas, it));
+    let accesses = accesses.chain((more > 0).then(|| format!("and {more} more")));
     let stored = record.stored.iter().map(|it| format!("from {}", register(atlas, record, it)));
     let writes = record.writes.iter().map(|values| register(atlas, record, values));
     guard(record)
@@ -63,6 +67,15 @@ pub fn effects(atlas: &Atlas, record: &Record) -> String {
         .chain(writes)
         .collect::<Vec<_>>()
         .join("; ")
+}
+
+fn access(atlas: &Atlas, access: &MemoryAccess) -> String {
+    let (verb, place) = (verb(access.kind), places::name(atlas, access));
+    match access.timing {
+        Timing::Now => format!("{verb} {place}"),
+        Timing::Issued => format!("later {verb} {place}"),
+        Timing::Landed(time) => format!("{verb} {place} for time {time}"),
+    }
 }
 
 pub fn verb(kind: AccessKind) -> &'static str {

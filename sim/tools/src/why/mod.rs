@@ -4,6 +4,7 @@
 //! until the last write is found (`search`), and the micro-ops of that instruction say which of its
 //! operands the value depends on (`slice`).
 
+mod landing;
 mod render;
 mod search;
 mod slice;
@@ -113,6 +114,7 @@ impl Inquiry<'_, '_> {
         let writer = search::last_write(self.history, subject, self.poll)?;
         let since = match &writer {
             Some(Writer::Instruction(write)) => write.step.time + 1,
+            Some(Writer::Copy(landing)) => landing.landed_at + 1,
             _ => 0,
         };
         if search::is_patched(&self.history.patches, subject, since..=time) {
@@ -124,6 +126,7 @@ impl Inquiry<'_, '_> {
                 return Ok(Node { causes, ..Node::leaf(value, IN_PIECES) });
             }
             Some(Writer::Instruction(write)) => write,
+            Some(Writer::Copy(landing)) => landing.write(self.history, self.poll)?,
             Some(Writer::Callee { result, time }) => {
                 return Ok(Node { value, ..self.node(result, time, reader, allowance)? });
             }
@@ -206,9 +209,10 @@ impl Inquiry<'_, '_> {
             Input::Register(reg) => register(lane, reg),
             Input::Shuffled(reg) => register(Lane { lane: write.source_lane, ..lane }, reg),
             Input::Memory { access, offset, size } => {
-                let start = write.addresses[access];
+                let launch = &self.history.atlas.job.launch;
+                let (block, start) = launch.owner(lane.block, write.addresses[access]);
                 Subject::Memory {
-                    lane,
+                    lane: Lane { block, ..lane },
                     address: Address { offset: start.offset + offset, ..start },
                     size,
                 }

@@ -1,19 +1,22 @@
 //! Finds the last write to a register or to memory.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use warpstep_engine::{
-    AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Observer, Snapshot, Stepper,
+    AccessKind, Address, Arrival, Event, Interest, Lane, LaneMask, Launch, Observer, Snapshot,
+    Stepper, Timing,
 };
 use warpstep_uop::{Op, Space};
 
+use super::landing::Landing;
 use super::slice::{self, Input};
 use super::{Step, Subject};
 use crate::history::Patch;
-use crate::{Halt, History, Listing, Poll};
+use crate::{Halt, History, Listing, Poll, Store, Stretch};
 
 pub enum Writer {
     Instruction(Write),
+    Copy(Landing),
     /// A call, whose callee had the value in `result` at `time`.
     Callee {
         result: Subject,
@@ -44,7 +47,7 @@ pub fn last_write(
     subject: Subject,
     poll: Poll,
 ) -> Result<Option<Writer>, Halt> {
-    let listing = &history.atlas.listing;
+    let (launch, listing) = (&history.atlas.job.launch, &history.atlas.listing);
     let may_hold = |stepper: &Stepper, first: &Snapshot, last: Option<&Snapshot>| match subject {
         Subject::Memory { address: Address { space: Space::Global, offset }, .. } => {
             last.is_none_or(|last| stepper.may_differ(offset, [first, last]))
@@ -54,7 +57,7 @@ pub fn last_write(
         }
     };
     let found = history.search_back(history.time(), may_hold, |history, end| {
-        let mut finder = Finder { listing, subject, now: 0, found: None };
+        let mut finder = Finder { launch, listing, subject, now: 0, found: None };
         history.replay(end, &mut finder, poll).map(|()| finder.found)
     });
     found.map(Option::flatten)
@@ -63,21 +66,16 @@ pub fn last_write(
 /// Whether `set` has changed this memory, at one of these times.
 pub fn is_patched(patches: &[Patch], subject: Subject, times: RangeInclusive<u64>) -> bool {
     let Subject::Memory { lane, address, size } = subject else { return false };
-    patches.iter().any(|patch| {
-        times.contains(&patch.time)
-            && reach(lane, address, patch.lane.block, patch.lane.warp).contains(&patch.lane.lane)
-            && overlap(patch.address, patch.size, address, size.into()).is_some()
+    let stretch = Stretch { lane, address, bytes: size.into() };
+    patches.iter().filter(|patch| times.contains(&patch.time)).any(|patch| {
+        stretch
+            .overlap(Stretch { lane: patch.lane, address: patch.address, bytes: patch.size })
+            .is_some()
     })
 }
 
-/// The bytes of a write, counted from its start, that fall in the `size` bytes at `address`.
-fn overlap(start: Address, written: u64, address: Address, size: u64) -> Option<Range<u64>> {
-    let first = address.offset.saturating_sub(start.offset);
-    let end = (address.offset + size).saturating_sub(start.offset).min(written);
-    (start.space == address.space && first < end).then_some(first..end)
-}
-
 struct Finder<'a> {
+    launch: &'a Launch,
     listing: &'a Listing<'a>,
     subject: Subject,
     /// The time of the latest instruction to begin.
@@ -91,12 +89,13 @@ impl Observer for Finder<'_> {
         self.now = next.time;
         let is_wanted = match self.subject {
             Subject::Memory { lane, address, .. } => {
-                let may_write = |op: Op| {
-                    let is_there = |space| [address.space, Space::Generic].contains(&space);
-                    op.has_effect() && op.access().is_some_and(|access| is_there(access.space))
+                let launch = self.launch;
+                let may_reach = match address.space {
+                    Space::Local => (lane.block, lane.warp) == (next.block, next.warp),
+                    Space::Shared => launch.peer(lane.block, 0) == launch.peer(next.block, 0),
+                    _ => true,
                 };
-                !reach(lane, address, next.block, next.warp).is_empty()
-                    && self.listing.uops(next.location).iter().any(|uop| may_write(uop.op))
+                may_reach && self.listing.may_store(next.location, address.space)
             }
             Subject::Register { lane, .. } => {
                 is_among(lane, next.block, next.warp, next.lanes) && self.may_write_register(next)
@@ -106,19 +105,19 @@ impl Observer for Finder<'_> {
     }
 
     fn instruction(&mut self, event: &Event) {
-        let write = match self.subject {
+        let writer = match self.subject {
             Subject::Memory { lane, address, size } => {
-                self.store(event, reach(lane, address, event.block, event.warp), address, size)
+                self.store(event, Stretch { lane, address, bytes: size.into() }).map(Some)
             }
             Subject::Register { lane, .. }
                 if is_among(lane, event.block, event.warp, event.enabled) =>
             {
-                self.register_write(event, lane.lane)
+                self.register_write(event, lane.lane).map(|write| write.map(Writer::Instruction))
             }
             Subject::Register { .. } => None,
         };
-        if let Some(write) = write {
-            self.found = Some(write.map(Writer::Instruction));
+        if writer.is_some() {
+            self.found = writer;
         }
     }
 }
@@ -171,27 +170,19 @@ impl Finder<'_> {
         }))
     }
 
-    /// The last of an instruction's stores, by these lanes, that overlaps the subject.
-    fn store(
-        &self,
-        event: &Event,
-        lanes: Range<usize>,
-        address: Address,
-        size: u32,
-    ) -> Option<Option<Write>> {
-        let stores =
-            event.accesses.iter().enumerate().filter(|(_, access)| access.kind != AccessKind::Load);
-        let overlaps = stores.flat_map(|(index, access)| {
-            access.lanes.lanes().filter(|lane| lanes.contains(lane)).filter_map(move |lane| {
-                let start = event.address(access, lane);
-                Some((index, lane, overlap(start, access.size.into(), address, size.into())?))
-            })
-        });
-        let (access, lane, bytes) = overlaps.last()?;
+    /// The last of an instruction's stores that overlaps the subject.
+    fn store(&self, event: &Event, stretch: Stretch) -> Option<Writer> {
+        let store = stretch.stores(self.launch, event).last()?;
+        let is_partial = store.bytes.end - store.bytes.start < stretch.bytes;
+        let Store { access, lane, .. } = store;
+        if let Timing::Landed(issued_at) = event.accesses[access].timing
+            && !is_partial
+        {
+            return Some(Writer::Copy(Landing::new(event, store, issued_at)));
+        }
         let body = &self.listing.module.functions[event.location.function];
-        let is_partial = bytes.end - bytes.start < size.into();
-        let inputs = slice::stored(body, self.listing.uops(event.location), access, bytes);
-        Some(Some(Write { is_partial, ..self.write(event, lane, inputs) }))
+        let inputs = slice::stored(body, self.listing.uops(event.location), access, store.bytes);
+        Some(Writer::Instruction(Write { is_partial, ..self.write(event, lane, inputs) }))
     }
 
     fn write(&self, event: &Event, lane: usize, inputs: Vec<Input>) -> Write {
@@ -225,14 +216,4 @@ fn lanes_ahead(event: &Event, lane: usize) -> LaneMask {
 
 fn is_among(lane: Lane, block: [u32; 3], warp: u32, lanes: LaneMask) -> bool {
     (lane.block, lane.warp) == (block, warp) && lanes.contains(lane.lane)
-}
-
-/// The lanes of a warp to which an address is the same memory as it is to `lane`.
-fn reach(lane: Lane, address: Address, block: [u32; 3], warp: u32) -> Range<usize> {
-    match address.space {
-        Space::Local if (lane.block, lane.warp) == (block, warp) => lane.lane..lane.lane + 1,
-        Space::Shared if lane.block == block => 0..usize::MAX,
-        Space::Global => 0..usize::MAX,
-        _ => 0..0,
-    }
 }

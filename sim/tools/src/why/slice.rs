@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use warpstep_uop::{Function, Op, Operand, Reg, Uop, WarpOp};
+use warpstep_uop::{Function, Op, Operand, Reg, Service, Uop, WarpOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
@@ -54,7 +54,9 @@ pub fn only_copies(uops: &[Uop], input: Input) -> bool {
         (Op::Load(_), Input::Memory { .. }) => uop.dst.iter().all(|reg| {
             uops.iter().all(|user| moves(user) || user.reads().all(|read| read != *reg))
         }),
-        (Op::Store(_), _) | (Op::Warp(WarpOp::Shuffle), _) => true,
+        (Op::Service(Service::Transfer(_)) | Op::Store(_), _) | (Op::Warp(WarpOp::Shuffle), _) => {
+            true
+        }
         _ => false,
     };
     uops.iter().all(moves) || uops.iter().any(carries)

@@ -1,0 +1,55 @@
+//! Which writes touch a piece of memory.
+
+use std::ops::Range;
+
+use warpstep_engine::{AccessKind, Address, Event, Lane, Launch, Timing};
+use warpstep_uop::Space;
+
+/// Bytes of memory. The lane says whose they are, if they are shared or local.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub lane: Lane,
+    pub address: Address,
+    pub bytes: u64,
+}
+
+/// One lane's part of an event's access.
+pub struct Store {
+    pub access: usize,
+    pub lane: usize,
+    /// Those that fall in the stretch, counted from the start of the lane's part.
+    pub bytes: Range<u64>,
+}
+
+impl Stretch {
+    /// The bytes of a write, counted from its start, that fall in this stretch.
+    pub(crate) fn overlap(self, write: Self) -> Option<Range<u64>> {
+        let (Address { space, offset }, start) = (self.address, write.address);
+        let is_same_memory = match space {
+            Space::Shared => self.lane.block == write.lane.block,
+            Space::Local => self.lane == write.lane,
+            _ => true,
+        };
+        let first = offset.saturating_sub(start.offset);
+        let end = (offset + self.bytes).saturating_sub(start.offset).min(write.bytes);
+        (start.space == space && is_same_memory && first < end).then_some(first..end)
+    }
+
+    /// An instruction's writes to it, in their order. A copy writes when it lands.
+    pub fn stores(self, launch: &Launch, event: &Event) -> impl Iterator<Item = Store> {
+        let accesses = event.accesses.iter().enumerate();
+        let writes =
+            accesses.filter(|(_, it)| it.kind != AccessKind::Load && it.timing != Timing::Issued);
+        writes.flat_map(move |(index, access)| {
+            access.lanes.lanes().filter_map(move |lane| {
+                let (block, address) = launch.owner(event.block, event.address(access, lane));
+                let write = Self {
+                    lane: Lane { block, warp: event.warp, lane },
+                    address,
+                    bytes: access.size.into(),
+                };
+                Some(Store { access: index, lane, bytes: self.overlap(write)? })
+            })
+        })
+    }
+}

@@ -8,7 +8,8 @@ for source in */*.cu; do
         cluster/* | tiles/*) arch=sm_90 ;;
         *) arch=sm_75 ;;
     esac
-    "${NVCC:-nvcc}" -arch=$arch -lineinfo -ptx "$source" -o "$ptx"
+    [[ $source == linked/* ]] && apart=true || apart=false
+    "${NVCC:-nvcc}" -arch=$arch -rdc=$apart -lineinfo -ptx "$source" -o "$ptx"
     # nvcc records where each source and header lies on this machine. Keep only the names.
     sed -E 's|^([[:space:]]*\.file[[:space:]]+[0-9]+ ")[^"]*/|\1|' "$ptx" > "$ptx.new"
     mv "$ptx.new" "$ptx"

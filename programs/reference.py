@@ -55,3 +55,18 @@ save("tally/counts.expected.npy", np.bincount(keys, minlength=8), "<u4")
 
 half = np.float16(random_bits(256, 4, 24) / 2**24)
 save("halves/y.expected.npy", half * half * np.float16(3 - 2 * np.float64(half)), "<f4")
+
+
+def footprint(count, side):
+    """The first texel of each pair that `zoom` blends, and the weight of the second."""
+    texels = np.float64(np.float32(np.arange(count)) * np.float32(0.07)) * side
+    fixed = np.floor((texels - 0.5) * 256 + 0.5).astype(int)
+    return fixed // 256, fixed % 256 / 256
+
+
+tile = np.float64(np.float32(random_bits(16, 3, 8).reshape(4, 4)) / np.float32(255))
+tile = np.pad(np.pad(tile, [(0, 0), (16, 16)], "wrap"), [(16, 16), (0, 0)], "symmetric")
+(left, across), (top, down) = footprint(40, 4), footprint(24, 4)
+rows = tile[:, left + 16] * (1 - across) + tile[:, left + 17] * across
+picture = rows[top + 16] * (1 - down[:, None]) + rows[top + 17] * down[:, None]
+save("zoom/picture.expected.npy", picture, "<f4")

@@ -21,8 +21,8 @@ pub struct LaunchArgs {
     /// The kernel or function to run [default: the only entry point]
     #[arg(long, value_name = "NAME", help_heading = WITHOUT_FILE)]
     kernel: Option<String>,
-    /// A library of AMD IL macros for the program to call
-    #[arg(long, value_name = "FILE", help_heading = WITHOUT_FILE)]
+    /// Another file of the program: PTX to link with it, or a library of AMD IL macros
+    #[arg(long, visible_alias = "link", value_name = "FILE", help_heading = WITHOUT_FILE)]
     macros: Vec<String>,
     /// Lanes in a warp or wavefront, where the ISA allows a choice
     #[arg(long, value_name = "N", help_heading = WITHOUT_FILE)]
@@ -119,8 +119,8 @@ pub struct ProgramArgs {
 /// The files that a program needs beside itself.
 #[derive(Args)]
 pub struct Libraries {
-    /// A library of AMD IL macros for the program to call
-    #[arg(long, value_name = "FILE")]
+    /// Another file of the program: PTX to link with it, or a library of AMD IL macros
+    #[arg(long, visible_alias = "link", value_name = "FILE")]
     pub macros: Vec<PathBuf>,
 }
 

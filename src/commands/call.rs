@@ -26,8 +26,8 @@ pub struct Args {
     /// A number, a vector such as 1,2,3,4, a form such as F64(0.5), or a buffer NAME=DATA
     #[arg(value_name = "ARG", allow_hyphen_values = true)]
     args: Vec<String>,
-    /// A library of AMD IL macros for the program to call
-    #[arg(long, value_name = "FILE")]
+    /// Another file of the program: PTX to link with it, or a library of AMD IL macros
+    #[arg(long, visible_alias = "link", value_name = "FILE")]
     macros: Vec<String>,
     /// A buffer for --bind
     #[arg(long, value_name = "NAME=FILE|DATA")]

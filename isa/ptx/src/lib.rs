@@ -27,7 +27,7 @@ pub fn recognises(text: &str) -> bool {
     lexer.next().is_some() && OPENINGS.contains(&lexer.slice())
 }
 
-/// Decodes and verifies a module.
+/// Decodes, links and verifies the files of a source.
 ///
 /// # Errors
 /// Every error found, up to a thousand, in the order of the text.
@@ -35,16 +35,21 @@ pub fn decode(source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
     if let Err(exceeded) = limits::PROGRAM_BYTES.check(source.text().len() as u64) {
         return Err(vec![Diagnostic::error(None, exceeded.to_string())]);
     }
-    let mut parser = parser::Parser::new(source.text());
-    let header = parser.header().map_err(|error| vec![*error])?;
-    let mut unit = lower::Unit::new(Arc::clone(&source), header);
-    while unit.errors.len() < MOST_ERRORS
-        && let Some(item) = parser.item()
-    {
-        unit.item(&item);
+    let mut unit = None;
+    for (base, file) in source.files() {
+        let mut parser = parser::Parser::new(file.text(), base);
+        let header = parser.header().map_err(|error| vec![*error])?;
+        let unit = unit.get_or_insert_with(|| lower::Unit::new(Arc::clone(&source), header));
+        unit.start_file(header);
+        while unit.errors.len() < MOST_ERRORS
+            && let Some((item, linkage)) = parser.item()
+        {
+            unit.item(&item, linkage);
+        }
+        unit.errors.append(&mut parser.errors);
+        unit.end_file(base);
     }
-    let (module, mut errors) = unit.finish();
-    errors.append(&mut parser.errors);
+    let (module, mut errors) = unit.map(lower::Unit::finish).ok_or_else(Vec::new)?;
     if errors.is_empty() {
         errors = verify(&module);
         debug_assert!(errors.is_empty(), "lowering should have refused this: {errors:?}");

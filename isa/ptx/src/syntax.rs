@@ -15,6 +15,16 @@ pub struct Header<'a> {
     pub architecture: u32,
 }
 
+/// How an item is shared with other files. Of two definitions, the later kind here counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linkage {
+    Private,
+    External,
+    Weak,
+    Common,
+    Visible,
+}
+
 /// Something at the top level of a module.
 #[derive(Debug)]
 pub enum Item<'a> {
@@ -128,6 +138,18 @@ pub enum Initializer<'a> {
     Constant(Constant, Span),
     Address(Box<InitialAddress<'a>>),
     List(Vec<Initializer<'a>>, Span),
+    /// Those of a texture, sampler or surface.
+    Settings(Vec<Setting<'a>>),
+}
+
+/// `filter_mode = nearest` or `width = 8`.
+#[derive(Debug)]
+pub struct Setting<'a> {
+    pub field: Word<'a>,
+    /// The value's first word.
+    pub value: Word<'a>,
+    /// The value, unless it is a name.
+    pub number: Option<i64>,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! The types of PTX.
 
-use warpstep_uop::{Type, Width};
+use warpstep_uop::{ImageKind, Type, Width};
 
 /// How a type's bits are read, which decides what registers can stand for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +88,16 @@ impl Ty {
             F64, Texture, Sampler, Surface,
         ]
     };
+
+    /// What an opaque type refers to.
+    pub fn image(self) -> Option<ImageKind> {
+        match self {
+            Self::Texture => Some(ImageKind::Texture),
+            Self::Sampler => Some(ImageKind::Sampler),
+            Self::Surface => Some(ImageKind::Surface),
+            _ => None,
+        }
+    }
 
     /// The types that most instructions for moving and choosing values take.
     pub const SCALARS: &[Self] = {

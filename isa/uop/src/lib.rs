@@ -43,7 +43,10 @@ pub use op::{
     Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Reduction,
     Relation, Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
 };
-pub use service::{PhaseOp, Queue, RuntimeOp, Service, StackOp, TensorMap, TransferOp, WideOp};
+pub use service::{
+    Addressing, Format, Geometry, Image, ImageKind, ImageOp, Outside, PhaseOp, Queue, RuntimeOp,
+    Sampler, Service, StackOp, TensorMap, TransferOp, WideOp,
+};
 pub use signature::Signature;
 pub use source::{Position, Source, Span};
 pub use types::{Type, Width};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Diagnostic, FuncId, Function, IdVec, Inst, OriginId, Source, Space, Span, Symbol, VarId, Width,
+    Diagnostic, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space, Span, Symbol,
+    VarId, Width,
 };
 
 /// A decoded program.
@@ -132,6 +133,8 @@ pub struct Variable {
     /// Makes this four words that describe the buffer bound to that variable as an image: its
     /// width, height and depth, and the words in a texel. They are zero if it is not bound.
     pub shape_of: Option<VarId>,
+    /// What it refers to, if it holds an [`Image`](crate::Image) or, as a parameter, a handle.
+    pub image: Option<ImageKind>,
     /// Whether the source indexes it by vectors of four words, as in `cb1[2].x`.
     pub is_vectors: bool,
 }
@@ -150,8 +153,14 @@ impl Variable {
             init: Vec::new(),
             relocations: Vec::new(),
             shape_of: None,
+            image: None,
             is_vectors: false,
         }
+    }
+
+    /// Whether it means nothing until a launch binds it.
+    pub fn is_open(&self) -> bool {
+        self.external || self.image.is_some_and(|kind| kind != ImageKind::Sampler)
     }
 }
 

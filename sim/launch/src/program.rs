@@ -13,8 +13,8 @@ use warpstep_uop::{
 use crate::error::{choices, first_few, list};
 use crate::{Error, files, spec};
 
-/// Reads, decodes and verifies a program that may call the macros of these libraries. A decoder
-/// may give more than is `wanted`.
+/// Reads, decodes and verifies a program with its other files: PTX to link, or libraries of
+/// macros. A decoder may give more than is `wanted`.
 pub fn load(path: &Path, libraries: &[PathBuf], wanted: Wanted) -> Result<Module, Error> {
     let read = |path: &Path| {
         files::read_source(path).map_err(|error| {
@@ -37,12 +37,19 @@ pub(crate) fn decode(
         return Err(Error::new(&source, unrecognised(source.text())));
     };
     if !libraries.is_empty() {
-        let is_il = |file: &&Arc<Source>| Language::of(file.text()) == Some(Language::AmdIl);
-        if let Some(other) = [&source].into_iter().chain(libraries).find(|file| !is_il(file)) {
-            return Err(refuse(
-                other,
-                "macro libraries are for AMD IL, and this file holds none".into(),
-            ));
+        if let Some(other) =
+            libraries.iter().find(|file| Language::of(file.text()) != Some(language))
+        {
+            let name = source.name();
+            return Err(match (Language::of(other.text()), language) {
+                (None, Language::Ptx) => Error::new(other, unrecognised(other.text())),
+                (_, Language::Ptx) => {
+                    refuse(other, format!("`{name}` is PTX, and this file is AMD IL"))
+                }
+                _ => {
+                    refuse(other, "macro libraries are for AMD IL, and this file holds none".into())
+                }
+            });
         }
         source =
             Arc::new(source.linked_to(libraries).map_err(|why| refuse(&source, why.to_string()))?);
@@ -103,7 +110,12 @@ pub fn warnings(module: &Module) -> Vec<Diagnostic> {
     }
     let warning = |(message, spans): (String, BTreeSet<Span>)| {
         let warning = Diagnostic::warning(spans.first().copied(), message);
-        let lines: Vec<_> = spans.iter().skip(1).map(|&span| module.source.line(span)).collect();
+        let file = |span: &Span| module.source.locate(*span).0.name();
+        let line = |span: &Span| match spans.first().map(file) == Some(file(span)) {
+            true => module.source.line(*span).to_string(),
+            false => format!("{} of {}", module.source.line(*span), file(span)),
+        };
+        let lines: Vec<_> = spans.iter().skip(1).map(line).collect();
         match lines.len() {
             0 => warning,
             1 => warning.with_note(format!("also on line {}", lines[0])),

@@ -1,14 +1,14 @@
 //! The memory that a function leaves for its launch to supply.
 
-use warpstep_uop::{FuncId, Module, Space, Symbol, VarId, Variable};
+use warpstep_uop::{FuncId, Module, Space, Symbol, VarId};
 
 /// The variables that `function` uses and a launch may have to bind, in the order of their names.
 pub fn used_by(module: &Module, function: FuncId) -> Vec<VarId> {
     let slot = |symbol| {
         let Symbol::Variable(id) = symbol else { return None };
-        let Variable { space, external, .. } = module.variables[id];
-        let is_open = external || is_image(module, id);
-        (is_open && matches!(space, Space::Global | Space::Const)).then_some(id)
+        let variable = &module.variables[id];
+        let is_open = variable.is_open() || is_image(module, id);
+        (is_open && matches!(variable.space, Space::Global | Space::Const)).then_some(id)
     };
     let mut slots: Vec<_> = module.reachable_from(function).into_iter().filter_map(slot).collect();
     slots.sort_by_key(|&id| {

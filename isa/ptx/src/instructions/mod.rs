@@ -12,6 +12,7 @@ mod copy;
 mod float;
 mod half;
 mod hint;
+mod image;
 mod inst;
 mod integer;
 mod mbarrier;
@@ -23,8 +24,10 @@ pub mod special;
 mod stack;
 #[cfg(test)]
 mod status;
+mod surface;
 mod synchronise;
 mod tensor_map;
+mod texture;
 mod video;
 mod video_simd;
 mod warp;
@@ -98,7 +101,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("getctarank", Whole(cluster::getctarank)),
     ("griddepcontrol", Whole(hint::griddepcontrol)),
     ("isspacep", Whole(memory::isspacep)),
-    ("istypep", Pending(pending::IMAGE_QUERY)),
+    ("istypep", Whole(image::istypep)),
     ("ld", Whole(memory::ld)),
     ("ldmatrix", Pending(pending::MATRIX_MOVE)),
     ("ldu", Whole(memory::ld)),
@@ -154,19 +157,19 @@ const OPCODES: &[(&str, Support)] = &[
     ("stmatrix", Pending(pending::MATRIX_MOVE)),
     ("sub", WithHalves(arithmetic::sub, |cx, inst| half::arithmetic(cx, inst, Op::Sub))),
     ("subc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Sub))),
-    ("suld", Pending(pending::SURFACE)),
-    ("suq", Pending(pending::IMAGE_QUERY)),
-    ("sured", Pending(pending::SURFACE)),
-    ("sust", Pending(pending::SURFACE)),
+    ("suld", Whole(surface::suld)),
+    ("suq", Whole(image::suq)),
+    ("sured", Whole(surface::sured)),
+    ("sust", Whole(surface::sust)),
     ("szext", Whole(bits::szext)),
     ("tanh", WithHalves(float::tanh, |cx, inst| half::elementary(cx, inst, Op::Tanh))),
     ("tcgen05", Pending(pending::UNCHECKED)),
     ("tensormap", Except(tensor_map::tensormap, &[".swizzle_atomicity"], pending::UNCHECKED)),
     ("testp", Whole(compare::testp)),
-    ("tex", Pending(pending::TEXTURE)),
-    ("tld4", Pending(pending::TEXTURE)),
+    ("tex", Except(texture::tex, pending::ODD_TEXTURES, pending::TEXTURE)),
+    ("tld4", Except(texture::tld4, &[".cube", ".acube"], pending::TEXTURE)),
     ("trap", Whole(control::trap)),
-    ("txq", Pending(pending::IMAGE_QUERY)),
+    ("txq", Except(image::txq, &[".level"], pending::LEVEL_QUERY)),
     ("vabsdiff", Whole(|cx, inst| video::arithmetic(cx, inst, Distance))),
     ("vabsdiff2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Distance, Two))),
     ("vabsdiff4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Distance, Four))),

@@ -62,7 +62,6 @@ const SHARED: &str = ".shared .shared::cta .shared::cluster";
 const ORDERING: &str = ".weak .relaxed .acquire .release .acq_rel .mmio .cta .cluster .gpu .sys";
 const REDUCTIONS: &str = ".and .or .xor .add .inc .dec .min .max";
 const RELATIONS: &str = ".eq .ne .lt .le .gt .ge";
-const GEOMETRIES: &str = ".1d .2d .3d .a1d .a2d";
 
 /// For the families that are newer than Hopper, whose modifiers change with every release.
 pub const UNCHECKED: Form = form(&["*"], 0..=16);
@@ -160,25 +159,15 @@ pub const MATRIX: Form = form(
     0..=12,
 );
 
+/// Mipmaps, cube maps and multisampling.
+pub const ODD_TEXTURES: &[&str] = &[".level", ".grad", ".cube", ".acube", ".2dms", ".a2dms"];
+
 pub const TEXTURE: Form = form(
     &[
-        GEOMETRIES,
-        ".cube .acube .2dms .a2dms .base .level .grad .r .g .b .a",
+        ".1d .2d .3d .a1d .a2d .cube .acube .2dms .a2dms .base .level .grad .r .g .b .a",
         ".v2 .v4 .u32 .s32 .f16 .f16x2 .f32",
     ],
     2..=6,
 );
 
-pub const SURFACE: Form = form(
-    &[GEOMETRIES, SCALARS, REDUCTIONS, ".b .p .v2 .v4 .trap .clamp .zero .ca .cg .cs .cv .wb .wt"],
-    2..=2,
-);
-
-pub const IMAGE_QUERY: Form = form(
-    &[
-        ".b32 .level .width .height .depth .channel_data_type .channel_order .normalized_coords",
-        ".force_unnormalized_coords .filter_mode .addr_mode_0 .addr_mode_1 .addr_mode_2",
-        ".array_size .num_mipmap_levels .num_samples .memory_layout .texref .samplerref .surfref",
-    ],
-    2..=3,
-);
+pub const LEVEL_QUERY: Form = form(&[".level .width .height .depth .b32"], 3..=3);

@@ -5,8 +5,10 @@ mod address;
 mod body;
 mod emit;
 mod function;
+mod link;
 mod operand;
 mod origin;
+mod reference;
 mod runtime;
 mod scope;
 mod shape;
@@ -18,7 +20,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::limits::Limit;
 use warpstep_uop::{
-    Diagnostic, FuncId, IdVec, Module, Operand, Source, Space, Span, Symbol, Target, VarId, Width,
+    Diagnostic, FuncId, IdVec, Module, Source, Space, Span, Symbol, Target, VarId, Width,
     did_you_mean,
 };
 
@@ -30,8 +32,7 @@ pub use scope::Meaning;
 pub use shape::{Shape, Signature};
 
 use crate::instructions::special;
-use crate::syntax::{Declaration, Definition, Header, Item, Storage, Word};
-use crate::types::Class;
+use crate::syntax::{Declaration, Definition, Header, Item, Linkage, Storage, Word};
 use origin::Origins;
 use scope::{Found, Scope};
 
@@ -77,33 +78,45 @@ pub struct Unit<'a> {
     members: FxHashMap<(VarId, u32), VarId>,
     /// The names whose declarations failed.
     broken: FxHashSet<&'a str>,
+    /// What other files can see.
+    exports: FxHashMap<Symbol, Linkage>,
+    /// The highest of the files so far.
+    architecture: Option<u32>,
     address_size: Option<Width>,
     uses_wide_addresses: bool,
 }
 
 impl<'a> Unit<'a> {
     pub fn new(source: Arc<Source>, header: Header<'a>) -> Self {
-        let (major, minor) = header.version;
-        let target = Target {
-            independent_lanes: header.architecture >= 70,
-            ..Target::new(format!("PTX {major}.{minor}, {}", header.target))
-        };
         Self {
             errors: Vec::new(),
             header,
-            module: Module::new(source, target),
+            module: Module::new(source, Target::new("PTX")),
             signatures: IdVec::default(),
             scope: Scope::default(),
             origins: Origins::default(),
             aliases: FxHashMap::default(),
             members: FxHashMap::default(),
             broken: FxHashSet::default(),
+            exports: FxHashMap::default(),
+            architecture: None,
             address_size: None,
             uses_wide_addresses: false,
         }
     }
 
-    pub fn item(&mut self, item: &Item<'a>) {
+    /// Forgets the names of the file before. The program runs on the newest target of any file.
+    pub fn start_file(&mut self, header: Header<'a>) {
+        (self.header, self.scope, self.broken) = (header, Scope::default(), FxHashSet::default());
+        if Some(header.architecture) > self.architecture {
+            let ((major, minor), target) = (header.version, &mut self.module.target);
+            target.description = format!("PTX {major}.{minor}, {}", header.target);
+            target.independent_lanes = header.architecture >= 70;
+            self.architecture = Some(header.architecture);
+        }
+    }
+
+    pub fn item(&mut self, item: &Item<'a>, linkage: Linkage) {
         match item {
             Item::AddressSize(bits) => self.address_size = Width::from_bits(*bits),
             Item::File { index, name } => self.origins.name_file(*index, name),
@@ -117,13 +130,36 @@ impl<'a> Unit<'a> {
             }
             Item::Definition(definition) => self.define(definition, None),
         }
+        self.export(item, linkage);
+    }
+
+    /// `start` is where the file starts, which is 0 for the first.
+    pub fn end_file(&mut self, start: u32) {
+        self.origins.end_file();
+        let is_wide = std::mem::take(&mut self.uses_wide_addresses);
+        let width =
+            self.address_size.take().unwrap_or(if is_wide { Width::B64 } else { Width::B32 });
+        let first = &mut self.module.target.address_width;
+        if start == 0 {
+            *first = width;
+        } else if width != *first {
+            let (bits, first) = (width.bits(), first.bits());
+            let message =
+                format!("this file has {bits}-bit addresses, and the program has {first}");
+            self.errors.push(Diagnostic::error(Span { start, end: start }, message));
+        }
     }
 
     pub fn finish(mut self) -> (Module, Vec<Diagnostic>) {
-        let implied = if self.uses_wide_addresses { Width::B64 } else { Width::B32 };
-        self.module.target.address_width = self.address_size.unwrap_or(implied);
+        let is_linked = self.module.source.files().count() > 1;
         self.resolve_aliases();
+        if is_linked && self.errors.is_empty() {
+            self.link();
+        }
         runtime::provide(&mut self.module);
+        if is_linked && self.errors.is_empty() {
+            self.report_missing();
+        }
         self.module.origins = self.origins.finish();
         (self.module, self.errors)
     }
@@ -159,8 +195,10 @@ impl<'a> Unit<'a> {
                 "only a `.global` or `.const` variable that is not `.extern` can be initialised";
             return Err(invalid(name.span, message));
         }
+        if let Some(kind) = element.ty.image().filter(|_| constant) {
+            return self.reference(declaration, kind, owner);
+        }
         let meaning = match element.storage {
-            _ if element.ty.class() == Class::Opaque => Meaning::Opaque,
             Storage::Register => Meaning::Register(Shape::of(declaration)?),
             Storage::Memory(Space::Param) if owner.is_none() => {
                 return Err(invalid(name.span, "a `.param` cannot be declared outside a function"));
@@ -194,22 +232,8 @@ impl<'a> Unit<'a> {
 
     /// An alias can be used before `.alias` says what it stands for.
     fn resolve_aliases(&mut self) {
-        if self.aliases.is_empty() {
-            return;
-        }
-        let resolve = |symbol: &mut Symbol| {
-            if let Symbol::Function(id) = symbol {
-                *id = *self.aliases.get(id).unwrap_or(id);
-            }
-        };
-        let blocks = self.module.functions.values_mut().flat_map(|f| f.blocks.values_mut());
-        for operand in blocks.flat_map(|block| &mut block.uops).flat_map(|uop| &mut uop.src) {
-            if let Operand::Address(symbol) = operand {
-                resolve(symbol);
-            }
-        }
-        for variable in self.module.variables.values_mut() {
-            variable.relocations.iter_mut().for_each(|relocation| resolve(&mut relocation.symbol));
+        if !self.aliases.is_empty() {
+            link::rename(&mut self.module, |symbol| link::unaliased(&self.aliases, symbol));
         }
     }
 

@@ -139,11 +139,13 @@ impl Context<'_, '_> {
                     name.selector.map(|it| lane_index(it).ok_or_else(|| no_such_element(name)));
                 return register.read(self, name.word, lane.transpose()?, ty, fit);
             }
+            Named::Variable { id, .. }
+                if self.unit.module.variables[id].image.is_some() && ty.bits() == 64 =>
+            {
+                return Ok(Value::copy(Type::U64, self.handle_of(id)));
+            }
             Named::Variable { id, .. } => Symbol::Variable(id),
             Named::Other(Meaning::Function(id)) => Symbol::Function(id),
-            Named::Other(Meaning::Opaque) => {
-                return Err(Refusal::NotSimulated("a texture, sampler or surface".into()));
-            }
             Named::Param(..) => return Err(misuse(name.word, "is a `.param`: use `ld.param`")),
             Named::Other(_) => return Err(misuse(name.word, "is a label, not a value")),
         };

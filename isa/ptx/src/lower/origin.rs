@@ -13,6 +13,8 @@ type Entry = (Place, Option<OriginId>);
 #[derive(Default)]
 pub struct Origins {
     entries: IdVec<OriginId, Entry>,
+    /// The first entries, which are those of the files that have ended.
+    named: IdVec<OriginId, Origin>,
     ids: FxHashMap<Entry, OriginId>,
     /// `inlined_at` names only a place; the rest of its chain is in that place's latest `.loc`.
     latest: FxHashMap<Place, OriginId>,
@@ -37,14 +39,20 @@ impl Origins {
         Some(id)
     }
 
-    /// Files are named last, because `.file` may come after the code.
-    pub fn finish(mut self) -> IdVec<OriginId, Origin> {
-        let origins =
-            self.entries.into_values().map(|(Place { file, line, column }, inlined_at)| {
-                let name =
-                    self.files.entry(file).or_insert_with(|| format!("<file {file}>").into());
-                Origin { file: Arc::clone(name), line, column, inlined_at }
-            });
-        origins.collect()
+    /// Names the sources, since `.file` may come after the code. The next file has its own numbers.
+    pub fn end_file(&mut self) {
+        for &(Place { file, line, column }, inlined_at) in
+            self.entries.values().skip(self.named.len())
+        {
+            let name = self.files.entry(file).or_insert_with(|| format!("<file {file}>").into());
+            self.named.push(Origin { file: Arc::clone(name), line, column, inlined_at });
+        }
+        self.ids.clear();
+        self.latest.clear();
+        self.files.clear();
+    }
+
+    pub fn finish(self) -> IdVec<OriginId, Origin> {
+        self.named
     }
 }

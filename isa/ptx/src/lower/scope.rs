@@ -25,8 +25,6 @@ pub enum Meaning {
     Label(BlockId),
     BranchTargets(Rc<[BlockId]>),
     Prototype(Rc<Signature>),
-    /// A texture, sampler or surface.
-    Opaque,
 }
 
 pub struct Found {

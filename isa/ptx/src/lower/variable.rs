@@ -95,6 +95,8 @@ impl<'a> Unit<'a> {
                 Ok(())
             }
             (Initializer::Constant(_, span), _) => Err(invalid(*span, "expected a list in braces")),
+            // Only references have these, and they are declared elsewhere.
+            (Initializer::Settings(_), _) => Ok(()),
             (Initializer::Address(address), _) => {
                 Err(invalid(address.name.span, "expected a list in braces"))
             }
@@ -145,6 +147,7 @@ pub fn blank(declaration: &Declaration, space: Space, owner: Option<FuncId>) -> 
         align: element.align.unwrap_or(1).max(element.bytes()),
         owner,
         external: element.external,
+        image: element.ty.image(),
         ..Variable::new(text, name.span, space)
     }
 }

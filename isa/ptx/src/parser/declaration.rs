@@ -5,7 +5,7 @@ use warpstep_uop::{Space, limits};
 use super::{Parsed, Parser, error};
 use crate::lexer::Token;
 use crate::syntax::{
-    Constant, Declaration, Definition, Element, InitialAddress, Initializer, Storage,
+    Constant, Declaration, Definition, Element, InitialAddress, Initializer, Setting, Storage,
 };
 use crate::types::{Class, Ty};
 
@@ -34,10 +34,10 @@ impl<'a> Parser<'a> {
         let declarations = self.commas(|parser| {
             let mut declaration = parser.declarator(element)?;
             if parser.eat(Token::Assign) {
-                match element.ty.class() {
-                    Class::Opaque => parser.opaque_fields()?,
-                    _ => declaration.initializer = Some(parser.initializer()?),
-                }
+                declaration.initializer = Some(match element.ty.class() {
+                    Class::Opaque => parser.settings()?,
+                    _ => parser.initializer()?,
+                });
             }
             Ok(declaration)
         })?;
@@ -78,7 +78,8 @@ impl<'a> Parser<'a> {
         }
         if self.eat_word(".ptr") {
             // These describe what is pointed to, and are no more than promises.
-            if self.storage().is_some() {
+            if self.storage().is_some() || Ty::parse(self.peek().text).and_then(Ty::image).is_some()
+            {
                 self.advance();
             }
             self.alignment()?;
@@ -138,15 +139,17 @@ impl<'a> Parser<'a> {
         Ok(Some(count))
     }
 
-    /// Skips `{ filter_mode = nearest, width = 8 }`.
-    fn opaque_fields(&mut self) -> Parsed<()> {
+    /// `{ filter_mode = nearest, width = 8 }`.
+    fn settings(&mut self) -> Parsed<Initializer<'a>> {
         self.expect(Token::OpenBrace, "`{`")?;
-        let fields = self.commas_until(Token::CloseBrace, |parser| {
-            parser.name()?;
+        let settings = self.commas_until(Token::CloseBrace, |parser| {
+            let field = parser.name()?;
             parser.expect(Token::Assign, "`=`")?;
-            if parser.eat(Token::Identifier) { Ok(()) } else { parser.expression().map(drop) }
+            let (value, is_name) = (parser.peek(), parser.eat(Token::Identifier));
+            let number = (!is_name).then(|| parser.integer_expression()).transpose()?;
+            Ok(Setting { field, value, number })
         });
-        fields.map(drop)
+        settings.map(Initializer::Settings)
     }
 
     fn initializer(&mut self) -> Parsed<Initializer<'a>> {

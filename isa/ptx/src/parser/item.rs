@@ -3,7 +3,7 @@
 use super::declaration::SPACES;
 use super::{Parsed, Parser, error};
 use crate::lexer::Token;
-use crate::syntax::{Definition, Function, Header, Item, Signature, Tuning, Word};
+use crate::syntax::{Definition, Function, Header, Item, Linkage, Signature, Tuning, Word};
 
 const LINKAGES: [&str; 4] = [".visible", ".extern", ".weak", ".common"];
 const DIRECTIVES: [&str; 9] = [
@@ -54,16 +54,16 @@ impl<'a> Parser<'a> {
     }
 
     /// The next item, or `None` at the end of the text.
-    pub fn item(&mut self) -> Option<Item<'a>> {
+    pub fn item(&mut self) -> Option<(Item<'a>, Linkage)> {
         while self.token != Token::End {
-            let start = self.span;
-            match self.try_item() {
+            let (start, linkage) = (self.span, self.linkage());
+            match self.try_item(linkage == Linkage::External) {
                 Ok(None) => {}
-                Ok(item) => return item,
+                Ok(Some(item)) => return Some((item, linkage)),
                 Err(error) => {
                     self.report(*error);
                     self.skip_item(self.span == start);
-                    return Some(Item::Definition(self.broken(start)));
+                    return Some((Item::Definition(self.broken(start)), Linkage::Private));
                 }
             }
         }
@@ -88,11 +88,20 @@ impl<'a> Parser<'a> {
         self.braces = 0;
     }
 
-    fn try_item(&mut self) -> Parsed<Option<Item<'a>>> {
-        let mut external = false;
-        while LINKAGES.contains(&self.peek().text) {
-            external |= self.advance().text == ".extern";
-        }
+    /// Of several, the weakest holds.
+    fn linkage(&mut self) -> Linkage {
+        let one = || {
+            LINKAGES.contains(&self.peek().text).then(|| match self.advance().text {
+                ".extern" => Linkage::External,
+                ".weak" => Linkage::Weak,
+                ".common" => Linkage::Common,
+                _ => Linkage::Visible,
+            })
+        };
+        std::iter::from_fn(one).min().unwrap_or(Linkage::Private)
+    }
+
+    fn try_item(&mut self, external: bool) -> Parsed<Option<Item<'a>>> {
         if self.at_declaration() {
             return Ok(Some(Item::Definition(self.variables(external)?)));
         }

@@ -17,6 +17,8 @@ type Parsed<T> = Result<T, Box<Diagnostic>>;
 pub struct Parser<'a> {
     pub errors: Vec<Diagnostic>,
     lexer: Lexer<'a, Token>,
+    /// The offset that spans give to the first byte of the text.
+    base: u32,
     /// The next token, and where it is.
     token: Token,
     span: Span,
@@ -29,12 +31,13 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub fn new(text: &'a str, base: u32) -> Self {
         let mut parser = Self {
             errors: Vec::new(),
             lexer: Token::lexer(text),
+            base,
             token: Token::End,
-            span: Span::default(),
+            span: Span { start: base, end: base },
             previous: Span::default(),
             braces: 0,
             depth: 0,
@@ -54,7 +57,8 @@ impl<'a> Parser<'a> {
         }
         self.previous = self.span;
         self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
-        self.span = self.lexer.span().into();
+        let Span { start, end } = self.lexer.span().into();
+        self.span = Span { start: self.base + start, end: self.base + end };
         word
     }
 
@@ -135,8 +139,12 @@ impl<'a> Parser<'a> {
     }
 
     fn starts_line(&self) -> bool {
-        let gap = self.previous.end as usize..self.span.start as usize;
-        self.lexer.source().get(gap).is_some_and(|gap| gap.contains('\n'))
+        self.text(Span { start: self.previous.end, end: self.span.start }).contains('\n')
+    }
+
+    fn text(&self, span: Span) -> &'a str {
+        let within = Span { start: span.start - self.base, end: span.end - self.base };
+        self.lexer.source().get(within.range()).unwrap_or_default()
     }
 
     fn expected(&self, what: &str) -> Box<Diagnostic> {
@@ -187,7 +195,7 @@ impl<'a> Parser<'a> {
 
     /// Stands for the failed declaration from `start` to here.
     fn broken(&self, start: Span) -> Definition<'a> {
-        let text = self.lexer.source().get(start.to(self.previous).range()).unwrap_or_default();
+        let text = self.text(start.to(self.previous));
         let names = Token::lexer(text).spanned().filter(|lexed| lexed.0 == Ok(Token::Identifier));
         Definition::Broken(names.map(|(_, range)| &text[range]).collect())
     }

@@ -37,7 +37,8 @@ fn early_ptx_has_parameters_in_the_body_and_no_precision() {
 
 #[test]
 fn what_is_not_simulated_loads_and_is_listed() {
-    let module = decode(&program("", "tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%rd0, {%r0}];"));
+    let module =
+        decode(&program("", "tex.level.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%rd0, {%r0}], 1;"));
     let listed: Vec<_> = module.unwrap().unsupported.into_iter().map(|it| it.what).collect();
-    assert_eq!(listed, ["`tex`"]);
+    assert_eq!(listed, ["`tex` with `.level`"]);
 }

@@ -3,10 +3,12 @@
 //!
 //! Every source has 32 or 64 bits, and every address is generic. A warp's lanes are served in order.
 
+mod image;
 mod tensor_map;
 
 use std::ops::RangeInclusive;
 
+pub use image::{Addressing, Format, Geometry, Image, ImageKind, ImageOp, Outside, Sampler};
 use smallvec::{SmallVec, smallvec};
 pub use tensor_map::TensorMap;
 
@@ -19,6 +21,7 @@ pub enum Service {
     Stack(StackOp),
     /// An atomic access to the 16 bytes at `a`. Each value is two operands, the low half first.
     Wide(WideOp, Order, Scope),
+    Image(ImageOp),
     /// On the phase barrier at the address `a`: a word of 8 bytes in shared memory, which counts
     /// arrivals and bytes. When none of either is outstanding, its next phase begins.
     Phase(PhaseOp, Order, Scope),
@@ -127,6 +130,7 @@ impl Service {
             Self::Stack(StackOp::Grow) => 2..=2,
             Self::Wide(WideOp::Store | WideOp::Exchange, ..) => 3..=3,
             Self::Wide(WideOp::CompareExchange, ..) => 5..=5,
+            Self::Image(op) => op.sources(),
             Self::Transfer(Bulk(_)) => 3..=5,
             Self::Transfer(Send(..)) => 3..=6,
             Self::Transfer(LoadTile) => 5..=4 + TensorMap::MOST_DIMENSIONS,
@@ -142,6 +146,7 @@ impl Service {
             Self::Stack(StackOp::Grow) => smallvec![ty.width()],
             Self::Wide(op, ..) if op != WideOp::Store => smallvec![Width::B64; 2],
             Self::Phase(PhaseOp::Test, ..) => smallvec![Width::B1],
+            Self::Image(op) => op.results(),
             _ => smallvec![],
         }
     }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod format;
+mod image;
 mod memory;
 mod phase;
 mod runtime;
@@ -70,6 +71,10 @@ impl Caller<'_, '_> {
             self.lane = lane;
             let sources: SmallVec<[u64; 12]> = sources.iter().map(|values| values[lane]).collect();
             let result = match service {
+                Service::Image(op) => {
+                    give(lane, self.image(op, &sources)?);
+                    continue;
+                }
                 Service::Runtime(op) => self.runtime(op, &sources)?,
                 Service::Transfer(op) => self.start_transfer(op, &sources).map(|()| 0)?,
                 Service::Stack(op) => self.stack(op, &sources)?,

@@ -1,9 +1,11 @@
 //! Holds a launch's arguments and result to the function's signature.
 
 use warpstep_engine::{Argument, Launch, Memory, Rows};
-use warpstep_uop::{Diagnostic, Function, FunctionKind, Module, Param, Span, TensorMap, Type};
+use warpstep_uop::{
+    Diagnostic, Function, FunctionKind, Module, Param, Passing, Span, TensorMap, Type,
+};
 
-use super::{Buffer, Buffers, tensor};
+use super::{Buffer, Buffers, images, tensor};
 use crate::data::{ElementType, Number};
 use crate::spec::{Arg, Name, Parts, Spanned};
 use crate::usage::{self, Usage};
@@ -66,6 +68,17 @@ impl Call<'_> {
             Arg::TensorMap(tensor) => {
                 let map = tensor::encode(tensor, arg.span, self.buffers, self.memory)?;
                 bytes(self.tensor_map(param, map))
+            }
+            Arg::Image(form) => {
+                let reference = match param.passing {
+                    Passing::Memory(id) => Some(&self.module.variables[id]),
+                    Passing::Registers(_) => None,
+                };
+                let descriptor = images::describe(form, reference, self.buffers, self.memory)?;
+                bytes(
+                    self.address(param, self.memory.address(descriptor))
+                        .map_err(|_| "this is a handle of 8 bytes".into()),
+                )
             }
             Arg::Each(_) if self.function.kind == FunctionKind::Kernel => {
                 let message = "`Each` is for functions; a kernel's threads share their arguments";

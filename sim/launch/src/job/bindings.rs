@@ -1,11 +1,11 @@
 //! Binds buffers to a program's variables and slots.
 
 use warpstep_engine::{BufferId, Launch, Memory};
-use warpstep_uop::{Diagnostic, Module, Space, VarId};
+use warpstep_uop::{Diagnostic, Module, Space, VarId, text};
 
-use super::Buffers;
+use super::{Buffers, images};
 use crate::error::{choices, list};
-use crate::spec::Parts;
+use crate::spec::{Bound, Name, Parts};
 use crate::{Layout, program, slots};
 
 pub(super) fn bindings(
@@ -14,28 +14,31 @@ pub(super) fn bindings(
     buffers: &Buffers,
     memory: &mut Memory,
 ) -> Result<Vec<(VarId, BufferId)>, Diagnostic> {
-    let bindable = || {
-        let variables = module.variables.iter();
-        variables.filter(|(_, variable)| {
-            matches!(variable.space, Space::Global | Space::Const) && variable.shape_of.is_none()
-        })
-    };
     let mut bindings = Vec::new();
-    for (slot, buffer) in &parts.bind {
-        let name = slot.as_str();
-        let exact = bindable().filter(|(_, variable)| variable.name == name);
-        let found = exact.min_by_key(|(_, variable)| variable.owner.is_some()).or_else(|| {
-            bindable().find(|(_, variable)| program::short_name(&variable.name) == name)
-        });
-        let Some((id, _)) = found else {
-            let known: Vec<_> = bindable().map(|(_, v)| program::short_name(&v.name)).collect();
-            let message =
-                format!("the program has no slot, or global or constant variable, named `{name}`");
-            return Err(Diagnostic::error(slot.span, message).with_help(choices(name, &known)));
-        };
+    for (slot, value) in &parts.bind {
+        let (name, id) = (slot.as_str(), variable_named(module, slot)?);
         if bindings.iter().any(|&(bound, _)| bound == id) {
             return Err(Diagnostic::error(slot.span, format!("`{name}` is bound twice")));
         }
+        let variable = &module.variables[id];
+        let buffer = match (value, variable.image) {
+            (Bound::Buffer(buffer), None) => buffer,
+            (Bound::Image(form), Some(_)) => {
+                bindings.push((id, images::describe(form, Some(variable), buffers, memory)?));
+                continue;
+            }
+            (Bound::Buffer(buffer), Some(kind)) => {
+                let message = format!("`{name}` is a {}, but this is a buffer", text::word(kind));
+                return Err(Diagnostic::error(buffer.span, message)
+                    .with_help(format!("write `{kind:?}(…)`")));
+            }
+            (Bound::Image(form), None) => {
+                return Err(Diagnostic::error(
+                    form.span,
+                    format!("`{name}` takes a buffer's name"),
+                ));
+            }
+        };
         let bound = buffers.named(buffer)?;
         bindings.push((id, bound.id));
         for (described, variable) in module.variables.iter().filter(|(_, v)| v.shape_of == Some(id))
@@ -54,6 +57,32 @@ pub(super) fn bindings(
     Ok(bindings)
 }
 
+fn variable_named(module: &Module, slot: &Name) -> Result<VarId, Diagnostic> {
+    let name = slot.as_str();
+    let bindable = || {
+        let variables = module.variables.iter();
+        variables.filter(|(_, variable)| {
+            matches!(variable.space, Space::Global | Space::Const) && variable.shape_of.is_none()
+        })
+    };
+    let exact = bindable().filter(|(_, variable)| variable.name == name);
+    let found = exact
+        .min_by_key(|(_, variable)| variable.owner.is_some())
+        .or_else(|| bindable().find(|(_, variable)| program::short_name(&variable.name) == name));
+    let Some((id, found)) = found else {
+        let known: Vec<_> = bindable().map(|(_, v)| program::short_name(&v.name)).collect();
+        let message =
+            format!("the program has no slot, or global or constant variable, named `{name}`");
+        return Err(Diagnostic::error(slot.span, message).with_help(choices(name, &known)));
+    };
+    let rival =
+        bindable().find(|&(other, it)| other != id && it.name == found.name && it.owner.is_none());
+    let Some((_, rival)) = rival else { return Ok(id) };
+    let [first, second] = [found, rival].map(|variable| module.source.place(variable.span));
+    Err(Diagnostic::error(slot.span, format!("more than one file has a variable named `{name}`"))
+        .with_note(format!("they are at {first} and {second}")))
+}
+
 /// Refuses a launch that leaves a slot of its function empty.
 pub(super) fn check_complete(module: &Module, launch: &Launch) -> Result<(), Diagnostic> {
     let used = slots::used_by(module, launch.function);
@@ -65,7 +94,7 @@ pub(super) fn check_complete(module: &Module, launch: &Launch) -> Result<(), Dia
                 .collect::<Vec<_>>(),
         )
     };
-    let is_missing = |&id: &VarId| module.variables[id].external && launch.binding(id).is_none();
+    let is_missing = |&id: &VarId| module.variables[id].is_open() && launch.binding(id).is_none();
     let missing: Vec<_> = used.iter().copied().filter(is_missing).collect();
     if missing.is_empty() {
         return Ok(());

@@ -6,6 +6,7 @@ mod bless;
 mod buffers;
 mod call;
 mod compare;
+mod images;
 mod tensor;
 mod verdict;
 mod warnings;
@@ -109,7 +110,7 @@ fn decode(spec: &Spec) -> Result<Module, Error> {
         Program::Read(source) => source.clone(),
         Program::Named(path) => read(path)?,
     };
-    let libraries = spec.parts.macros.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    let libraries = spec.parts.libraries.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let wanted = spec.parts.kernel.as_ref().map_or(Wanted::EntryPoints, |name| Wanted::Named(name));
     let mut module = program::decode(source, &libraries, wanted)?;
     if let Some(size) = &spec.parts.warp_size {

@@ -9,6 +9,7 @@ use super::node::Node;
 use super::{Arg, Name, Parts, Program, Spanned, Spec, forms};
 use crate::Error;
 use crate::data::{Data, ElementType, Number};
+use crate::program::Language;
 
 /// The values of the flags that stand for a launch file's fields, as they were typed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,9 +39,10 @@ pub(super) fn parse(
     flags: &LaunchFlags,
     positional: &[&str],
 ) -> Result<Spec, Error> {
+    let is_ptx = Language::of(program.text()) == Some(Language::Ptx);
     let table: [(&str, &[String], Apply); _] = [
-        ("macros", &flags.macros, |parts, node| {
-            parts.macros.push(node.spanned(node.text().into()));
+        (if is_ptx { "link" } else { "macros" }, &flags.macros, |parts, node| {
+            parts.libraries.push(node.spanned(node.text().into()));
             Ok(())
         }),
         ("warp-size", flags.warp_size.as_slice(), |parts, node| {
@@ -62,7 +64,7 @@ pub(super) fn parse(
         ("bind", &flags.bind, |parts, node| {
             let (slot, buffer) =
                 pair(node).ok_or_else(|| node.error("expected VARIABLE=BUFFER"))?;
-            parts.bind.push((name(slot), name(buffer)));
+            parts.bind.push((name(slot), forms::bound(buffer, |node| Ok(name(node)))?));
             Ok(())
         }),
     ];
@@ -133,7 +135,7 @@ fn argument(parts: &mut Parts, node: Node<'_>) -> Result<(), Diagnostic> {
     } else if Path::new(node.text()).is_file() || forms::data(node, Path::new("")).is_ok() {
         let help = format!("write `--arg 'x={}'`", node.text());
         return Err(node.error("a buffer needs a name").with_help(help));
-    } else if node.text().contains(',') && !node.text().contains(['[', '"']) {
+    } else if node.text().contains(',') && !node.text().contains(['[', '"', ':']) {
         vector(node)?
     } else if node.form().1.text().contains('(') {
         forms::argument(node)?

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use warpstep_engine::FaultKind;
 use warpstep_uop::Diagnostic;
 
+use super::image::{image, is_image};
 use super::node::{Node, Raw};
-use super::{Arg, Contents, Expectation, Spanned, Tolerance};
+use super::{Arg, Bound, Contents, Expectation, Name, Spanned, Tolerance};
 use crate::data::{Data, ElementType, Layout, Number, Pattern};
 use crate::error::choices;
 
@@ -93,18 +94,36 @@ pub(super) fn argument(node: Node<'_>) -> Result<Spanned<Arg>, Diagnostic> {
             Arg::Buffer { name: name.read_spanned()?, offset: offset.number(ElementType::U64)? }
         }
         "TensorMap" => Arg::TensorMap(Box::new(super::tensor::read(node)?)),
+        "Texture" | "Sampler" | "Surface" => Arg::Image(Box::new(image(node)?)),
         "Bytes" => Arg::Bytes(values(node, ElementType::U8)?),
         "Each" => Arg::Each(buffer()?),
         _ => {
             let ty = typed_form(
                 node,
                 "argument",
-                &["Buffer", "BufferAt", "Bytes", "Each", "TensorMap"],
+                &[
+                    "Buffer",
+                    "BufferAt",
+                    "Bytes",
+                    "Each",
+                    "TensorMap",
+                    "Texture",
+                    "Sampler",
+                    "Surface",
+                ],
             )?;
             Arg::Scalar(ty, node.members::<1>("1")?[0].number(ty)?)
         }
     };
     Ok(node.spanned(argument))
+}
+
+/// What is bound to a variable: an image, or else the buffer that `name` finds named there.
+pub(super) fn bound<'a>(
+    node: Node<'a>,
+    name: impl Fn(Node<'a>) -> Result<Name, Diagnostic>,
+) -> Result<Bound, Diagnostic> {
+    if is_image(node) { image(node).map(Bound::Image) } else { name(node).map(Bound::Buffer) }
 }
 
 #[derive(Deserialize)]

@@ -20,6 +20,7 @@ struct Launch<'a> {
     version: Option<Raw<'a>>,
     #[serde(borrow)]
     program: Raw<'a>,
+    link: Option<Raw<'a>>,
     macros: Option<Raw<'a>>,
     kernel: Option<Raw<'a>>,
     warp_size: Option<Raw<'a>>,
@@ -91,12 +92,15 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
 
     field(launch.version).map(check_version).transpose()?;
     let program = Program::Named(path(root.child(launch.program))?);
-    let libraries = match field(launch.macros) {
-        Some(one) if !one.text().starts_with('[') => vec![one],
-        _ => list(launch.macros)?.collect(),
-    };
+    let mut libraries = Vec::new();
+    for raw in [launch.link, launch.macros] {
+        match field(raw) {
+            Some(one) if !one.text().starts_with('[') => libraries.push(one),
+            _ => libraries.extend(list(raw)?),
+        }
+    }
     let parts = Parts {
-        macros: libraries.into_iter().map(path).collect::<Result<_, _>>()?,
+        libraries: libraries.into_iter().map(path).collect::<Result<_, _>>()?,
         warp_size: field(launch.warp_size).map(size).transpose()?,
         kernel: name(launch.kernel)?,
         grid: extent(launch.grid)?,
@@ -111,7 +115,9 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
         args: list(launch.args)?.map(forms::argument).collect::<Result<_, _>>()?,
         result: name(launch.result)?,
         bind: map(launch.bind)?
-            .map(|(slot, buffer)| Ok((slot.read_spanned()?, buffer.read_spanned()?)))
+            .map(|(slot, value)| {
+                Ok((slot.read_spanned()?, forms::bound(value, Node::read_spanned)?))
+            })
             .collect::<Result<_, Diagnostic>>()?,
         expect: list(launch.expect)?
             .map(|node| forms::expectation(node, folder))

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod forms;
+mod image;
 mod launch_file;
 mod node;
 mod tensor;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use command_line::LaunchFlags;
+pub(crate) use image::{ImageForm, Sampling, Texels};
 pub(crate) use launch_file::is_launch_file;
 pub(crate) use tensor::{Fill, Sides, Tensor};
 use warpstep_engine::FaultKind;
@@ -40,7 +42,8 @@ pub(crate) enum Program {
 /// Everything but the program.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
-    pub macros: Vec<Spanned<PathBuf>>,
+    /// The program's other files: PTX to link, or libraries of macros.
+    pub libraries: Vec<Spanned<PathBuf>>,
     pub kernel: Option<Name>,
     pub warp_size: Option<Spanned<u64>>,
     pub grid: Option<Spanned<[u32; 3]>>,
@@ -52,8 +55,8 @@ pub(crate) struct Parts {
     pub buffers: Vec<(Name, Spanned<Data>)>,
     pub args: Vec<Spanned<Arg>>,
     pub result: Option<Name>,
-    /// Each slot or variable, with its buffer.
-    pub bind: Vec<(Name, Name)>,
+    /// Each slot or variable, with what it holds.
+    pub bind: Vec<(Name, Bound)>,
     pub expect: Vec<Spanned<Expectation>>,
 }
 
@@ -69,8 +72,15 @@ pub(crate) enum Arg {
         offset: u64,
     },
     TensorMap(Box<Tensor>),
+    Image(Box<Spanned<ImageForm>>),
     Bytes(Vec<u8>),
     Each(Name),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Bound {
+    Buffer(Name),
+    Image(Spanned<ImageForm>),
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! Writes a launch file to fill in, from a function's signature.
 
 mod constants;
+mod images;
 
 use std::fmt::Write;
 
@@ -9,6 +10,7 @@ use warpstep_uop::{
     TensorMap, TransferOp, VarId,
 };
 
+use crate::program::Language;
 use crate::usage::{self, Usage};
 use crate::{ElementType, program, slots};
 
@@ -20,7 +22,7 @@ const IMAGE: &str = "Zeros(F32, [64, 64, 4])";
 const TENSOR: &str = "Zeros(F32, [64, 64])";
 const SHARED_BYTES: u32 = 4096;
 
-/// The text of a launch of `function`, which names its program and macro libraries by these paths.
+/// The text of a launch of `function`, which names its program and the program's other files by these paths.
 pub fn template(module: &Module, function: FuncId, program: &str, macros: &[String]) -> String {
     let mut fields = Fields::default();
     let definition = &module.functions[function];
@@ -28,7 +30,10 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     let threads = block.iter().fold(1u32, |threads, &side| threads.saturating_mul(side));
     let usages = usage::guess(module, definition);
     for (index, (param, usage)) in definition.params.iter().zip(usages).enumerate() {
-        let argument = fields.argument(definition, index, usage, threads);
+        let argument = match images::Guess::of_param(module, function, index) {
+            Some(image) => image.form(&format!("arg{index}"), &mut fields.buffers),
+            None => fields.argument(definition, index, usage, threads),
+        };
         fields.args.push(format!("{argument}, // {} {}", param.type_name, param.name));
     }
     fields.add_variables(module, function, &constants::sizes(block, trimmed(&block).len()));
@@ -39,7 +44,8 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     }
     _ = writeln!(text, "Launch(\n    version: 1,\n    program: {program:?},");
     if !macros.is_empty() {
-        _ = writeln!(text, "    macros: {macros:?},");
+        let is_ptx = Language::of(module.source.text()) == Some(Language::Ptx);
+        _ = writeln!(text, "    {}: {macros:?},", if is_ptx { "link" } else { "macros" });
     }
     let grid = definition.cluster_size.unwrap_or([1; 3]);
     _ = writeln!(text, "    kernel: {:?},\n    grid: {:?},", definition.name, trimmed(&grid));
@@ -136,6 +142,13 @@ impl Fields {
         });
         for slot in slots::used_by(module, function) {
             let name = &module.variables[slot].name;
+            let image = module.variables[slot]
+                .image
+                .and_then(|_| images::Guess::of_variable(module, function, slot));
+            if let Some(image) = image {
+                self.bind.push(format!("{name:?}: {},", image.form(name, &mut self.buffers)));
+                continue;
+            }
             let data = slot_data(module, &module.functions[function], slot, sizes);
             self.buffers.push(format!("{name:?}: {data},"));
             self.bind.push(format!("{name:?}: {name:?},"));

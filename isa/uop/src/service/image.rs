@@ -1,0 +1,275 @@
+//! Images: their descriptor, which a launch writes, and the operations on them.
+//!
+//! A *handle* is the address of a descriptor in global memory.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::{AtomicOp, Type, Width};
+
+/// Each takes a handle first. Those with a [`Geometry`] go on with a layer, x, y and z, of which
+/// they ignore what the geometry lacks, and then with the sources that are named here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageOp {
+    /// The four channels of a texture at f32 coordinates. It takes the handle of a sampler, or 0
+    /// for the texture's own, and three offsets in texels.
+    Sample(Geometry),
+    /// Likewise at s32 coordinates, unfiltered. With no sampler, all outside the texture is zero.
+    Fetch(Geometry),
+    /// One channel of the four texels that `Sample` would blend, with the same sources. From the
+    /// first of them, their places are (0, 1), (1, 1), (1, 0) and (0, 0).
+    Gather(Geometry, u8),
+    /// Reads so many values from a surface, with x in bytes. Narrow ones are extended with zeros.
+    Load(Geometry, Outside, Width, u8),
+    /// Writes the one to four values that follow to a surface, with x in bytes.
+    Store(Geometry, Outside, Width),
+    /// Converts the four channels that follow to a surface's format, and writes them to a texel.
+    StoreTexel(Geometry, Outside),
+    /// Combines the value that follows into a surface, with x in bytes.
+    Reduce(Geometry, Outside, AtomicOp, Type),
+    /// Likewise with x in values, which are signed if the surface's channels are.
+    ReduceElement(Geometry, Outside, AtomicOp, Width),
+    /// `d` = the word of the descriptor with this index, such as [`Image::LAYERS`].
+    Query(u8),
+    /// `d`, a predicate, = whether the source is a handle of this kind.
+    Is(ImageKind),
+}
+
+impl ImageOp {
+    pub(super) fn sources(self) -> RangeInclusive<usize> {
+        match self {
+            Self::Query(_) | Self::Is(_) => 1..=1,
+            Self::Load(..) => 5..=5,
+            Self::Reduce(..) | Self::ReduceElement(..) => 6..=6,
+            Self::Store(..) => 6..=9,
+            Self::Sample(_) | Self::Fetch(_) | Self::Gather(..) | Self::StoreTexel(..) => 9..=9,
+        }
+    }
+
+    pub(super) fn results(self) -> SmallVec<[Width; 8]> {
+        match self {
+            Self::Sample(_) | Self::Fetch(_) | Self::Gather(..) => smallvec![Width::B32; 4],
+            Self::Load(.., width, count) => smallvec![width.max(Width::B32); count.min(4).into()],
+            Self::Query(_) => smallvec![Width::B32],
+            Self::Is(_) => smallvec![Width::B1],
+            _ => smallvec![],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageKind {
+    /// Read through a sampler.
+    Texture,
+    /// Only says how to sample.
+    Sampler,
+    /// Read and written as it is.
+    Surface,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Geometry {
+    Line,
+    Plane,
+    Volume,
+    /// Layers of one dimension.
+    Lines,
+    Planes,
+}
+
+impl Geometry {
+    pub const ALL: [Self; 5] = [Self::Line, Self::Plane, Self::Volume, Self::Lines, Self::Planes];
+
+    pub fn dimensions(self) -> usize {
+        match self {
+            Self::Line | Self::Lines => 1,
+            Self::Plane | Self::Planes => 2,
+            Self::Volume => 3,
+        }
+    }
+
+    pub fn is_layered(self) -> bool {
+        matches!(self, Self::Lines | Self::Planes)
+    }
+}
+
+impl fmt::Display for Geometry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}-D", if self.is_layered() { "layered " } else { "" }, self.dimensions())
+    }
+}
+
+/// What an access outside a surface does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outside {
+    Fault,
+    /// Goes to the nearest place inside.
+    Clamp,
+    /// Reads zeros, and writes nothing.
+    Zero,
+}
+
+/// What a sampler finds beyond a texture's edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    Wrap,
+    Mirror,
+    Clamp,
+    Border,
+}
+
+impl Addressing {
+    pub const ALL: [Self; 4] = [Self::Wrap, Self::Mirror, Self::Clamp, Self::Border];
+}
+
+/// How a channel is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub ty: Type,
+    /// Whether it is an integer that stands for a float from 0, or from -1, to 1.
+    pub normalised: bool,
+}
+
+impl Format {
+    pub const ALL: [Self; 15] = {
+        use Type::*;
+        let types = [F32, F16, U8, U16, U32, S8, S16, S32, U64, S64, F64, U8, U16, S8, S16];
+        let mut all = [Self { ty: F32, normalised: false }; 15];
+        let mut index = 0;
+        while index < all.len() {
+            all[index] = Self { ty: types[index], normalised: index >= 11 };
+            index += 1;
+        }
+        all
+    };
+
+    pub fn reads_as_float(self) -> bool {
+        self.normalised || self.ty.is_float()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sampler {
+    /// Whether neighbouring texels are blended.
+    pub linear: bool,
+    /// Whether coordinates go from 0 to 1. They do only if the texture and the sampler both say so.
+    pub normalised: bool,
+    pub addressing: [Addressing; 3],
+    /// The channels of the border, as they are read.
+    pub border: [u32; 4],
+}
+
+/// A texture or surface in global memory, or a sampler. Rows, slices and layers follow each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub kind: ImageKind,
+    pub address: u64,
+    pub geometry: Geometry,
+    /// Width, height and depth, in texels. Those that the geometry lacks are 1.
+    pub sides: [u32; 3],
+    /// 0 unless the geometry is layered.
+    pub layers: u32,
+    /// The bytes from one row to the next.
+    pub pitch: u32,
+    /// From 1 to 4.
+    pub channels: u32,
+    pub format: Format,
+    pub sampler: Sampler,
+}
+
+impl Image {
+    const WORDS: usize = 20;
+    pub const BYTES: usize = 4 * Self::WORDS;
+
+    // The words that a program can ask for.
+    pub const SIDES: u8 = 4;
+    pub const LAYERS: u8 = 7;
+    pub const CHANNELS: u8 = 9;
+    /// An index of [`Format::ALL`].
+    pub const FORMAT: u8 = 10;
+    pub const LINEAR: u8 = 11;
+    pub const NORMALISED: u8 = 12;
+    /// Three indices of [`Addressing::ALL`].
+    pub const ADDRESSING: u8 = 13;
+
+    /// The first word is this plus the kind, so that other memory is not taken for a descriptor.
+    const MARK: u32 = 0x1a6e_de50;
+
+    /// One texel at no address, with a sampler that takes the nearest texel and clamps.
+    pub fn new(kind: ImageKind) -> Self {
+        Self {
+            kind,
+            address: 0,
+            geometry: Geometry::Line,
+            sides: [1; 3],
+            layers: 0,
+            pitch: 4,
+            channels: 1,
+            format: Format::ALL[0],
+            sampler: Sampler {
+                linear: false,
+                normalised: kind == ImageKind::Sampler,
+                addressing: [Addressing::Clamp; 3],
+                border: [0; 4],
+            },
+        }
+    }
+
+    pub fn texel_bytes(&self) -> u32 {
+        self.channels * self.format.ty.width().bytes()
+    }
+
+    /// `None` unless the bytes are a descriptor.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        const KINDS: [ImageKind; 3] = [ImageKind::Texture, ImageKind::Sampler, ImageKind::Surface];
+        let words: [[u8; 4]; Self::WORDS] = bytes.as_chunks().0.try_into().ok()?;
+        let words = words.map(u32::from_le_bytes);
+        let word = |index: u8| words[usize::from(index)];
+        let addressing =
+            |axis| Addressing::ALL.get(word(Self::ADDRESSING + axis) as usize).copied();
+        let image = Self {
+            kind: *KINDS.get(word(0).wrapping_sub(Self::MARK) as usize)?,
+            geometry: *Geometry::ALL.get(word(1) as usize)?,
+            address: u64::from(word(2)) | u64::from(word(3)) << 32,
+            sides: [0, 1, 2].map(|axis| word(Self::SIDES + axis)),
+            layers: word(Self::LAYERS),
+            pitch: word(8),
+            channels: word(Self::CHANNELS),
+            format: *Format::ALL.get(word(Self::FORMAT) as usize)?,
+            sampler: Sampler {
+                linear: word(Self::LINEAR) != 0,
+                normalised: word(Self::NORMALISED) != 0,
+                addressing: [addressing(0)?, addressing(1)?, addressing(2)?],
+                border: [16, 17, 18, 19].map(word),
+            },
+        };
+        ((1..=4).contains(&image.channels) && !image.sides.contains(&0)).then_some(image)
+    }
+
+    pub fn to_words(self) -> Vec<u32> {
+        let Sampler { linear, normalised, addressing, border } = self.sampler;
+        let format = Format::ALL.iter().take_while(|&&format| format != self.format).count();
+        let parts: [&[u32]; 6] = [
+            &[Self::MARK + self.kind as u32, self.geometry as u32],
+            &[self.address as u32, (self.address >> 32) as u32],
+            &self.sides,
+            &[
+                self.layers,
+                self.pitch,
+                self.channels,
+                format as u32,
+                linear.into(),
+                normalised.into(),
+            ],
+            &addressing.map(|mode| mode as u32),
+            &border,
+        ];
+        parts.concat()
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        self.to_words().into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+}

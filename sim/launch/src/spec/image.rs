@@ -1,0 +1,179 @@
+//! The forms `Texture`, `Sampler` and `Surface`.
+
+use serde::Deserialize;
+use warpstep_uop::{Addressing, Diagnostic, ImageKind};
+
+use super::node::{Node, Raw};
+use super::{Name, Spanned};
+use crate::data::ElementType;
+
+/// An image or a sampler, as it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct ImageForm {
+    pub kind: ImageKind,
+    /// `None` for a sampler.
+    pub texels: Option<Texels>,
+    pub sampling: Sampling,
+}
+
+/// How a buffer is seen as an image.
+#[derive(Clone, Debug)]
+pub(crate) struct Texels {
+    pub buffer: Name,
+    /// In place of the buffer's own.
+    pub shape: Option<Vec<u64>>,
+    pub channels: u32,
+    pub layered: bool,
+    pub normalised: bool,
+}
+
+/// What is left out is as the program declares it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sampling {
+    pub linear: Option<bool>,
+    pub normalised: Option<bool>,
+    pub addressing: Option<[Addressing; 3]>,
+    pub border: Option<[f64; 4]>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
+enum Form<'a> {
+    Texture {
+        buffer: Raw<'a>,
+        shape: Option<Vec<u64>>,
+        channels: Option<Raw<'a>>,
+        layered: Option<bool>,
+        texels: Option<Reading>,
+        filter: Option<Filter>,
+        coordinates: Option<Coordinates>,
+        address: Option<Raw<'a>>,
+        border: Option<Raw<'a>>,
+    },
+    Sampler {
+        filter: Option<Filter>,
+        coordinates: Option<Coordinates>,
+        address: Option<Raw<'a>>,
+        border: Option<Raw<'a>>,
+    },
+    Surface {
+        buffer: Raw<'a>,
+        shape: Option<Vec<u64>>,
+        channels: Option<Raw<'a>>,
+        layered: Option<bool>,
+        texels: Option<Reading>,
+    },
+}
+
+#[derive(Deserialize, PartialEq)]
+enum Reading {
+    Plain,
+    Normalized,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum Filter {
+    Nearest,
+    Linear,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum Coordinates {
+    Texels,
+    Normalized,
+}
+
+#[derive(Deserialize)]
+enum Mode {
+    Wrap,
+    Mirror,
+    Clamp,
+    Border,
+}
+
+pub(super) fn is_image(node: Node<'_>) -> bool {
+    let (name, rest) = node.form();
+    matches!(name.text(), "Texture" | "Sampler" | "Surface")
+        && rest.text().trim_start().starts_with('(')
+}
+
+pub(super) fn image<'a>(node: Node<'a>) -> Result<Spanned<ImageForm>, Diagnostic> {
+    if node.form().1.text().trim_start_matches(['(', ' ']).starts_with('"') {
+        let name = node.form().0.text();
+        return Err(node.error(format!("`{name}` has named fields, as in `{name}(buffer: \"x\")`")));
+    }
+    let view = |buffer, shape, channels: Option<Raw<'a>>, layered: Option<bool>, reading| {
+        Ok::<_, Diagnostic>(Some(Texels {
+            buffer: node.child(buffer).read_spanned()?,
+            shape,
+            channels: channels.map_or(Ok(1), |raw| channel_count(node.child(raw)))?,
+            layered: layered.unwrap_or(false),
+            normalised: reading == Some(Reading::Normalized),
+        }))
+    };
+    let sampling = |filter: Option<_>,
+                    coordinates: Option<_>,
+                    address: Option<Raw<'a>>,
+                    border: Option<Raw<'a>>| {
+        Ok::<_, Diagnostic>(Sampling {
+            linear: filter.map(|filter: Filter| filter == Filter::Linear),
+            normalised: coordinates.map(|unit: Coordinates| unit == Coordinates::Normalized),
+            addressing: address.map(|raw| each(node.child(raw), mode)).transpose()?,
+            border: border.map(|raw| each(node.child(raw), float)).transpose()?,
+        })
+    };
+    let (kind, texels, sampling) = match node.read()? {
+        Form::Texture {
+            buffer,
+            shape,
+            channels,
+            layered,
+            texels,
+            filter,
+            coordinates,
+            address,
+            border,
+        } => (
+            ImageKind::Texture,
+            view(buffer, shape, channels, layered, texels)?,
+            sampling(filter, coordinates, address, border)?,
+        ),
+        Form::Sampler { filter, coordinates, address, border } => {
+            (ImageKind::Sampler, None, sampling(filter, coordinates, address, border)?)
+        }
+        Form::Surface { buffer, shape, channels, layered, texels } => (
+            ImageKind::Surface,
+            view(buffer, shape, channels, layered, texels)?,
+            Sampling::default(),
+        ),
+    };
+    Ok(node.spanned(ImageForm { kind, texels, sampling }))
+}
+
+fn channel_count(node: Node<'_>) -> Result<u32, Diagnostic> {
+    match node.number(ElementType::U32)? {
+        count @ 1..=4 => Ok(count as u32),
+        _ => Err(node.error("a texel has 1 to 4 channels")),
+    }
+}
+
+fn mode(node: Node<'_>) -> Result<Addressing, Diagnostic> {
+    Ok(Addressing::ALL[node.read::<Mode>()? as usize])
+}
+
+fn float(node: Node<'_>) -> Result<f64, Diagnostic> {
+    node.number(ElementType::F64).map(f64::from_bits)
+}
+
+/// One value for all, or a list whose last value holds for the rest.
+fn each<T: Copy, const COUNT: usize>(
+    node: Node<'_>,
+    read: fn(Node<'_>) -> Result<T, Diagnostic>,
+) -> Result<[T; COUNT], Diagnostic> {
+    let nodes = if node.text().starts_with('[') { node.list()?.collect() } else { vec![node] };
+    let values = nodes.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    if !(1..=COUNT).contains(&values.len()) {
+        return Err(node.error(format!("expected 1 to {COUNT} values, found {}", values.len())));
+    }
+    Ok(std::array::from_fn(|index| values[index.min(values.len() - 1)]))
+}

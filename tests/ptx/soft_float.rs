@@ -195,3 +195,40 @@ fn directed_reciprocals_and_roots() {
         });
     }
 }
+
+/// The engine asks the library for these, so the reference is the host's exact residual.
+#[test]
+fn directed_doubles() {
+    /// The nearest result, and something with the sign of what it lacks.
+    type Reference = fn(f64, f64) -> (f64, f64);
+    let cases: [(&str, &str, Reference); 5] = [
+        ("add", "a64, b", |a, b| {
+            let (large, small) = if a.abs() > b.abs() { (a, b) } else { (b, a) };
+            (a + b, small - (a + b - large))
+        }),
+        ("mul", "a64, b", |a, b| (a * b, a.mul_add(b, -a * b))),
+        ("fma", "a64, b, 0.0", |a, b| (a * b, a.mul_add(b, -a * b))),
+        ("div", "a64, b", |a, b| (a / b, (-a / b).mul_add(b, a) * b)),
+        ("rcp", "a64", |a, _| (1.0 / a, (-1.0 / a).mul_add(a, 1.0) * a)),
+    ];
+    // Exponents that keep the residuals normal.
+    let inputs: Vec<_> = samples(2048).iter().map(|bits| bits & !(1 << 62) | 0x3e0 << 52).collect();
+    const SCRAMBLE: u64 = 0x80a5_9e37_79b9_7f4a;
+    for (op, sources, reference) in cases {
+        for (name, round) in ROUNDINGS {
+            let code =
+                format!(".reg .b64 b; xor.b64 b, a64, {SCRAMBLE}; {op}.{name}.f64 d64, {sources}");
+            check(&code, 64, &inputs, |a| {
+                let (nearest, lack) = reference(f64::from_bits(a), f64::from_bits(a ^ SCRAMBLE));
+                let below = if lack < 0.0 { nearest.next_down() } else { nearest };
+                let above = if lack > 0.0 { nearest.next_up() } else { nearest };
+                f64::to_bits(match round {
+                    Round::TowardNegative => below,
+                    Round::TowardZero if nearest > 0.0 => below,
+                    Round::TowardZero | Round::TowardPositive => above,
+                    _ => nearest,
+                })
+            });
+        }
+    }
+}

@@ -215,6 +215,14 @@ fn a_parameter_can_be_a_reference() {
 }
 
 #[test]
+fn the_debugger_finds_what_wrote_a_surface() {
+    let sandbox = Sandbox::new();
+    sandbox.write("script", "continue\nwhy picture[3]\n");
+    let reply = sandbox.output("debug programs/zoom/zoom.ron --script script");
+    assert!(reply.contains("sust.b.2d") && reply.contains("tex.2d"), "{reply}");
+}
+
+#[test]
 fn a_wrong_access_stops_the_run() {
     let sandbox = Sandbox::new();
     for (image, code, message) in [

@@ -133,7 +133,7 @@ pub fn place(
     sources.resize(2 - layers, imm(0));
     let types = [Ty::U32, ty, ty, ty];
     sources.extend(leading(cx, coordinates, &types[1 - layers..=geometry.dimensions()])?);
-    sources.resize(5, imm(0));
+    sources.resize(ImageOp::AFTER_PLACE, imm(0));
     Ok(sources)
 }
 

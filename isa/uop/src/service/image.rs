@@ -38,6 +38,20 @@ pub enum ImageOp {
 }
 
 impl ImageOp {
+    /// The index of the first source after the coordinates.
+    pub const AFTER_PLACE: usize = 5;
+
+    pub fn writes(self) -> bool {
+        matches!(
+            self,
+            Self::Store(..) | Self::StoreTexel(..) | Self::Reduce(..) | Self::ReduceElement(..)
+        )
+    }
+
+    pub fn reaches_texels(self) -> bool {
+        !matches!(self, Self::Query(_) | Self::Is(_))
+    }
+
     pub(super) fn sources(self) -> RangeInclusive<usize> {
         match self {
             Self::Query(_) | Self::Is(_) => 1..=1,

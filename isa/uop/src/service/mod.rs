@@ -156,7 +156,7 @@ impl Service {
         matches!(
             self,
             Self::Transfer(TransferOp::Wait(_) | TransferOp::ArriveAfter(_)) | Self::Phase(..)
-        )
+        ) || matches!(self, Self::Image(op) if op.writes())
     }
 
     /// Whether a loop may be using it to wait for another thread.

@@ -1,7 +1,7 @@
 //! What all the records of one instruction have in common.
 
 use warpstep_engine::Location;
-use warpstep_uop::{Op, Reg};
+use warpstep_uop::{Op, Reg, Service};
 
 use super::jsonl::quoted;
 use crate::Listing;
@@ -41,7 +41,10 @@ impl Site {
             line,
             library,
             text,
-            touches_memory: uops.iter().any(|uop| uop.op.access().is_some()),
+            touches_memory: uops.iter().any(|uop| match uop.op {
+                Op::Service(Service::Image(op)) => op.reaches_texels(),
+                op => op.access().is_some(),
+            }),
             branches: listing.block(at).is_some_and(ends) || listing.call(at).is_some(),
             stored: stores.flat_map(|uop| &uop.src[1..]).filter_map(|it| it.reg()).collect(),
         }

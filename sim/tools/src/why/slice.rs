@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use warpstep_uop::{Function, Op, Operand, Reg, Service, Uop, WarpOp};
+use warpstep_uop::{Function, ImageOp, Op, Operand, Reg, Service, Uop, WarpOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
@@ -31,6 +31,11 @@ pub fn inputs(function: &Function, uops: &[Uop], operands: &[Operand]) -> Vec<In
 
 /// What these bytes of an access's store depend on.
 pub fn stored(function: &Function, uops: &[Uop], access: usize, bytes: Range<u64>) -> Vec<Input> {
+    if let [before @ .., last] = uops
+        && let Op::Service(Service::Image(_)) = last.op
+    {
+        return inputs(function, before, &last.src[ImageOp::AFTER_PLACE..]);
+    }
     let Some((index, uop)) =
         uops.iter().enumerate().filter(|(_, uop)| uop.op.access().is_some()).nth(access)
     else {

@@ -321,7 +321,7 @@ impl Caller<'_, '_> {
 }
 
 /// What an atomic leaves in memory.
-fn combine(op: AtomicOp, ty: Type, old: u64, b: u64) -> u64 {
+pub(super) fn combine(op: AtomicOp, ty: Type, old: u64, b: u64) -> u64 {
     let op = match op {
         AtomicOp::Increment => return if old >= b { 0 } else { old + 1 },
         AtomicOp::Decrement => return if old == 0 || old > b { b } else { old - 1 },

@@ -6,6 +6,8 @@ for source in */*.cu; do
     ptx=${source%.cu}.ptx
     case $source in
         cluster/* | tiles/*) arch=sm_90 ;;
+        matmul/* | sparse/*) arch=sm_80 ;;
+        warpgroup/*) arch=sm_90a ;;
         *) arch=sm_75 ;;
     esac
     [[ $source == linked/* ]] && apart=true || apart=false

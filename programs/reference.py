@@ -70,3 +70,20 @@ tile = np.pad(np.pad(tile, [(0, 0), (16, 16)], "wrap"), [(16, 16), (0, 0)], "sym
 rows = tile[:, left + 16] * (1 - across) + tile[:, left + 17] * across
 picture = rows[top + 16] * (1 - down[:, None]) + rows[top + 17] * down[:, None]
 save("zoom/picture.expected.npy", picture, "<f4")
+
+
+def random_halves(rows, columns, seed):
+    return np.float32(random_bits(rows * columns, seed, 11) / 2**11).reshape(rows, columns)
+
+
+def product(a, b):
+    """In f32, one term at a time."""
+    return sum(np.outer(column, row) for column, row in zip(a.T, b))
+
+
+save("matmul/c.expected.npy", product(random_halves(128, 1024, 3), random_halves(1024, 128, 4)), "<f4")
+save("warpgroup/c.expected.npy", product(random_halves(64, 64, 7), random_halves(8, 64, 8).T), "<f4")
+
+pairs = random_halves(16, 32, 5).reshape(-1, 2)
+pruned = pairs * (pairs.argmax(1)[:, None] == [0, 1])
+save("sparse/c.expected.npy", product(pruned.reshape(16, 32), random_halves(8, 32, 6).T), "<f4")

@@ -10,7 +10,7 @@ use crate::sandbox::Sandbox;
 #[test]
 fn the_sample_programs_pass_at_any_thread_count_and_seed() {
     let sandbox = Sandbox::new();
-    assert!(sandbox.output("test programs").ends_with("\n19 passed, 0 failed\n"));
+    assert!(sandbox.output("test programs").ends_with("\n22 passed, 0 failed\n"));
     for name in ["histogram", "reduce", "transpose"] {
         let output =
             sandbox.output(&format!("run programs/{name}/{name}.ron --threads 3 --seed 5"));

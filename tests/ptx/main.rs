@@ -8,6 +8,7 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod matrix;
 mod memory;
 mod narrow;
 mod soft_float;

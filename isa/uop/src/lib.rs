@@ -44,8 +44,9 @@ pub use op::{
     Relation, Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
 };
 pub use service::{
-    Addressing, Format, Geometry, Image, ImageKind, ImageOp, Outside, PhaseOp, Queue, RuntimeOp,
-    Sampler, Service, StackOp, TensorMap, TransferOp, WideOp,
+    Addressing, Element, Format, Fragment, Geometry, Image, ImageKind, ImageOp, Layout, MatrixOp,
+    Outside, PhaseOp, Product, Queue, RuntimeOp, Sampler, Service, StackOp, Sum, TensorMap,
+    TransferOp, WideOp,
 };
 pub use signature::Signature;
 pub use source::{Position, Source, Span};

@@ -423,6 +423,8 @@ impl Reduction {
 pub enum BarrierOp {
     /// Waits for the others.
     Wait,
+    /// Likewise, but `a` numbers a second set of barriers, which are for the decoder's own use.
+    WaitForTeam,
     /// Counts as arrived, and goes on.
     Arrive,
     /// Waits; `d`, a u32, is the number of threads whose predicate `c` is true.

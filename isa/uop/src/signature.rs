@@ -154,8 +154,11 @@ impl Uop {
             Warp(WarpOp::Sync) => smallvec![],
             Warp(WarpOp::Match | WarpOp::MatchAll | WarpOp::Reduce(_)) => smallvec![value],
             Warp(_) => smallvec![pred],
-            Barrier(BarrierOp::Wait | BarrierOp::Arrive) => smallvec![word, word],
+            Barrier(BarrierOp::Wait | BarrierOp::WaitForTeam | BarrierOp::Arrive) => {
+                smallvec![word, word]
+            }
             Barrier(_) => smallvec![word, word, pred],
+            Service(crate::Service::Matrix(op)) => return op.signature(),
             Service(service) if service.sources().contains(&self.src.len()) => {
                 return Ok(Signature {
                     dst: service.results(ty),
@@ -170,7 +173,7 @@ impl Uop {
         }
         let results = match op {
             Nop | Store(_) | Fence(..) | Unsupported(_) | Warp(WarpOp::Sync) => 0,
-            Barrier(BarrierOp::Wait | BarrierOp::Arrive) => 0,
+            Barrier(BarrierOp::Wait | BarrierOp::WaitForTeam | BarrierOp::Arrive) => 0,
             Load(_) => elements(self.dst.len())?,
             Atomic(..) => self.dst.len().min(1),
             _ => 1,

@@ -3,8 +3,8 @@
 use std::fmt::{Debug, Write};
 
 use crate::{
-    Access, BlockId, Function, Guard, Module, Op, Operand, Order, Reg, Relation, Rounding, Symbol,
-    Terminator, Type, Uop, Width,
+    Access, BlockId, Function, Guard, MatrixOp, Module, Op, Operand, Order, Reg, Relation,
+    Rounding, Service, Sum, Symbol, Terminator, Type, Uop, Width,
 };
 
 /// A micro-op of `function`, in the source's own register names.
@@ -106,6 +106,7 @@ fn mnemonic(uop: &Uop) -> String {
         }
         Op::Atomic(op, _) => parts.push(word(op)),
         Op::Fence(order, scope) => parts.extend([word(order), word(scope)]),
+        Op::Service(Service::Matrix(op)) => return matrix(op),
         Op::Service(service) => {
             let debug = format!("{service:?}").replace("Some(", "").replace("None", "");
             parts = debug
@@ -137,6 +138,27 @@ fn mnemonic(uop: &Uop) -> String {
     }
     parts.extend(uop.flags.iter_names().map(|(name, _)| name.to_lowercase()));
     parts.join(".")
+}
+
+/// As in `matrix.multiply f16[16×16 words] …`, with the result last.
+fn matrix(op: MatrixOp) -> String {
+    let mut text = format!("matrix.{}", word(op));
+    match op {
+        MatrixOp::Fetch { transposed: true, .. } => text += ".transposed",
+        MatrixOp::Multiply(product) => {
+            _ = match product.sum {
+                Sum::Plain => Ok(()),
+                Sum::Fused(rounding) => write!(text, ".{}", word(rounding)),
+                sum => write!(text, ".{}", word(sum)),
+            };
+            text.extend(product.sparse.map(|selector| format!(".sparse{selector}")));
+        }
+        _ => {}
+    }
+    for it in op.fragments() {
+        _ = write!(text, " {}[{}×{} {}]", word(it.element), it.rows, it.columns, word(it.layout));
+    }
+    text
 }
 
 fn relation_name(relation: Relation) -> String {

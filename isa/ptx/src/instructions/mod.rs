@@ -15,6 +15,7 @@ mod hint;
 mod image;
 mod inst;
 mod integer;
+mod matrix;
 mod mbarrier;
 mod memory;
 mod moves;
@@ -103,7 +104,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("isspacep", Whole(memory::isspacep)),
     ("istypep", Whole(image::istypep)),
     ("ld", Whole(memory::ld)),
-    ("ldmatrix", Pending(pending::MATRIX_MOVE)),
+    ("ldmatrix", Except(matrix::ldmatrix, pending::LATER_MOVES, pending::MATRIX_MOVE)),
     ("ldu", Whole(memory::ld)),
     ("lg2", Whole(|cx, inst| float::elementary(cx, inst, Op::Log2))),
     ("lop3", Whole(bits::lop3)),
@@ -116,9 +117,9 @@ const OPCODES: &[(&str, Support)] = &[
     ("mbarrier", Whole(mbarrier::mbarrier)),
     ("membar", Whole(synchronise::membar)),
     ("min", WithHalves(arithmetic::min, |cx, inst| half::extreme(cx, inst, Op::Min))),
-    ("mma", Pending(pending::MATRIX)),
+    ("mma", Except(matrix::mma, pending::LATER_PRODUCTS, pending::MATRIX)),
     ("mov", Whole(moves::mov)),
-    ("movmatrix", Pending(pending::MATRIX_MOVE)),
+    ("movmatrix", Whole(matrix::movmatrix)),
     ("mul", WithHalves(arithmetic::mul, |cx, inst| half::arithmetic(cx, inst, Op::Mul))),
     ("mul24", Whole(integer::mul24)),
     ("multimem", Pending(pending::UNCHECKED)),
@@ -154,7 +155,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("st", Except(memory::st, &[".bulk"], pending::ASYNC_STORE)),
     ("stackrestore", Whole(stack::stackrestore)),
     ("stacksave", Whole(stack::stacksave)),
-    ("stmatrix", Pending(pending::MATRIX_MOVE)),
+    ("stmatrix", Except(matrix::stmatrix, pending::LATER_MOVES, pending::MATRIX_MOVE)),
     ("sub", WithHalves(arithmetic::sub, |cx, inst| half::arithmetic(cx, inst, Op::Sub))),
     ("subc", Whole(|cx, inst| integer::with_carry(cx, inst, Op::Sub))),
     ("suld", Whole(surface::suld)),
@@ -194,8 +195,8 @@ const OPCODES: &[(&str, Support)] = &[
     ("vsub", Whole(|cx, inst| video::arithmetic(cx, inst, Plain(Op::Sub)))),
     ("vsub2", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Sub), Two))),
     ("vsub4", Whole(|cx, inst| video_simd::arithmetic(cx, inst, Plain(Op::Sub), Four))),
-    ("wgmma", Pending(pending::MATRIX)),
-    ("wmma", Pending(pending::MATRIX)),
+    ("wgmma", Whole(matrix::wgmma)),
+    ("wmma", Whole(matrix::wmma)),
     ("xor", Whole(|cx, inst| bits::logic(cx, inst, Op::Xor))),
 ];
 

@@ -137,26 +137,27 @@ pub const COPY: Form = form(
     0..=10,
 );
 
+pub const LATER_MOVES: &[&str] = &[".m8n16", ".m16n8", ".m16n16"];
+
 pub const MATRIX_MOVE: Form = form(
     &[
-        ".sync .aligned .m8n8 .m8n16 .m16n8 .m16n16 .x1 .x2 .x4 .trans",
-        ".b8 .b16 .s8 .s4 .b8x16 .b6x16_p32 .b4x16_p64",
+        ".sync .aligned .m8n16 .m16n8 .m16n16 .x1 .x2 .x4 .trans",
+        ".b8 .s8 .s4 .b8x16 .b6x16_p32 .b4x16_p64",
         SHARED,
     ],
     2..=2,
 );
 
+pub const LATER_PRODUCTS: &[&str] =
+    &[".kind::f8f6f4", ".kind::mxf8f6f4", ".kind::mxf4", ".kind::mxf4nvf4"];
+
 pub const MATRIX: Form = form(
     &[
-        ".sync .aligned .row .col .m8n* .m16n* .m32n* .m64n* .load .store .mma .a .b .c .d .global",
-        ".mma_async .fence .commit_group .wait_group .sp .sp::ordered_metadata .satfinite",
-        ".f32 .f64 .s32 .s8 .u8 .s4 .u4 .b1 .and .xor .popc .kind::* .block_scale .scale_vec::*",
-        HALVES,
+        ".sync .aligned .row .col .m16n8* .sp .sp::ordered_metadata",
+        ".f16 .f32 .kind::* .block_scale .scale_vec::*",
         TINY_FLOATS,
-        SHARED,
-        ROUNDINGS,
     ],
-    0..=12,
+    4..=10,
 );
 
 /// Mipmaps, cube maps and multisampling.

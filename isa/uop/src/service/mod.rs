@@ -4,11 +4,13 @@
 //! Every source has 32 or 64 bits, and every address is generic. A warp's lanes are served in order.
 
 mod image;
+mod matrix;
 mod tensor_map;
 
 use std::ops::RangeInclusive;
 
 pub use image::{Addressing, Format, Geometry, Image, ImageKind, ImageOp, Outside, Sampler};
+pub use matrix::{Element, Fragment, Layout, MatrixOp, Product, Sum};
 use smallvec::{SmallVec, smallvec};
 pub use tensor_map::TensorMap;
 
@@ -22,6 +24,8 @@ pub enum Service {
     /// An atomic access to the 16 bytes at `a`. Each value is two operands, the low half first.
     Wide(WideOp, Order, Scope),
     Image(ImageOp),
+    /// Unlike the others, it serves the warp as a whole, and has a signature of its own.
+    Matrix(MatrixOp),
     /// On the phase barrier at the address `a`: a word of 8 bytes in shared memory, which counts
     /// arrivals and bytes. When none of either is outstanding, its next phase begins.
     Phase(PhaseOp, Order, Scope),
@@ -133,6 +137,7 @@ impl Service {
             Self::Image(op) => op.sources(),
             Self::Transfer(Bulk(_)) => 3..=5,
             Self::Transfer(Send(..)) => 3..=6,
+            Self::Matrix(op) => op.signature().map_or(0..=0, |it| it.src.len()..=it.src.len()),
             Self::Transfer(LoadTile) => 5..=4 + TensorMap::MOST_DIMENSIONS,
             Self::Transfer(StoreTile(_)) => 3..=2 + TensorMap::MOST_DIMENSIONS,
         }

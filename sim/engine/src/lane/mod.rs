@@ -15,7 +15,7 @@ mod value;
 
 use warpstep_uop::{Flags, Op, Rounding, Type, Uop};
 
-pub use float::{Float, Flushed, extreme};
+pub use float::{Float, Flushed, Host, extreme};
 pub use narrow::{Brain, E4m3, E5m2, Half};
 pub use value::{Sources, Value};
 

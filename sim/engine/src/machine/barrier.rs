@@ -15,6 +15,9 @@ use crate::plan::{Action, ActionKind};
 use crate::rows::Condition;
 use crate::{FaultKind, StopKind};
 
+/// How many barriers [`BarrierOp::WaitForTeam`] has: one for every four warps of the largest block.
+pub const TEAMS: u64 = 8;
+
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Barrier {
     /// The warps that it waits for, as the latest to arrive put it.
@@ -40,8 +43,12 @@ impl<O: Watch> Runner<'_, O> {
         let split = *warp.splits.top();
         let lane = split.lanes.trailing_zeros() as usize;
         let id = warp.frames[split.frame as usize].lane(&mut self.pool, action.src[0], lane);
-        if id >= limits::BARRIERS.max {
-            let message = format!("there is no barrier {id}: a block has {}", limits::BARRIERS.max);
+        let (first, count) = match action.kind {
+            ActionKind::Barrier(BarrierOp::WaitForTeam) => (limits::BARRIERS.max, TEAMS),
+            _ => (0, limits::BARRIERS.max),
+        };
+        if id >= count {
+            let message = format!("there is no barrier {id}: a block has {count}");
             let segment = self.setup.plan.segment(split.pc);
             return Err(Fault::at(
                 StopKind::Fault(FaultKind::Trap),
@@ -51,9 +58,10 @@ impl<O: Watch> Runner<'_, O> {
                 segment,
             ));
         }
-        warp.splits.top().wait = Wait::Barrier(id as u8);
+        let id = (first + id) as u8;
+        warp.splits.top().wait = Wait::Barrier(id);
         if split.lanes == warp.live || !self.setup.module.target.independent_lanes {
-            self.park(block, index, id as u8);
+            self.park(block, index, id);
         } else {
             self.park_if_all_wait(block, index);
         }

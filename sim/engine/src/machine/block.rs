@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use warpstep_uop::limits;
 
-use super::barrier::Barrier;
+use super::barrier::{Barrier, TEAMS};
 use super::recorder::Watch;
 use super::report::Fault;
 use super::stall::Stall;
@@ -13,7 +13,7 @@ use super::warp::Warp;
 use super::{Setup, choice, unflatten};
 use crate::LaunchError;
 use crate::memory::cells::Storage;
-use crate::service::Transfers;
+use crate::service::{Fetch, Transfers};
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -26,7 +26,9 @@ pub struct Block {
     pub shared: Shared,
     /// Whether any of its lanes may be waiting at the cluster's barrier.
     pub waits_for_cluster: bool,
-    pub barriers: [Barrier; limits::BARRIERS.max as usize],
+    /// The program's, and then the teams'.
+    pub barriers: [Barrier; (limits::BARRIERS.max + TEAMS) as usize],
+    pub fetches: Vec<Fetch>,
     /// The warp instructions that it has executed.
     pub clock: u64,
     pub stall: Stall,
@@ -76,6 +78,7 @@ impl Block {
             },
             waits_for_cluster: false,
             barriers: Default::default(),
+            fetches: Vec::new(),
             clock: 0,
             stall: Stall::default(),
             order: (0..setup.shape.warps).collect(),
@@ -94,6 +97,7 @@ impl Block {
         (self.barriers, self.stall, self.pass) = Default::default();
         self.shared.storage.bytes_mut().fill(0);
         self.shared.transfers.clear();
+        self.fetches.clear();
         for warp in &mut self.warps {
             runner.start_warp(warp, number);
         }

@@ -40,6 +40,10 @@ impl<O: Watch> Runner<'_, O> {
             block.warps[index].splits.top().pc += 1;
             return Ok(());
         }
+        if is_complete && !O::ACTIVE && matches!(action.kind, ActionKind::Warp(WarpOp::Sync, _)) {
+            warp.splits.top().pc += 1;
+            return Ok(());
+        }
         warp.splits.top().wait = Wait::Warp;
         if is_complete {
             self.exchange(block.id, warp, action.kind, lanes);

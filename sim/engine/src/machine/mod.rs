@@ -14,6 +14,7 @@ mod collective;
 mod follow;
 mod frame;
 mod grid;
+mod matrix;
 mod recorder;
 mod report;
 mod serve;

@@ -290,6 +290,9 @@ pub fn activity(
             "waiting for a turn, which on this target comes only when the other lanes rejoin".into()
         }
         Wait::None => return None,
+        Wait::Barrier(id) if u64::from(id) >= warpstep_uop::limits::BARRIERS.max => {
+            format!("waiting for the other {warp_name}s of its group")
+        }
         Wait::Barrier(id) if warp.parked.is_none() => {
             format!("waiting at barrier {id} for the rest of the {warp_name}")
         }

@@ -62,7 +62,7 @@ impl<'run, O: Watch> Runner<'run, O> {
         _ = self.caller(block, 0, 0).land_the_rest();
     }
 
-    fn caller<'a>(
+    pub fn caller<'a>(
         &'a mut self,
         block: &'a mut Block,
         warp: usize,

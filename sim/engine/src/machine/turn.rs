@@ -1,6 +1,7 @@
 //! A warp's turn, and what the exits of segments do.
 
 use smallvec::SmallVec;
+use warpstep_uop::Service;
 
 use super::block::Block;
 use super::follow::Stopped;
@@ -44,6 +45,8 @@ impl<'run, O: Watch> Runner<'run, O> {
         let context = Context {
             map: setup.map,
             sites: setup.plan.sites.clone(),
+            matrices: &setup.plan.matrices,
+            workspace: Default::default(),
             thread_ids: &setup.shape.thread_ids,
             parts: setup.shape.parts,
             block_id: [0; 3],
@@ -219,6 +222,7 @@ impl<'run, O: Watch> Runner<'run, O> {
         match action.kind {
             ActionKind::Warp(..) => self.arrive_at_exchange(block, index, action)?,
             ActionKind::Barrier(_) => self.arrive_at_barrier(block, index, action)?,
+            ActionKind::Service(Service::Matrix(op)) => self.matrix(block, index, action, op)?,
             ActionKind::Service(service) => self.serve(block, index, action, service)?,
             ActionKind::Call => self.call(warp, action)?,
             ActionKind::Unsupported(entry) => {

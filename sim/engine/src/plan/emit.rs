@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpstep_uop::{
-    BlockId, Guard, IdVec, Op, Operand, Order, Reg, Scope, Terminator, Uop, WarpOp, Width, limits,
+    BlockId, Guard, IdVec, Op, Operand, Order, Reg, Scope, Service, Terminator, Uop, WarpOp, Width,
+    limits,
 };
 
 use super::allocate::Frame;
@@ -40,6 +41,7 @@ impl<'a, L: Level> Emitter<'a, L> {
             pool: Vec::new(),
             sites: Vec::new(),
             site_locations: Vec::new(),
+            matrices: Default::default(),
         };
         let (pool, constants, places) =
             (Allocator::for_pool(), FxHashMap::default(), IdVec::default());
@@ -267,6 +269,10 @@ impl<'a, L: Level> Emitter<'a, L> {
             src: slots(src[..2].iter().copied()),
             ..special::shuffle::<L>()
         });
+        let shortcut = match uop.op {
+            Op::Service(Service::Matrix(op)) => self.plan.matrices.step::<L>(op, &src, &dst),
+            _ => shortcut,
+        };
         Action { kind, guard: self.condition(uop.guard), src, dst, shortcut }
     }
 

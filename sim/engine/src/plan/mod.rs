@@ -24,6 +24,7 @@ use crate::memory::map::AddressMap;
 use crate::rows::{Condition, Page, Place};
 use crate::simd::{Level, WithLevel};
 use crate::step::Step;
+use crate::step::matrix::Matrices;
 use crate::step::site::Site;
 use crate::{Launch, LaunchError, Location, Simd};
 pub use visible::Visible;
@@ -45,6 +46,7 @@ pub struct Plan {
     pub sites: Vec<Site<'static>>,
     /// For each site, its instruction and how many more follow it in its segment.
     pub site_locations: Vec<(Location, u32)>,
+    pub matrices: Matrices,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! Carries out [`Service`]s, lane by lane. Each family has a file.
 
 mod cluster;
+mod fetch;
 mod format;
 mod image;
 mod memory;
@@ -17,6 +18,7 @@ use warpstep_uop::Service;
 use crate::machine::{Block, Setup};
 use crate::step::Context;
 use crate::{FaultKind, LaneMask, MAX_LANES, StopKind};
+pub use fetch::Fetch;
 pub use transfer::Transfers;
 
 /// The lanes that have asked for a service, and all that serving them can touch.
@@ -84,6 +86,7 @@ impl Caller<'_, '_> {
                 }
                 Service::Phase(op, ..) => self.phase(op, &sources)?,
                 Service::ClusterArrive(_) | Service::ClusterWait => 0,
+                Service::Matrix(_) => unreachable!("it is served for the whole warp"),
             };
             give(lane, [result, 0, 0, 0]);
         }

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod arithmetic;
 pub mod atomic;
+pub mod matrix;
 pub mod site;
 pub mod special;
 
@@ -16,6 +17,7 @@ use crate::memory::map::{AddressMap, Area, Refusal, Target};
 use crate::rows::{Page, Registers, Slot};
 use crate::simd::Handler;
 use crate::{FaultKind, MemoryAccess};
+use matrix::{Matrices, Workspace};
 use site::Site;
 
 /// An operation with its type, operands and SIMD level all decided.
@@ -61,6 +63,8 @@ pub struct Lanes<'a, 'run> {
 pub struct Context<'run> {
     pub map: &'run AddressMap<'run>,
     pub sites: Vec<Site<'run>>,
+    pub matrices: &'run Matrices,
+    pub workspace: Workspace,
     /// The x, y and z of each thread, for each part of each warp in turn.
     pub thread_ids: &'run [[Page; 3]],
     pub parts: u32,

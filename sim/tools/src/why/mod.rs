@@ -217,6 +217,7 @@ impl Inquiry<'_, '_> {
                     size,
                 }
             }
+            Input::Matrix => return Ok(Node::leaf("the whole warp's matrices".into(), "")),
             Input::Vote => return Ok(Node::leaf("the other threads' votes".into(), "")),
         };
         self.node(subject, write.read_at, Some(lane), allowance)

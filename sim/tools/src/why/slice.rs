@@ -18,6 +18,8 @@ pub enum Input {
         size: u32,
     },
     Vote,
+    /// The parts of a matrix that other lanes hold, or that are fetched from memory.
+    Matrix,
 }
 
 /// What `operands` depend on, as they are after `uops`.
@@ -106,6 +108,7 @@ fn trace(
             add(Input::Vote);
             (&uop.src, leaf)
         }
+        Op::Service(Service::Matrix(_)) => return add(Input::Matrix),
         _ => (&uop.src, leaf),
     };
     sources.iter().for_each(|&source| trace(function, earlier, source, leaf, inputs));

@@ -1,0 +1,86 @@
+//! `ldmatrix`, `stmatrix` and `movmatrix`. In memory, each row is an ordinary access by the lane
+//! that has its address.
+
+use warpstep_uop::{
+    Element, Fragment, Guard, Layout, MatrixOp, Op, Operand, Reg, Relation, Space, Special, Type,
+};
+
+use super::{Inst, aligned, destinations, emit, operands, sources, temporaries};
+use crate::instructions::memory::COMMON_SPACES;
+use crate::lower::{Context, Location, Outcome, Pointer, Values, imm, invalid};
+use crate::syntax;
+use crate::types::Ty;
+
+pub fn ldmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (fragment, space) = form(inst)?;
+    let [d, address] = inst.operands()?;
+    let (dst, pointer) = (destinations(cx, d, fragment)?, pointer(cx, address, space)?);
+    let in_rows = Fragment { layout: Layout::Rows, ..fragment };
+    let row = temporaries(cx, in_rows);
+    cx.meet();
+    access_rows(cx, fragment, Op::Load(pointer.access), &row, &[pointer.base]);
+    emit(cx, MatrixOp::Rearrange(in_rows, fragment.layout), &dst, &operands(&row));
+    Ok(())
+}
+
+pub fn stmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    let (fragment, space) = form(inst)?;
+    let [address, r] = inst.operands()?;
+    let (pointer, src) = (pointer(cx, address, space)?, sources(cx, r, fragment)?);
+    let row = temporaries(cx, Fragment { layout: Layout::Rows, ..fragment });
+    cx.meet();
+    emit(cx, MatrixOp::Rearrange(fragment, Layout::Rows), &row, &src);
+    let stored: Values = std::iter::once(pointer.base).chain(operands(&row)).collect();
+    access_rows(cx, fragment, Op::Store(pointer.access), &[], &stored);
+    Ok(())
+}
+
+pub fn movmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
+    square(inst)?;
+    inst.require(&[".trans"])?;
+    let [d, a] = inst.operands()?;
+    let (d, a) = (cx.destination(d, Ty::B32)?, cx.source(a, Ty::B32)?);
+    cx.meet();
+    emit(cx, MatrixOp::Rearrange(stack(1, Layout::Pairs), Layout::TransposedPairs), &[d], &[a]);
+    Ok(())
+}
+
+pub fn pointer(cx: &mut Context, operand: &syntax::Operand, space: Space) -> Outcome<Pointer> {
+    match cx.location(operand, space)? {
+        Location::Memory(pointer) => Ok(pointer),
+        Location::Param { .. } => Err(invalid(operand.span, "expected an address in memory")),
+    }
+}
+
+fn square(inst: &mut Inst) -> Outcome {
+    aligned(inst)?;
+    inst.require(&[".m8n8"])?;
+    inst.require(&[".b16"])
+}
+
+/// Some 8 × 8 matrices, one below the other.
+fn stack(count: u16, layout: Layout) -> Fragment {
+    Fragment { element: Element::F16, layout, rows: 8 * count, columns: 8 }
+}
+
+fn form(inst: &mut Inst) -> Outcome<(Fragment, Space)> {
+    square(inst)?;
+    let count = inst.required(&[(".x1", 1), (".x2", 2), (".x4", 4)])?;
+    let layout = if inst.flag(".trans") { Layout::TransposedPairs } else { Layout::Pairs };
+    Ok((stack(count, layout), inst.choice(&COMMON_SPACES[1..]).unwrap_or(Space::Generic)))
+}
+
+/// An access by the lanes that have a row. The others' addresses may be anything.
+fn access_rows(cx: &mut Context, of: Fragment, op: Op, dst: &[Reg], src: &[Operand]) {
+    let mut guard = cx.guard;
+    if of.rows < 32 {
+        let lane = cx.value(Op::Special(Special::LaneId), Type::U32, &[]);
+        let mut has_row = cx.compare(Relation::LESS, Type::U32, lane, imm(of.rows.into()));
+        if let Some(Guard { reg, negated }) = guard {
+            let [yes, no] = if negated { [imm(0), has_row] } else { [has_row, imm(0)] };
+            has_row = cx.value(Op::Select, Type::Pred, &[reg.into(), yes, no]);
+        }
+        guard = has_row.reg().map(|reg| Guard { reg, negated: false });
+    }
+    cx.builder.emit(op, Type::U32, dst, src).guard = guard;
+}

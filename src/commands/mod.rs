@@ -3,6 +3,7 @@
 mod bench;
 mod call;
 mod cfg;
+mod check;
 mod debug;
 mod demo;
 mod diff;
@@ -22,6 +23,7 @@ pub enum Command {
     Run(run::Args),
     Call(call::Args),
     Test(test::Args),
+    Check(check::Args),
     Trace(trace::Args),
     Diff(diff::Args),
     Debug(debug::Args),
@@ -40,6 +42,7 @@ impl Command {
             Self::Run(args) => run::execute(args, out),
             Self::Call(args) => call::execute(args, out),
             Self::Test(args) => test::execute(&args, out),
+            Self::Check(args) => check::execute(args, out),
             Self::Trace(args) => trace::execute(args),
             Self::Diff(args) => diff::execute(&args, out),
             Self::Debug(args) => debug::execute(args, out),

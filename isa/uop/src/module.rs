@@ -85,6 +85,8 @@ pub struct Target {
     /// Whether a split that waits lets the rest of its warp run. If not, splits run in the strict
     /// order of a stack, and a warp arrives at a barrier as soon as any of its lanes does.
     pub independent_lanes: bool,
+    /// Whether programs may count on registers and local memory starting at zero.
+    pub starts_at_zero: bool,
 }
 
 impl Target {
@@ -98,6 +100,7 @@ impl Target {
             warp_name: "warp",
             function_name: "function",
             independent_lanes: true,
+            starts_at_zero: false,
         }
     }
 }

@@ -70,6 +70,13 @@ impl Launch {
         [0, 1, 2].map(|axis| block[axis] / size[axis] * size[axis] + within[axis])
     }
 
+    /// The block with a number, as [`Moment`](crate::probe::Moment) counts them.
+    pub fn block_at(&self, number: u64) -> [u32; 3] {
+        let (size, blocks) = (self.cluster_size(), volume(self.cluster_size()));
+        let cluster = unflatten(number / blocks, self.cluster_grid());
+        self.peer([0, 1, 2].map(|axis| cluster[axis] * size[axis]), (number % blocks) as u32)
+    }
+
     /// Takes a shared address that `block` uses to the block whose memory it is, and the address
     /// there. Any other stays as it is.
     pub fn owner(&self, block: [u32; 3], address: Address) -> ([u32; 3], Address) {

@@ -1,7 +1,7 @@
 //! Runs micro-ops, a warp at a time. It knows no source language, file or terminal.
 //!
 //! Allocate buffers in a [`Memory`], describe a [`Launch`] of a verified module, and [`run`] it at
-//! full speed, [`observe`] each instruction, or [`step`] through it in both directions.
+//! full speed, [`observe`] each instruction, [`probe`] each micro-op, or [`step`] through it in both directions.
 //!
 //! | module | job |
 //! | --- | --- |
@@ -21,6 +21,7 @@ mod memory;
 mod observer;
 mod outcome;
 mod plan;
+pub mod probe;
 mod rows;
 mod service;
 mod simd;
@@ -37,6 +38,7 @@ pub use observer::{
 pub use outcome::{
     Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState,
 };
+use plan::Purpose;
 pub use simd::Simd;
 pub use stepper::{FrameView, Snapshot, SplitView, Stepper, WarpView};
 use warpstep_uop::Module;
@@ -51,7 +53,7 @@ pub fn run(
     memory: &mut Memory,
     options: &Options,
 ) -> Result<Outcome, LaunchError> {
-    with_setup(module, launch, memory, options, false, machine::run_on_threads)
+    with_setup(module, launch, memory, options, Purpose::Speed, machine::run_on_threads)
 }
 
 /// Makes the very run that [`run`] makes on one thread, and shows it to an observer.
@@ -65,7 +67,26 @@ pub fn observe(
     options: &Options,
     observer: &mut dyn Observer,
 ) -> Result<Outcome, LaunchError> {
-    with_setup(module, launch, memory, options, true, |setup| machine::run_alone(setup, observer))
+    with_setup(module, launch, memory, options, Purpose::Observer, |setup| {
+        machine::run_alone(setup, observer)
+    })
+}
+
+/// Makes that run too, and tells a probe of it.
+///
+/// # Errors
+/// As for [`run`].
+pub fn run_probed(
+    module: &Module,
+    launch: &Launch,
+    memory: &mut Memory,
+    options: &Options,
+    probe: &mut dyn probe::Probe,
+) -> Result<Outcome, LaunchError> {
+    let probe = std::cell::RefCell::new(probe);
+    with_setup(module, launch, memory, options, Purpose::Probe, |setup| {
+        machine::run_probed(setup, &|at, act| probe.borrow_mut().see(at, act))
+    })
 }
 
 /// Lends `body` that same run, paused before its first instruction.
@@ -79,7 +100,7 @@ pub fn step<T>(
     options: &Options,
     body: impl FnOnce(Stepper) -> T,
 ) -> Result<T, LaunchError> {
-    with_setup(module, launch, memory, options, true, |setup| {
+    with_setup(module, launch, memory, options, Purpose::Observer, |setup| {
         Ok(body(Stepper::new(setup, &machine::Grid::new(setup, 1))?))
     })
 }
@@ -89,7 +110,7 @@ fn with_setup<T>(
     launch: &Launch,
     memory: &mut Memory,
     options: &Options,
-    observed: bool,
+    purpose: Purpose,
     go: impl FnOnce(&machine::Setup) -> Result<T, LaunchError>,
 ) -> Result<T, LaunchError> {
     launch.check(module, memory, options)?;
@@ -97,7 +118,7 @@ fn with_setup<T>(
     machine::check_residency(launch, layout.shared_bytes)?;
     let (layout, map) = (&layout, &layout.map(module, memory, &mut variables));
     let plan =
-        &plan::Plan::new(plan::Inputs { module, launch, layout, map, observed }, options.simd)?;
+        &plan::Plan::new(plan::Inputs { module, launch, layout, map, purpose }, options.simd)?;
     let shape = machine::Shape::new(launch, module.target.warp_size);
     go(&machine::Setup { module, launch, options, layout, map, plan, shape })
 }

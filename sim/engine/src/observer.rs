@@ -120,8 +120,9 @@ pub struct MemoryAccess {
 }
 
 /// An asynchronous copy's accesses are shown twice: as it is issued, and as it lands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Timing {
+    #[default]
     Now,
     /// The instruction starts a copy that will make the access.
     Issued,

@@ -71,6 +71,12 @@ pub struct Location {
     pub inst: InstId,
 }
 
+impl Default for Location {
+    fn default() -> Self {
+        Self { function: FuncId(0), inst: InstId(0) }
+    }
+}
+
 /// Lanes of one warp that stand at one place.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WarpState {

@@ -4,6 +4,7 @@
 //! [`History`] can take that run to any time, and [`why`] searches one for where a value came from.
 
 mod atlas;
+pub mod check;
 pub mod compact;
 pub mod diff;
 mod history;

@@ -93,6 +93,9 @@ impl<O: Watch> Runner<'_, O> {
 
     #[inline]
     fn park(&mut self, block: &mut Block, index: usize, id: u8) {
+        if self.is_probed() {
+            self.tell_arrival(&block.warps[index], id);
+        }
         let (warp, barrier) = (&mut block.warps[index], &mut block.barriers[usize::from(id)]);
         let (shape, mut passing, mut waits) = (&self.setup.shape, 0, false);
         for split in warp.splits.all().iter().filter(|split| split.wait == Wait::Barrier(id)) {
@@ -131,6 +134,9 @@ impl<O: Watch> Runner<'_, O> {
             barrier.parked == block.live_warps && barrier.expected <= self.setup.shape.warps;
         if barrier.arrived < barrier.expected && !only_exited_are_missing {
             return;
+        }
+        if self.is_probed() {
+            self.tell_release(block, id);
         }
         block.barriers[usize::from(id)] = Barrier::default();
         for warp in block.warps.iter_mut().filter(|warp| warp.parked == Some(id)) {

@@ -13,6 +13,7 @@ use super::warp::Warp;
 use super::{Setup, choice, unflatten};
 use crate::LaunchError;
 use crate::memory::cells::Storage;
+use crate::probe::Act;
 use crate::service::{Fetch, Transfers};
 
 #[derive(Clone, Debug)]
@@ -98,6 +99,8 @@ impl Block {
         self.shared.storage.bytes_mut().fill(0);
         self.shared.transfers.clear();
         self.fetches.clear();
+        runner.tell_block(self);
+        runner.tell_of_block(&Act::Start);
         for warp in &mut self.warps {
             runner.start_warp(warp, number);
         }
@@ -108,6 +111,7 @@ impl Block {
 
     pub fn round<O: Watch>(&mut self, runner: &mut Runner<O>) -> Result<Round, Box<Fault>> {
         runner.context.block_id = self.id;
+        runner.tell_block(self);
         runner.context.watch_stores = self.stall.is_suspected();
         loop {
             while let Some(&warp) = self.order.get(self.pass.position) {
@@ -120,7 +124,9 @@ impl Block {
                 self.pass.position += 1;
             }
             if self.waits_for_cluster {
-                let (moved, waits) = self.end_cluster_waits(&runner.context);
+                let (moved, waits) = self.end_cluster_waits(&runner.context, |warp, split| {
+                    runner.tell(warp, split, &Act::LeaveClusterBarrier);
+                });
                 (self.pass.moved, self.waits_for_cluster) = (self.pass.moved || moved, waits);
             }
             match std::mem::take(&mut self.pass) {
@@ -128,6 +134,7 @@ impl Block {
                     if !self.shared.transfers.is_empty() {
                         runner.finish_transfers(self);
                     }
+                    runner.tell_of_block(&Act::Finish);
                     return Ok(Round::Finished);
                 }
                 Pass { moved: false, .. } if self.waits_for_cluster => return Ok(Round::Preempted),

@@ -34,6 +34,9 @@ impl<O: Watch> Runner<'_, O> {
         warp.local.iter_mut().for_each(|local| local.clear());
         let frame = self.new_frame(warp, id, lanes, setup.layout.stack_start);
         warp.splits.reset(lanes, plan.entry, frame);
+        if self.is_probed() {
+            self.tell_call(warp, warp.splits.all()[0], None, frame);
+        }
 
         if plan.params.is_empty() {
             return;
@@ -93,6 +96,9 @@ impl<O: Watch> Runner<'_, O> {
         for (id, stack_base, lanes) in checked.into_iter().rev() {
             let plan = self.setup.plan.function(id);
             let frame = self.new_frame(warp, id, lanes, stack_base);
+            if self.is_probed() {
+                self.tell_call(warp, Split { lanes, ..caller }, Some(action), frame);
+            }
             let (from, to) = two_frames(warp, caller.frame, frame);
             (to.caller, to.depth) = (Some((caller.frame, caller.pc)), from.depth + 1);
             self.copy(from, &action.src[1..], to, &plan.params, lanes);
@@ -111,7 +117,7 @@ impl<O: Watch> Runner<'_, O> {
     #[inline]
     pub fn leave(&mut self, block: &mut Block, index: usize) {
         let warp = &mut block.warps[index];
-        let Split { lanes, frame, .. } = *warp.splits.top();
+        let split @ Split { lanes, frame, .. } = *warp.splits.top();
         let Frame { function, caller, .. } = warp.frames[frame as usize];
         let Some((caller, call)) = caller else {
             if let Some(rows) = self.setup.launch.result {
@@ -119,8 +125,11 @@ impl<O: Watch> Runner<'_, O> {
             }
             return self.end_lanes(block, index);
         };
-        let (from, to) = two_frames(warp, frame, caller);
         let plan = self.setup.plan;
+        if self.is_probed() {
+            self.tell_return(warp.index, split, function, plan.action(call), caller);
+        }
+        let (from, to) = two_frames(warp, frame, caller);
         self.copy(from, &plan.function(function).results, to, &plan.action(call).dst, lanes);
         from.lanes &= !lanes;
         if from.lanes == 0 {

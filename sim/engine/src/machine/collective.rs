@@ -15,6 +15,7 @@ use crate::LaneMask;
 use crate::lane::Operation;
 use crate::observer::MAX_LANES;
 use crate::plan::{Action, ActionKind};
+use crate::probe::Act;
 use crate::rows::Place;
 
 type PerLane = [u64; MAX_LANES];
@@ -40,7 +41,8 @@ impl<O: Watch> Runner<'_, O> {
             block.warps[index].splits.top().pc += 1;
             return Ok(());
         }
-        if is_complete && !O::ACTIVE && matches!(action.kind, ActionKind::Warp(WarpOp::Sync, _)) {
+        let is_watched = O::ACTIVE || self.is_probed();
+        if is_complete && !is_watched && matches!(action.kind, ActionKind::Warp(WarpOp::Sync, _)) {
             warp.splits.top().pc += 1;
             return Ok(());
         }
@@ -87,6 +89,9 @@ impl<O: Watch> Runner<'_, O> {
             unreachable!("these lanes wait in an exchange")
         };
         let results = self.results(warp, op, ty, lanes);
+        if self.is_probed() && op == WarpOp::Sync {
+            self.tell_meetings(warp, lanes);
+        }
         for position in 0..warp.splits.all().len() {
             let split = warp.splits.all()[position];
             if split.wait == Wait::Warp && split.lanes & lanes != 0 {
@@ -164,11 +169,13 @@ impl<O: Watch> Runner<'_, O> {
         }
         if O::ACTIVE {
             self.show(block, warp, segment, shown);
+        } else if self.is_probed() {
+            self.tell(warp.index, split, &Act::Receive(&action.uop, &result));
         }
     }
 
     /// An operand of each waiting lane's own action, or all ones where that has none.
-    fn gather(
+    pub fn gather(
         &mut self,
         warp: &mut Warp,
         lanes: u64,

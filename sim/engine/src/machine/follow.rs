@@ -80,6 +80,7 @@ impl<'run, O: Watch> Runner<'run, O> {
     pub fn follow(&mut self, block: &mut Block, index: usize) -> Result<Stopped<'run>, Box<Fault>> {
         let (plan, start, warp) = (self.setup.plan, block.clock, &mut block.warps[index]);
         let split = *warp.splits.top();
+        self.tell_running(warp.index, split.frame, start);
         let allowed = self.pause_at.saturating_sub(self.counts.warp_instructions);
         let mut trail = Trail { split, budget: warp.budget, executed: 0, allowed };
         let stopped = if O::ACTIVE {

@@ -7,7 +7,8 @@ use super::recorder::Watch;
 use super::report::Fault;
 use super::turn::Runner;
 use crate::plan::Action;
-use crate::service::Served;
+use crate::probe::Act;
+use crate::service::{Caller, Served};
 use crate::simd::Portable;
 use crate::{FaultKind, StopKind};
 
@@ -48,6 +49,11 @@ impl<O: Watch> Runner<'_, O> {
         if O::ACTIVE {
             self.show(block.id, &mut block.warps[index], segment, split);
         }
+        if self.is_probed() {
+            let frame = &block.warps[index].frames[split.frame as usize];
+            let result = |index: usize, lane| frame.peek(&[], action.dst[index], lane);
+            self.tell(index as u32, split, &Act::Receive(&action.uop, &result));
+        }
         block.warps[index].splits.top().pc += 1;
         Ok(())
     }
@@ -63,7 +69,9 @@ impl<O: Watch> Runner<'_, O> {
         let mut sources = [0; 6];
         let registers = self.lanes(block, index, 0).registers;
         sources.iter_mut().zip(&action.src).for_each(|(it, &place)| *it = registers.lane(place, 0));
-        let mut caller = self.caller(block, index, 0);
+        let split = *block.warps[index].splits.top();
+        let errand = self.is_probed().then(|| (self.moment(index as u32, split), &action.uop));
+        let mut caller = Caller { errand, ..self.caller(block, index, 0) };
         match op {
             MatrixOp::Fetch { transposed, .. } => {
                 let rows = caller.fetch(op.fragments()[0], transposed, sources)?;

@@ -20,6 +20,7 @@ mod report;
 mod serve;
 mod splits;
 mod stall;
+mod telling;
 mod turn;
 mod warp;
 mod worker;
@@ -37,7 +38,7 @@ pub use grid::{Grid, check_residency};
 pub use report::activity;
 pub use splits::{Split, Wait};
 pub use warp::Warp;
-pub use worker::{Saved, Worker, run_alone, run_on_threads};
+pub use worker::{Saved, Worker, run_alone, run_on_threads, run_probed};
 
 /// What all workers of a run share, and none changes.
 pub struct Setup<'run> {

@@ -30,7 +30,8 @@ impl<'run, O: Watch> Runner<'run, O> {
         }
         let (stack_top, mut results) = (frame.stack_top, [Results::default(); MAX_LANES]);
         self.context.records = O::ACTIVE && warp.watched().is_shown;
-        let mut caller = self.caller(block, index, stack_top);
+        let errand = self.is_probed().then(|| (self.moment(index as u32, split), &action.uop));
+        let mut caller = Caller { errand, ..self.caller(block, index, stack_top) };
         if let Err(refusal) =
             caller.serve(service, LaneMask(split.lanes), &sources, |lane, given| {
                 results[lane] = given
@@ -77,6 +78,7 @@ impl<'run, O: Watch> Runner<'run, O> {
             lane: 0,
             stack_top,
             time,
+            errand: None,
         }
     }
 }

@@ -55,6 +55,7 @@ impl<'run, O: Watch> Runner<'run, O> {
             watch_stores: false,
             records: false,
             accesses: Vec::new(),
+            wire: None,
             journal: None,
             rank: 0,
             peers: Vec::new(),

@@ -14,8 +14,11 @@ use super::recorder::Watch;
 use super::report::{self, Ending, Fault, Report};
 use super::turn::Runner;
 use super::warp::Warp;
+use crate::MAX_LANES;
 use crate::memory::heap::Heap;
+use crate::probe::{Act, Moment};
 use crate::step::Printed;
+use crate::step::probe::Wire;
 use crate::{Arrival, Counts, LaunchError, Outcome};
 
 /// The most instructions between two looks at the clock and the limits.
@@ -28,6 +31,21 @@ const PATIENCE: u64 = 1024;
 pub fn run_alone<O: Watch>(setup: &Setup, watch: O) -> Result<Outcome, LaunchError> {
     let grid = Grid::new(setup, 1);
     Ok(report::combine(vec![Worker::new(setup, &grid, watch, true).run()?]))
+}
+
+/// Likewise, with a probed plan.
+pub fn run_probed(setup: &Setup, tell: &dyn Fn(&Moment, &Act)) -> Result<Outcome, LaunchError> {
+    let grid = Grid::new(setup, 1);
+    let mut worker = Worker::new(setup, &grid, (), true);
+    worker.runner.context.wire = Some(Box::new(Wire {
+        tell,
+        probed: &setup.plan.probed,
+        windows: setup.layout.windows,
+        running: Moment::default(),
+        first_block: 0,
+        addresses: [0; MAX_LANES],
+    }));
+    Ok(report::combine(vec![worker.run()?]))
 }
 
 /// Runs the grid on this thread and on as many more as the options ask for.

@@ -180,7 +180,7 @@ impl Cutter<'_> {
             let range = start..start + uops.len();
             start = range.end;
             previous = Some((inst, range.clone()));
-            if self.inputs.observed
+            if self.inputs.is_observed()
                 && (range.end < block.uops.len() || inst != block.terminator_inst)
             {
                 self.close(End::Next, inst);
@@ -223,7 +223,7 @@ impl Cutter<'_> {
 
     fn complete(&mut self, block: BlockId, uops: std::ops::Range<usize>) {
         if let Some(piece) = self.code.pieces.last_mut()
-            && self.inputs.observed
+            && self.inputs.is_observed()
             && !self.code.function.insts[piece.last_inst].implicit
         {
             piece.completes = Some((block, uops));

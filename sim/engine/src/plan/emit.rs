@@ -12,14 +12,16 @@ use warpstep_uop::{
 use super::allocate::Frame;
 use super::code::{Code, End, Item, Piece, source_widths};
 use super::{
-    Action, ActionKind, Exit, FunctionPlan, Inputs, NO_REJOIN, Pc, Plan, Segment, Switch, Visible,
+    Action, ActionKind, Exit, FunctionPlan, Inputs, NO_REJOIN, Pc, Plan, Purpose, Segment, Switch,
+    Visible,
 };
 use crate::lane::{Operation, table};
 use crate::rows::{Allocator, Condition, LANES, Page, Place, Registers, Slot};
 use crate::simd::{Level, Portable};
 use crate::step::arithmetic::Vectorise;
+use crate::step::probe::{Probed, Subject};
 use crate::step::site::{Address, Site};
-use crate::step::{Step, access, atomic, special};
+use crate::step::{Step, access, atomic, probe, special};
 use crate::{AccessKind, Location};
 
 pub struct Emitter<'a, L> {
@@ -35,13 +37,14 @@ pub struct Emitter<'a, L> {
 impl<'a, L: Level> Emitter<'a, L> {
     pub fn new(inputs: Inputs<'a>) -> Self {
         let plan = Plan {
-            is_observed: inputs.observed,
+            is_observed: inputs.is_observed(),
             segments: Vec::new(),
             functions: inputs.module.functions.ids().map(|_| None).collect(),
             pool: Vec::new(),
             sites: Vec::new(),
             site_locations: Vec::new(),
             matrices: Default::default(),
+            probed: Vec::new(),
         };
         let (pool, constants, places) =
             (Allocator::for_pool(), FxHashMap::default(), IdVec::default());
@@ -50,7 +53,7 @@ impl<'a, L: Level> Emitter<'a, L> {
 
     pub fn function(&mut self, code: &Code) {
         let frame =
-            if self.inputs.observed { Frame::for_all(code) } else { Frame::by_liveness(code) };
+            if self.inputs.is_observed() { Frame::for_all(code) } else { Frame::by_liveness(code) };
         let entry = self.plan.segments.len() as Pc;
         self.places = frame.places.clone();
         let mut last_use = code.widths.side_table(0);
@@ -115,6 +118,9 @@ impl<'a, L: Level> Emitter<'a, L> {
                 uop.dst.iter().map(|&reg| self.destination(code, reg)).collect();
             let operands =
                 Operands { src: &src, dst: &dst, guard, later: piece.instructions - item.ordinal };
+            if self.inputs.purpose == Purpose::Probe {
+                self.probe(code, uop, operands, &mut steps);
+            }
             match item.address {
                 Some(address) => self.access(code, item, address, operands, &mut steps),
                 None => steps.extend(self.step(item, operands)),
@@ -122,6 +128,9 @@ impl<'a, L: Level> Emitter<'a, L> {
             uop.dst.iter().for_each(|&reg| release(self, reg, index));
         }
         let exit = self.exit(code, piece, entry);
+        if self.inputs.purpose == Purpose::Probe {
+            self.probe_exit(code, piece, &exit, &mut steps);
+        }
         code.end_reads(piece, |reg| release(self, reg, piece.items.len()));
 
         let visible = piece.completes.clone().map(|(block, range)| {
@@ -139,6 +148,39 @@ impl<'a, L: Level> Emitter<'a, L> {
             visible,
             is_implicit: code.function.insts[piece.last_inst].implicit,
         }
+    }
+
+    /// Goes before the steps of a micro-op.
+    fn probe(&mut self, code: &Code, uop: &Uop, operands: Operands, steps: &mut Vec<Step>) {
+        let Operands { src, guard, later, .. } = operands;
+        let location = Location { function: code.id, inst: uop.inst };
+        if let Some(guard) = uop.guard {
+            let subject = Subject::Decision(guard.reg);
+            steps.push(self.telling(Probed { location, later, guard: None, subject }));
+        }
+        let subject = match uop.op.access() {
+            Some(_) => Subject::Access(uop.clone(), self.plan.sites.len() as u32),
+            None => Subject::Execution(uop.clone(), src.into()),
+        };
+        steps.push(self.telling(Probed { location, later, guard, subject }));
+    }
+
+    fn probe_exit(&mut self, code: &Code, piece: &Piece, exit: &Exit, steps: &mut Vec<Step>) {
+        if let Exit::Action(action) = exit {
+            let operands = Operands { src: &action.src, dst: &[], guard: action.guard, later: 0 };
+            self.probe(code, &action.uop, operands, steps);
+        } else if let End::Terminator { terminator, .. } = &piece.end
+            && let Some(reg) = terminator.reads()
+        {
+            let location = Location { function: code.id, inst: piece.last_inst };
+            let subject = Subject::Decision(reg);
+            steps.push(self.telling(Probed { location, later: 0, guard: None, subject }));
+        }
+    }
+
+    fn telling(&mut self, probed: Probed) -> Step {
+        self.plan.probed.push(probed);
+        Step::new(probe::handler(), self.plan.probed.len() as u32 - 1)
     }
 
     fn step(&mut self, item: &Item, operands: Operands) -> Option<Step> {
@@ -210,7 +252,7 @@ impl<'a, L: Level> Emitter<'a, L> {
 
         let fence = special::host_fence::<L>(access.order == Order::Sequential);
         let ordered = |by| [by, Order::AcquireRelease, Order::Sequential].contains(&access.order);
-        steps.extend(self.inputs.observed.then(|| Step::new(access::record(), step.extra)));
+        steps.extend(self.inputs.is_observed().then(|| Step::new(access::record(), step.extra)));
         steps.extend(ordered(Order::Release).then_some(fence));
         steps.push(step);
         steps.extend(ordered(Order::Acquire).then_some(fence));
@@ -263,7 +305,7 @@ impl<'a, L: Level> Emitter<'a, L> {
         let has_shortcut = uop.op == Op::Warp(WarpOp::Shuffle)
             && uop.ty.width() == Width::B32
             && self.inputs.module.target.warp_size as usize <= LANES
-            && !self.inputs.observed;
+            && self.inputs.purpose == Purpose::Speed;
         let shortcut = has_shortcut.then(|| Step {
             dst: dst[0].slot,
             src: slots(src[..2].iter().copied()),
@@ -273,7 +315,7 @@ impl<'a, L: Level> Emitter<'a, L> {
             Op::Service(Service::Matrix(op)) => self.plan.matrices.step::<L>(op, &src, &dst),
             _ => shortcut,
         };
-        Action { kind, guard: self.condition(uop.guard), src, dst, shortcut }
+        Action { uop: uop.clone(), kind, guard: self.condition(uop.guard), src, dst, shortcut }
     }
 
     fn sources(

@@ -6,8 +6,9 @@
 //! its values, and [`emit`].
 //!
 //! The *fast* plan runs all the passes. The *observed* plan runs none, and has a segment for each
-//! source instruction, so that every register and instruction stays visible. Both count source
-//! instructions alike and wait at the same places, so both lead to the same schedule.
+//! source instruction, so that every register and instruction stays visible. The *probed* plan runs
+//! none either, and has a step before each micro-op that tells of it. All count source instructions
+//! alike and wait at the same places, so all lead to the same schedule.
 
 mod allocate;
 mod code;
@@ -17,7 +18,7 @@ mod passes;
 mod visible;
 
 use smallvec::SmallVec;
-use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Reg, Service, Type, WarpOp, limits};
+use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Reg, Service, Type, Uop, WarpOp, limits};
 
 use crate::memory::layout::{Layout, StackFrame};
 use crate::memory::map::AddressMap;
@@ -25,6 +26,7 @@ use crate::rows::{Condition, Page, Place};
 use crate::simd::{Level, WithLevel};
 use crate::step::Step;
 use crate::step::matrix::Matrices;
+use crate::step::probe::Probed;
 use crate::step::site::Site;
 use crate::{Launch, LaunchError, Location, Simd};
 pub use visible::Visible;
@@ -47,6 +49,7 @@ pub struct Plan {
     /// For each site, its instruction and how many more follow it in its segment.
     pub site_locations: Vec<(Location, u32)>,
     pub matrices: Matrices,
+    pub probed: Vec<Probed>,
 }
 
 #[derive(Debug)]
@@ -113,6 +116,7 @@ pub struct Switch {
 /// A micro-op that may wait, or leave the function.
 #[derive(Debug)]
 pub struct Action {
+    pub uop: Uop,
     pub kind: ActionKind,
     pub guard: Option<Condition>,
     pub src: SmallVec<[Place; 4]>,
@@ -149,7 +153,20 @@ pub struct Inputs<'a> {
     pub launch: &'a Launch,
     pub layout: &'a Layout,
     pub map: &'a AddressMap<'a>,
-    pub observed: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Speed,
+    Observer,
+    Probe,
+}
+
+impl Inputs<'_> {
+    fn is_observed(&self) -> bool {
+        self.purpose == Purpose::Observer
+    }
 }
 
 impl Plan {
@@ -186,7 +203,7 @@ impl WithLevel for Inputs<'_> {
         for &id in &self.layout.functions {
             if self.module.functions[id].is_defined() {
                 let mut code = code::Code::new(self, id);
-                if !self.observed {
+                if self.purpose == Purpose::Speed {
                     passes::optimise(&mut code, self);
                 }
                 emitter.function(&code);

@@ -5,7 +5,7 @@
 
 use super::Caller;
 use crate::LaneMask;
-use crate::machine::{Block, Wait, Warp};
+use crate::machine::{Block, Split, Wait, Warp};
 use crate::step::Context;
 
 impl Caller<'_, '_> {
@@ -42,7 +42,11 @@ impl Block {
     }
 
     /// Lets go the lanes whose wait is over. Says whether any went on, and whether any still wait.
-    pub fn end_cluster_waits(&mut self, context: &Context) -> (bool, bool) {
+    pub fn end_cluster_waits(
+        &mut self,
+        context: &Context,
+        tell: impl Fn(u32, Split),
+    ) -> (bool, bool) {
         let reached = self.cluster_arrivals().min(context.peer_arrivals);
         let (mut moved, mut waits) = (false, false);
         for warp in &mut self.warps {
@@ -57,6 +61,11 @@ impl Block {
                 own if reached == own => waiting & !warp.incomplete_lanes(),
                 _ => 0,
             };
+            for &split in warp.splits.all() {
+                if split.wait == Wait::Cluster && split.lanes & ready != 0 {
+                    tell(warp.index, Split { lanes: split.lanes & ready, ..split });
+                }
+            }
             warp.splits.resume(ready);
             (moved, waits) = (moved || ready != 0, waits || ready != waiting);
         }

@@ -6,6 +6,7 @@ use warpstep_uop::{PEER_SHIFT, Space};
 use super::{Caller, Refusal, Served};
 use crate::memory::cells::{Cells, Element};
 use crate::memory::map::{Area, Extents, Request, Target};
+use crate::probe::{Act, Moment, Phase, Touch};
 use crate::rows::LANES;
 use crate::{AccessKind, LaneMask, MAX_LANES, MemoryAccess, StopKind, Timing};
 
@@ -115,6 +116,7 @@ impl<'run> Caller<'_, 'run> {
 
     /// Tells the observer of an access. Those of neighbouring lanes go together where they can.
     pub fn record(&mut self, kind: AccessKind, run: Run, timing: Timing) {
+        self.tell_touch(kind, run, timing);
         if !self.context.records {
             return;
         }
@@ -142,6 +144,39 @@ impl<'run> Caller<'_, 'run> {
         }
         accesses[index].lanes.0 |= 1 << lane;
         accesses[index].addresses[lane] = run.address;
+    }
+
+    /// Makes accesses that are parts of another, and so are shown to no one.
+    pub fn unrecorded<T>(&mut self, accesses: impl FnOnce(&mut Self) -> T) -> T {
+        let watchers = (std::mem::take(&mut self.context.records), self.errand.take());
+        let result = accesses(self);
+        (self.context.records, self.errand) = watchers;
+        result
+    }
+
+    /// Tells the probe, if there is one, what the lane in hand does.
+    pub fn tell(&self, act: &Act) {
+        if let (Some(wire), Some((at, _))) = (&self.context.wire, self.errand) {
+            (wire.tell)(&Moment { lanes: LaneMask(1 << self.lane), ..at }, act);
+        }
+    }
+
+    /// Likewise, about a phase of the barrier at an address.
+    pub fn tell_phase(&self, address: u64, is_odd: bool, act: impl Fn(Phase) -> Act<'static>) {
+        if let Some(wire) = &self.context.wire {
+            let ((_, owner), offset) = wire.locate(Space::Generic, address);
+            self.tell(&act(Phase { owner, offset, is_odd }));
+        }
+    }
+
+    fn tell_touch(&mut self, kind: AccessKind, run: Run, timing: Timing) {
+        let (Some(wire), Some((_, uop))) = (&mut self.context.wire, self.errand) else { return };
+        let ((space, owner), offset) = wire.locate(Space::Generic, run.address);
+        wire.addresses[self.lane] = offset;
+        let Some(wire) = &self.context.wire else { return };
+        let (size, addresses, changes_nothing) = (run.len, &wire.addresses, &|_| false);
+        let touch = Touch { uop, kind, timing, space, owner, size, addresses, changes_nothing };
+        self.tell(&Act::Touch(&touch));
     }
 
     fn prepare_write(

@@ -12,8 +12,10 @@ mod tile;
 mod transfer;
 mod wide;
 
+use crate::probe::Moment;
 use smallvec::SmallVec;
 use warpstep_uop::Service;
+use warpstep_uop::Uop;
 
 use crate::machine::{Block, Setup};
 use crate::step::Context;
@@ -33,6 +35,8 @@ pub struct Caller<'a, 'run> {
     pub stack_top: u32,
     /// The time of their instruction.
     pub time: u64,
+    /// What a probe is told that the lanes are doing.
+    pub errand: Option<(Moment, &'a Uop)>,
 }
 
 /// Why a service stops the run.

@@ -5,6 +5,7 @@ use warpstep_uop::PhaseOp;
 use super::memory::Run;
 use super::{Caller, Served, trap};
 use crate::Timing;
+use crate::probe::Act;
 
 const COUNT_BITS: u32 = 20;
 const MOST: u64 = (1 << COUNT_BITS) - 1;
@@ -104,8 +105,12 @@ impl Caller<'_, '_> {
                 // A copy lands no sooner than a wait for it would otherwise fail.
                 let has_ended =
                     |caller: &mut Self| caller.barrier(address).map(|it| it.is_odd != (b & 1 != 0));
-                Ok((has_ended(self)? || (self.land_for_barrier(address)? && has_ended(self)?))
-                    .into())
+                let ended =
+                    has_ended(self)? || (self.land_for_barrier(address)? && has_ended(self)?);
+                if ended {
+                    self.tell_phase(address, b & 1 != 0, Act::Witness);
+                }
+                Ok(ended.into())
             }
         }
     }
@@ -117,11 +122,11 @@ impl Caller<'_, '_> {
         timing: Timing,
         change: Change,
     ) -> Served<u64> {
-        let records = std::mem::take(&mut self.context.records);
-        let old = self.barrier(address);
-        self.context.records = records;
-        let new = old?.after(change).map_err(|why| trap(format!("an mbarrier {why}")))?;
-        self.update(self.barrier_at(address)?, timing, |_| new.word())
+        let old = self.unrecorded(|caller| caller.barrier(address))?;
+        let new = old.after(change).map_err(|why| trap(format!("an mbarrier {why}")))?;
+        let word = self.update(self.barrier_at(address)?, timing, |_| new.word())?;
+        self.tell_phase(address, old.is_odd, |phase| Act::Signal(phase, timing));
+        Ok(word)
     }
 
     pub(super) fn barrier_at(&self, address: u64) -> Served<Run> {

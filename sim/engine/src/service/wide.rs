@@ -21,15 +21,13 @@ impl Caller<'_, '_> {
         let run = Run { address: sources[0], len: 16, align: 16, what };
         self.check(run, op != WideOp::Load)?;
         self.record(kind, run, Timing::Now);
-        // The observer has been told of one access, and is not to see its parts.
-        let records = std::mem::take(&mut self.context.records);
         let value = |at: usize| u128::from(sources[at + 1]) << 64 | u128::from(sources[at]);
-        let old = self.replace(run, |old| match op {
+        let new = |old| match op {
             WideOp::Store | WideOp::Exchange => value(1),
             WideOp::CompareExchange if old == value(1) => value(3),
             WideOp::CompareExchange | WideOp::Load => old,
-        });
-        self.context.records = records;
+        };
+        let old = self.unrecorded(|caller| caller.replace(run, new));
         old.map(|old| [old as u64, (old >> 64) as u64, 0, 0])
     }
 

@@ -4,6 +4,7 @@ pub mod access;
 pub mod arithmetic;
 pub mod atomic;
 pub mod matrix;
+pub mod probe;
 pub mod site;
 pub mod special;
 
@@ -78,6 +79,7 @@ pub struct Context<'run> {
     /// Whether the instruction in hand is shown to an observer, and if so its accesses so far.
     pub records: bool,
     pub accesses: Vec<MemoryAccess>,
+    pub wire: Option<Box<probe::Wire<'run>>>,
     pub journal: Option<Journal<'run>>,
     pub fault: Option<AccessFault>,
     /// In a cluster: the running block's rank, what each other block that has not finished lends

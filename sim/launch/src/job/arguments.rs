@@ -193,7 +193,7 @@ impl Call<'_> {
 
     /// A buffer as one value of `param` for each thread.
     fn rows(&self, param: &Param, buffer: &Buffer) -> Result<Rows, String> {
-        let Buffer { name, layout, id } = buffer;
+        let Buffer { name, layout, id, .. } = buffer;
         let row_bytes = if layout.raw { param.size.into() } else { layout.row_bytes() };
         if !layout.raw {
             self.check_type(param, layout.ty, row_bytes)

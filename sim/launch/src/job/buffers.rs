@@ -6,7 +6,7 @@ use std::io;
 use warpstep_engine::{BufferId, Memory};
 use warpstep_uop::{Diagnostic, Span};
 
-use crate::data::{Data, Layout, Reader};
+use crate::data::{Data, Layout, Pattern, Reader};
 use crate::error::choices;
 use crate::files;
 use crate::spec::{Name, Spanned};
@@ -17,6 +17,8 @@ pub struct Buffer {
     pub name: String,
     pub layout: Layout,
     pub id: BufferId,
+    /// Whether it is `Uninit`.
+    pub is_unwritten: bool,
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +43,8 @@ impl Buffers {
             let id = memory
                 .allocate(name, layout.bytes())
                 .map_err(|error| Diagnostic::error(data.span, error.to_string()))?;
-            buffers.all.push(Buffer { name: name.value.clone(), layout, id });
+            let is_unwritten = matches!(data.value, Data::Generated(_, Pattern::Uninit));
+            buffers.all.push(Buffer { name: name.value.clone(), layout, id, is_unwritten });
         }
         Ok(buffers)
     }

@@ -1,0 +1,127 @@
+//! What the scheduler tells a probe. Each function does nothing in a run that has none.
+
+use smallvec::SmallVec;
+use warpstep_uop::{FuncId, Reg};
+
+use super::block::Block;
+use super::collective::members;
+use super::recorder::Watch;
+use super::splits::{Split, Wait};
+use super::turn::Runner;
+use super::warp::Warp;
+use crate::plan::Action;
+use crate::probe::{Act, Call, Moment};
+use crate::{LaneMask, Location};
+
+impl<O: Watch> Runner<'_, O> {
+    #[inline(always)]
+    pub fn is_probed(&self) -> bool {
+        self.context.wire.is_some()
+    }
+
+    /// Says which block all that follows is about.
+    pub fn tell_block(&mut self, block: &Block) {
+        if let Some(wire) = &mut self.context.wire {
+            wire.first_block = block.number * self.setup.shape.cluster_blocks as u64;
+            wire.running.block = wire.first_block + block.rank as u64;
+        }
+    }
+
+    /// Says whose steps follow.
+    #[inline]
+    pub fn tell_running(&mut self, warp: u32, frame: u32, clock: u64) {
+        if let Some(wire) = &mut self.context.wire {
+            let time = self.counts.warp_instructions - clock;
+            wire.running = Moment { time, warp, frame, ..wire.running };
+        }
+    }
+
+    /// The moment of the exit that a split stands at.
+    pub fn moment(&self, warp: u32, split: Split) -> Moment {
+        Moment {
+            time: self.counts.warp_instructions.saturating_sub(1),
+            block: self.context.wire.as_ref().map_or(0, |wire| wire.running.block),
+            warp,
+            lanes: LaneMask(split.lanes),
+            frame: split.frame,
+            location: self.setup.plan.segment(split.pc).end,
+        }
+    }
+
+    pub fn tell(&self, warp: u32, split: Split, act: &Act) {
+        if let Some(wire) = &self.context.wire {
+            (wire.tell)(&self.moment(warp, split), act);
+        }
+    }
+
+    /// For what belongs to no one warp.
+    #[inline]
+    pub fn tell_of_block(&self, act: &Act) {
+        if let Some(wire) = &self.context.wire {
+            let time = self.counts.warp_instructions.saturating_sub(1);
+            (wire.tell)(&Moment { time, block: wire.running.block, ..Moment::default() }, act);
+        }
+    }
+
+    /// `caller` has the lanes that call, with the action if it is not the launch that does.
+    #[cold]
+    pub fn tell_call(&self, warp: &Warp, caller: Split, action: Option<&Action>, frame: u32) {
+        let callee = &warp.frames[frame as usize];
+        let plan = self.setup.plan.function(callee.function);
+        let base = action.map_or(0, |_| callee.variables_end - plan.stack_frame.bytes);
+        let call = Call {
+            function: callee.function,
+            frame,
+            registers: plan.registers.len(),
+            stack: base..callee.stack_top,
+            arguments: action.map(|action| &action.uop.src[1..]),
+        };
+        self.tell(warp.index, caller, &Act::Enter(&call));
+    }
+
+    #[cold]
+    pub fn tell_return(&self, warp: u32, split: Split, from: FuncId, call: &Action, caller: u32) {
+        let results: SmallVec<[Reg; 4]> =
+            self.setup.module.functions[from].result_registers().collect();
+        self.tell(warp, split, &Act::Leave { results: &results, caller, into: &call.uop.dst });
+    }
+
+    /// Lanes that leave an exchange together have met only if they name the same members.
+    #[cold]
+    pub fn tell_meetings(&mut self, warp: &mut Warp, lanes: u64) {
+        let (masks, mut rest) = (self.gather(warp, lanes, members), LaneMask(lanes));
+        while let Some(first) = rest.lanes().next() {
+            let group = rest.filter(|lane| masks[lane] == masks[first]).0;
+            rest.0 &= !group;
+            if let Some(&split) = warp.splits.all().iter().rfind(|it| it.lanes >> first & 1 != 0) {
+                let exited = masks[first] & !warp.live;
+                self.tell(warp.index, Split { lanes: group | exited, ..split }, &Act::Meet);
+            }
+        }
+    }
+
+    #[cold]
+    pub fn tell_arrival(&self, warp: &Warp, barrier: u8) {
+        let plan = self.setup.plan;
+        let waiting = || warp.splits.all().iter().filter(|it| it.wait == Wait::Barrier(barrier));
+        let parts: SmallVec<[(_, Location, _); 2]> = waiting()
+            .map(|it| (&plan.action(it.pc).uop, plan.segment(it.pc).end, LaneMask(it.lanes)))
+            .collect();
+        let lanes = waiting().fold(0, |all, split| all | split.lanes);
+        if let Some(&split) = waiting().next_back() {
+            self.tell(
+                warp.index,
+                Split { lanes, ..split },
+                &Act::Arrive { barrier, parts: &parts },
+            );
+        }
+    }
+
+    #[cold]
+    pub fn tell_release(&self, block: &Block, barrier: u8) {
+        let parked = block.warps.iter().filter(|warp| warp.parked == Some(barrier));
+        let warps: SmallVec<[u32; 32]> = parked.map(|warp| warp.index).collect();
+        let is_everyone = warps.len() == block.live_warps as usize;
+        self.tell_of_block(&Act::Release { barrier, warps: &warps, is_everyone });
+    }
+}

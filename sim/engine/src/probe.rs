@@ -1,0 +1,116 @@
+//! Watching a run one micro-op at a time, with all that orders its threads.
+//!
+//! An [`Observer`](crate::Observer) speaks the source program's language. A [`Probe`] is for tools
+//! that follow values and ordering, and so must see inside instructions. Its micro-ops are plain:
+//! they have no symbols, only accesses and actions have guards, and they use some registers beyond
+//! their function's own.
+
+use std::ops::Range;
+
+use warpstep_uop::{FuncId, Operand, Reg, Space, Uop};
+
+use crate::{AccessKind, LaneMask, Location, MAX_LANES, Timing};
+
+/// Something that is told all that a run does.
+pub trait Probe {
+    fn see(&mut self, at: &Moment, act: &Act);
+}
+
+/// Who acts, where and when.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Moment {
+    /// The warp instructions that began before this one.
+    pub time: u64,
+    /// The block's position among all: by cluster, and then by rank. See [`Launch::block_at`].
+    ///
+    /// [`Launch::block_at`]: crate::Launch::block_at
+    pub block: u64,
+    pub warp: u32,
+    /// The active lanes whose guard is true.
+    pub lanes: LaneMask,
+    /// Which of the warp's calls the registers belong to. A finished call's number is used again.
+    pub frame: u32,
+    pub location: Location,
+}
+
+/// Gives an operand's value from its index and a lane.
+pub type Operands<'a> = &'a dyn Fn(usize, usize) -> u64;
+
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Act<'a> {
+    /// A block starts. Each of its warps then enters the launched function.
+    Start,
+    Finish,
+    Enter(&'a Call<'a>),
+    /// The lanes return these registers into those of the caller's frame.
+    Leave {
+        results: &'a [Reg],
+        caller: u32,
+        into: &'a [Reg],
+    },
+    /// The lanes are about to choose their way by this register. It is a branch's, or a guard.
+    Decide(Reg),
+    /// They are about to execute anything but a load, store or atomic.
+    Execute(&'a Uop, Operands<'a>),
+    /// An exchange, barrier or service has given them these results, if it has any.
+    Receive(&'a Uop, Operands<'a>),
+    /// They are about to touch memory. If that is a fault, the run ends at this time.
+    Touch(&'a Touch<'a>),
+    /// They have met at a barrier of their warp. Members that have exited are among them.
+    Meet,
+    /// The warp arrives at a block barrier, with lanes at each of these instructions.
+    Arrive {
+        barrier: u8,
+        parts: &'a [(&'a Uop, Location, LaneMask)],
+    },
+    /// A block barrier lets these warps go on. They may be all that have not exited.
+    Release {
+        barrier: u8,
+        warps: &'a [u32],
+        is_everyone: bool,
+    },
+    /// They have waited long enough at the barrier of their cluster.
+    LeaveClusterBarrier,
+    /// A lane, or a copy that lands, changes a phase barrier during a phase.
+    Signal(Phase, Timing),
+    /// A lane has seen that a phase has ended.
+    Witness(Phase),
+}
+
+/// The start of a call, which has a frame of its own. The moment is the caller's.
+pub struct Call<'a> {
+    pub function: FuncId,
+    pub frame: u32,
+    /// How many registers its micro-ops use.
+    pub registers: usize,
+    /// Its local memory.
+    pub stack: Range<u32>,
+    /// `None` for the launched function.
+    pub arguments: Option<&'a [Operand]>,
+}
+
+/// Accesses by some lanes to one memory, each of `size` bytes.
+pub struct Touch<'a> {
+    /// A load, store, atomic or service. A service may touch memory any number of times.
+    pub uop: &'a Uop,
+    pub kind: AccessKind,
+    pub timing: Timing,
+    /// Never generic.
+    pub space: Space,
+    /// The block that owns it, if it is shared memory.
+    pub owner: u64,
+    pub size: u32,
+    pub addresses: &'a [u64; MAX_LANES],
+    /// Whether a lane is to store the bytes that are there, or that an earlier lane stores there.
+    pub changes_nothing: &'a dyn Fn(usize) -> bool,
+}
+
+/// A phase of the phase barrier at an offset in a block's shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Phase {
+    pub owner: u64,
+    pub offset: u64,
+    pub is_odd: bool,
+}

@@ -1,0 +1,143 @@
+//! The steps that tell a probe what the next one does.
+
+use smallvec::SmallVec;
+use warpstep_uop::{PEER_SHIFT, Reg, Space, Uop};
+
+use super::site::Site;
+use super::{Flow, Lanes, Step};
+use crate::memory::map::{Area, Extents, Request, Windows};
+use crate::probe::{Act, Moment, Touch};
+use crate::rows::{Condition, LANES, Place};
+use crate::simd::{Handler, Kernel, Level, Portable};
+use crate::{LaneMask, Location, MAX_LANES, Timing};
+
+/// What a plan keeps of a micro-op for the probe.
+#[derive(Debug)]
+pub struct Probed {
+    pub location: Location,
+    /// How many of its segment's instructions come after its own.
+    pub later: u32,
+    pub guard: Option<Condition>,
+    pub subject: Subject,
+}
+
+#[derive(Debug)]
+pub enum Subject {
+    Decision(Reg),
+    Execution(Uop, SmallVec<[Place; 4]>),
+    /// With the index of its site.
+    Access(Uop, u32),
+}
+
+/// A host thread's line to the probe.
+pub struct Wire<'run> {
+    pub tell: &'run dyn Fn(&Moment, &Act),
+    pub probed: &'run [Probed],
+    pub windows: Windows,
+    /// Who is running, and the time when its block's clock would have been 0.
+    pub running: Moment,
+    /// The first block of its cluster.
+    pub first_block: u64,
+    pub addresses: [u64; MAX_LANES],
+}
+
+impl Wire<'_> {
+    /// The memory that an address is in, with the block that owns it, and the address there.
+    pub fn locate(&self, space: Space, address: u64) -> ((Space, u64), u64) {
+        let found = self.windows.locate(space, address);
+        match (found.space, found.offset >> PEER_SHIFT) {
+            (Space::Shared, tag @ 1..) => {
+                ((Space::Shared, self.first_block + tag - 1), found.offset % (1 << PEER_SHIFT))
+            }
+            (Space::Global, _) if space != Space::Generic => ((space, self.running.block), address),
+            (space, _) => ((space, self.running.block), found.offset),
+        }
+    }
+}
+
+/// The step's `extra` is an index of [`Wire::probed`].
+pub fn handler() -> Handler {
+    Portable::handler::<Tell>()
+}
+
+struct Tell;
+
+impl Kernel for Tell {
+    fn run<L: Level>(lanes: &mut Lanes, step: &Step) -> Flow {
+        let Some(wire) = &lanes.context.wire else { return Ok(()) };
+        let (probed, registers) = (&wire.probed[step.extra as usize], &lanes.registers);
+        let enabled = probed.guard.map_or(registers.mask, |guard| registers.lanes_where(guard));
+        let at = Moment {
+            time: (wire.running.time + lanes.clock).saturating_sub(u64::from(probed.later) + 1),
+            lanes: LaneMask(u64::from(enabled) << (lanes.part as usize * LANES)),
+            location: probed.location,
+            ..wire.running
+        };
+        match &probed.subject {
+            _ if enabled == 0 => {}
+            Subject::Decision(reg) => (wire.tell)(&at, &Act::Decide(*reg)),
+            Subject::Execution(uop, sources) => {
+                let source = |index: usize, lane| registers.lane(sources[index], lane % LANES);
+                (wire.tell)(&at, &Act::Execute(uop, &source));
+            }
+            Subject::Access(uop, site) => tell_access(lanes, at, uop, *site),
+        }
+        Ok(())
+    }
+}
+
+/// Lanes with generic addresses may each be in another memory, and are told of in groups.
+fn tell_access(lanes: &mut Lanes, at: Moment, uop: &Uop, site: u32) {
+    let site = lanes.context.sites[site as usize];
+    let mut rest = at.lanes;
+    while let Some(first) = rest.lanes().next() {
+        let Some(wire) = &mut lanes.context.wire else { return };
+        let address = |lane: usize| site.address(&lanes.registers, lane % LANES);
+        let (memory, mut group) = (wire.locate(site.space, address(first)).0, 0);
+        for lane in rest.lanes() {
+            let (own, offset) = wire.locate(site.space, address(lane));
+            wire.addresses[lane] = offset;
+            group |= u64::from(own == memory) << lane;
+        }
+        rest.0 &= !group;
+
+        let lanes = &*lanes;
+        let Some(wire) = &lanes.context.wire else { return };
+        let touch = Touch {
+            uop,
+            kind: site.kind,
+            timing: Timing::Now,
+            space: memory.0,
+            owner: memory.1,
+            size: site.size(),
+            addresses: &wire.addresses,
+            changes_nothing: &|lane| changes_nothing(lanes, &site, lane % LANES),
+        };
+        (wire.tell)(&Moment { lanes: LaneMask(group), ..at }, &Act::Touch(&touch));
+    }
+}
+
+fn changes_nothing(lanes: &Lanes, site: &Site, lane: usize) -> bool {
+    let registers = &lanes.registers;
+    let address = site.address(registers, lane);
+    let stored = |lane: usize| {
+        let places = site.data().iter().map(|&slot| Place { slot, width: site.element });
+        places.map(move |place| registers.lane(place, lane))
+    };
+    let earlier = LaneMask(u64::from(site.enabled(registers)) & ((1 << lane) - 1));
+    if let Some(other) = earlier.filter(|it| site.address(registers, it) == address).lanes().last()
+    {
+        return stored(lane).eq(stored(other));
+    }
+    let request = Request { space: site.space, address, size: site.size(), writes: true };
+    let extents = Extents { shared: lanes.shared.len(), local: 0 };
+    let target = lanes.context.map.resolve(request, extents);
+    let Ok(target) = target.and_then(|it| lanes.context.reach(it)) else { return false };
+    let size = site.element.bytes() as usize;
+    let held = |offset: usize| match target.area {
+        Area::Mapped(cells) => Some(cells.read(offset, size)),
+        Area::Shared => Some(lanes.shared.read(offset, size)),
+        Area::Peer(_) | Area::Local => None,
+    };
+    stored(lane).zip((target.offset..).step_by(size)).all(|(value, at)| held(at) == Some(value))
+}

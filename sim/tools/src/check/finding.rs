@@ -1,0 +1,111 @@
+//! What the checkers find.
+
+use rustc_hash::FxHashMap;
+use warpstep_engine::probe::Moment;
+use warpstep_engine::{AccessKind, Address, Location};
+
+/// A mistake at one site or pair of sites, as it first happened.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub cause: Cause,
+    /// The instruction to blame: the later access of a race, or the read of what was not written.
+    pub party: Party,
+    /// The earlier access of a race, or the use of what was not written.
+    pub other: Option<Party>,
+    /// The bytes that it is about, if any.
+    pub place: Option<Place>,
+    /// When `party` acted.
+    pub time: u64,
+    /// How often it happened, counting each thread.
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Race(Hazard),
+    Unwritten(Usage),
+}
+
+/// Why two accesses clash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hazard {
+    /// Nothing orders them.
+    Unordered,
+    /// Both are atomic or volatile, but the scope of one leaves the other's thread out.
+    NarrowScope,
+    /// The earlier is asynchronous, and has not been waited for.
+    InFlight,
+    /// Nothing orders them, but either order gives the same value.
+    SameValue,
+}
+
+/// How a value that nothing wrote comes to matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Usage {
+    Branch,
+    Address,
+    /// Something computed from it reaches global memory.
+    Result,
+}
+
+/// A thread at an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Party {
+    pub location: Location,
+    /// As [`Moment::block`] counts.
+    pub block: u64,
+    /// The thread's number in its block. `None` for a copy that has landed at a phase barrier.
+    pub thread: Option<u32>,
+    pub access: Option<AccessKind>,
+    pub is_asynchronous: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub address: Address,
+    pub size: u32,
+}
+
+impl Cause {
+    /// Whether it is doubtful, but no bug.
+    pub fn is_note(self) -> bool {
+        self == Self::Race(Hazard::SameValue)
+    }
+}
+
+impl Party {
+    pub(super) fn at(at: &Moment, lane: usize, warp_size: u32) -> Self {
+        let thread = Some(at.warp * warp_size + lane as u32);
+        Self {
+            location: at.location,
+            block: at.block,
+            thread,
+            access: None,
+            is_asynchronous: false,
+        }
+    }
+}
+
+/// Gathers findings, one for each cause and pair of sites.
+#[derive(Default)]
+pub(super) struct Findings {
+    all: Vec<Finding>,
+    positions: FxHashMap<(Cause, [Location; 2]), usize>,
+}
+
+impl Findings {
+    /// `first` describes it, and is called only if it is new.
+    pub fn add(&mut self, cause: Cause, mut sites: [Location; 2], first: impl FnOnce() -> Finding) {
+        sites.sort_unstable();
+        let position = *self.positions.entry((cause, sites)).or_insert(self.all.len());
+        match self.all.get_mut(position) {
+            Some(finding) => finding.count += 1,
+            None => self.all.push(first()),
+        }
+    }
+
+    /// In the order of their discovery.
+    pub fn into_vec(self) -> Vec<Finding> {
+        self.all
+    }
+}

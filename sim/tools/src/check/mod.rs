@@ -1,0 +1,54 @@
+//! The checkers. Each watches a run as a probe, and adds to one list of findings.
+
+mod finding;
+mod race;
+mod resident;
+mod sparse;
+mod uninit;
+
+use finding::Findings;
+pub use finding::{Cause, Finding, Hazard, Party, Place, Usage};
+use warpstep_engine::probe::{Act, Moment, Probe};
+use warpstep_engine::{Options, Outcome};
+use warpstep_launch::{Error, Job};
+
+/// A run with every checker on.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    pub outcome: Outcome,
+    /// In the order of their discovery, notes among them.
+    pub findings: Vec<Finding>,
+}
+
+/// Makes the run that a job makes on one thread, and checks it.
+///
+/// # Errors
+/// When the launch cannot start.
+pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
+    let unwritten = job.buffers().iter().filter(|buffer| buffer.is_unwritten).map(|buffer| {
+        let start = job.memory.address(buffer.id);
+        start..start + buffer.layout.bytes()
+    });
+    let mut checkers = Checkers {
+        races: race::Races::new(&job.module, &job.launch),
+        unwritten: uninit::Unwritten::new(&job.module, unwritten.collect()),
+        findings: Findings::default(),
+    };
+    let Job { module, launch, memory, .. } = job;
+    let outcome = warpstep_engine::run_probed(module, launch, memory, options, &mut checkers);
+    let findings = checkers.findings.into_vec();
+    Ok(Checked { outcome: outcome.map_err(|error| job.refusal(&error))?, findings })
+}
+
+struct Checkers<'a> {
+    races: race::Races,
+    unwritten: uninit::Unwritten<'a>,
+    findings: Findings,
+}
+
+impl Probe for Checkers<'_> {
+    fn see(&mut self, at: &Moment, act: &Act) {
+        self.races.see(at, act, &mut self.findings);
+        self.unwritten.see(at, act, &mut self.findings);
+    }
+}

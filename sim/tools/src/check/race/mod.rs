@@ -1,0 +1,229 @@
+//! Finds data races, by happens-before.
+//!
+//! Each word of shared and global memory has a [`history`] of [`stamp`]s: who touched it, and at
+//! what time of their block. Each thread has [`knowledge`] of what others did up to some time, which
+//! it gains by the rules in [`order`]. An access races with a stamp that it does not know of, and
+//! that is for the [`judge`] to say.
+
+mod history;
+mod judge;
+mod knowledge;
+mod order;
+mod stamp;
+mod threads;
+mod view;
+
+use history::History;
+use judge::Judge;
+use order::Ordering;
+use stamp::{Site, Stamp};
+use threads::{LEVELS, Threads};
+use warpstep_engine::probe::{Act, Moment, Touch};
+use warpstep_engine::{AccessKind, Launch, Location, Timing};
+use warpstep_uop::{Access, FuncId, InstId, Module, Op, Order, Service, Space, TransferOp};
+
+use super::Findings;
+use super::resident::Resident;
+use super::sparse::words;
+
+pub struct Races {
+    threads: Threads,
+    instructions: Instructions,
+    ordering: Ordering,
+    memories: Memories,
+    /// The order of the phase barrier operation in hand.
+    phase_order: Order,
+    /// The accesses that have landed in it, before it is known at which barrier.
+    landings: Vec<Landing>,
+}
+
+#[derive(Default)]
+struct Memories {
+    global: History,
+    shared: Resident<History>,
+}
+
+/// One lane's access that was in flight.
+struct Landing {
+    memory: (Space, u64),
+    address: u64,
+    size: u32,
+    issued: u64,
+}
+
+impl Races {
+    pub fn new(module: &Module, launch: &Launch) -> Self {
+        let threads = Threads::new(module, launch);
+        Self {
+            threads,
+            instructions: Instructions::new(module),
+            ordering: Ordering::new(threads),
+            memories: Memories::default(),
+            phase_order: Order::Weak,
+            landings: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn see(&mut self, at: &Moment, act: &Act, findings: &mut Findings) {
+        match *act {
+            Act::Execute(uop, _) => match uop.op {
+                Op::Fence(order, scope) => self.ordering.fence(at, order, scope),
+                Op::Service(service) => self.serve(at, service),
+                _ => {}
+            },
+            Act::Touch(touch) => self.touch(at, touch, findings),
+            Act::Start => {
+                self.ordering.start(at.block);
+                self.memories.shared.insert(at.block, History::default());
+            }
+            Act::Finish => {
+                self.ordering.finish(at.block);
+                self.memories.shared.remove(at.block);
+            }
+            Act::Meet => self.ordering.blocks.running(at.block).meet(at.warp, at.lanes.0),
+            Act::Arrive { barrier, parts } => self.ordering.arrive(at, barrier, parts),
+            Act::Release { barrier, warps, is_everyone } => {
+                self.ordering.release(at, barrier, warps, is_everyone);
+            }
+            Act::LeaveClusterBarrier => self.ordering.leave_cluster_barrier(at),
+            Act::Signal(phase, Timing::Landed(_)) => {
+                self.land(at, Some(self.threads.courier(at.block, phase.offset)));
+                self.ordering.deliver(at, phase);
+            }
+            Act::Signal(phase, _) => self.ordering.signal(at, phase, self.phase_order),
+            Act::Witness(phase) => self.ordering.witness(at, phase, self.phase_order),
+            _ => {}
+        }
+    }
+
+    fn serve(&mut self, at: &Moment, service: Service) {
+        match service {
+            Service::ClusterArrive(order) => self.ordering.arrive_at_cluster(at, order),
+            Service::Phase(_, order, _) => self.phase_order = order,
+            // The thread may have waited for its copies itself, and then they are its own accesses.
+            Service::Transfer(TransferOp::ArriveAfter(_)) => self.phase_order = Order::Release,
+            _ => {}
+        }
+    }
+
+    fn touch(&mut self, at: &Moment, touch: &Touch, findings: &mut Findings) {
+        if !matches!(touch.space, Space::Global | Space::Shared) {
+            return;
+        }
+        if let Timing::Landed(issued) = touch.timing {
+            let (memory, size) = ((touch.space, touch.owner), touch.size);
+            let landing = |lane| Landing { memory, address: touch.addresses[lane], size, issued };
+            self.landings.extend(at.lanes.lanes().map(landing));
+            if !matches!(touch.uop.op, Op::Service(Service::Phase(..))) {
+                self.land(at, None);
+            }
+            return;
+        }
+        if self.threads.lockstep && touch.kind != AccessKind::Load {
+            // This sets the lanes of one store apart from all else that their warp does.
+            self.ordering.blocks.running(at.block).tick();
+        }
+        match strong(touch.uop.op).filter(|&access| self.ordering.may_synchronise(at, access)) {
+            None => self.judge(at, touch, at.lanes.0, findings),
+            Some(access) => {
+                for lane in at.lanes.lanes() {
+                    if touch.kind != AccessKind::Store {
+                        self.ordering.load(at, lane, touch, access);
+                    }
+                    self.judge(at, touch, 1 << lane, findings);
+                    if touch.kind != AccessKind::Load {
+                        self.ordering.store(at, lane, touch, access);
+                    }
+                }
+            }
+        }
+        if self.threads.lockstep && touch.kind != AccessKind::Load {
+            self.ordering.blocks.running(at.block).tick();
+        }
+    }
+
+    fn judge(&mut self, at: &Moment, touch: &Touch, lanes: u64, findings: &mut Findings) {
+        let (instruction, in_flight) =
+            (self.instructions.number(at.location), touch.timing == Timing::Issued);
+        let site = Site::new(instruction, touch.kind, self.level(touch), in_flight);
+        let block = &*self.ordering.blocks.running(at.block);
+        let mut stamp = Stamp::default();
+        stamp.warp = self.threads.warp(at.block, at.warp);
+        (stamp.site, stamp.time) = (site, if in_flight { at.time as u32 } else { block.now });
+        let (threads, instructions) = (self.threads, &self.instructions);
+        if let Some(history) = self.memories.of((touch.space, touch.owner)) {
+            Judge { at, touch, stamp, threads, block, instructions }
+                .visit(lanes, history, findings);
+        }
+    }
+
+    /// The level of scope at which an access is strong, if it is.
+    fn level(&self, touch: &Touch) -> Option<usize> {
+        let is_blocks_own = touch.space == Space::Shared && self.threads.cluster_blocks == 1;
+        let level = match touch.uop.op {
+            Op::Service(Service::Phase(..) | Service::Transfer(TransferOp::ArriveAfter(_))) => {
+                (touch.kind != AccessKind::Store).then_some(LEVELS - 1)
+            }
+            op => strong(op)
+                .map(|access| Threads::level(access.scope))
+                .or((touch.kind == AccessKind::Atomic).then_some(LEVELS - 1)),
+        };
+        level.map(|level| if is_blocks_own { LEVELS - 1 } else { level })
+    }
+
+    /// Makes the accesses that have landed a courier's or, with none, their issuers' own.
+    fn land(&mut self, at: &Moment, courier: Option<(u32, u8)>) {
+        let now = self.ordering.blocks.running(at.block).now;
+        for Landing { memory, address, size, issued } in self.landings.drain(..) {
+            let Some(history) = self.memories.of(memory) else { continue };
+            for (word, _) in words(address, size) {
+                let is_due = |it: &&mut Stamp| it.site.is_in_flight() && it.time == issued as u32;
+                for stamp in history.word(word, false).stamps_mut().filter(is_due) {
+                    (stamp.site, stamp.time) = (stamp.site.landed(), now);
+                    if let Some((warp, lane)) = courier {
+                        *stamp = stamp.touching(stamp.bytes(), [lane; 2]);
+                        stamp.warp = warp;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The order and scope of an atomic or volatile access.
+fn strong(op: Op) -> Option<Access> {
+    match op {
+        Op::Service(Service::Wide(_, order, scope)) => {
+            Some(Access { order, scope, ..Access::weak(Space::Generic, 0) })
+        }
+        _ => op.access().filter(|access| access.order != Order::Weak),
+    }
+}
+
+impl Memories {
+    fn of(&mut self, (space, owner): (Space, u64)) -> Option<&mut History> {
+        if space == Space::Shared { self.shared.get(owner) } else { Some(&mut self.global) }
+    }
+}
+
+/// Numbers the instructions of a module. It holds the number of each function's first.
+struct Instructions(Vec<u32>);
+
+impl Instructions {
+    fn new(module: &Module) -> Self {
+        let starts = module.functions.values().scan(0, |next, function| {
+            Some(std::mem::replace(next, *next + function.insts.len() as u32))
+        });
+        Self(starts.collect())
+    }
+
+    fn number(&self, location: Location) -> u32 {
+        self.0[location.function.0 as usize] + location.inst.0
+    }
+
+    fn location(&self, number: u32) -> Location {
+        let function = self.0.partition_point(|&start| start <= number) - 1;
+        Location { function: FuncId(function as u32), inst: InstId(number - self.0[function]) }
+    }
+}

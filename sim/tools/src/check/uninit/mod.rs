@@ -1,0 +1,269 @@
+//! Finds values that nothing wrote, where they come to matter.
+//!
+//! Every bit of a register or of memory has a shadow, which says whether it is *tainted*: unwritten,
+//! or made from what was. Copying a taint is no mistake. Deciding a branch or an address by one is,
+//! and so is putting what was computed from one in global memory.
+
+mod blame;
+mod memory;
+mod shadow;
+mod taint;
+
+use std::ops::Range;
+
+use blame::Blame;
+use memory::Port;
+use shadow::{Registers, Words};
+use smallvec::SmallVec;
+use taint::Taint;
+use warpstep_engine::probe::{Act, Call, Moment, Operands};
+use warpstep_engine::{LaneMask, MAX_LANES, Timing};
+use warpstep_uop::{Module, Op, Operand, Reg, RuntimeOp, Service, TransferOp, Uop, WarpOp};
+
+use super::resident::Resident;
+use super::{Findings, Usage};
+
+pub struct Unwritten<'a> {
+    module: &'a Module,
+    blocks: Resident<Block>,
+    global: Words,
+    blame: Blame,
+    /// The taints of the bytes that a landing copy has just loaded.
+    carried: (Timing, Vec<Taint>),
+}
+
+struct Block {
+    shared: Words,
+    warps: Vec<Warp>,
+}
+
+#[derive(Default)]
+struct Warp {
+    frames: Vec<Registers>,
+    local: Words,
+    waiting: Option<Box<Waiting>>,
+}
+
+/// What lanes have brought to an exchange or a service, for when they get its results.
+struct Waiting {
+    tainted: u64,
+    taints: [Taint; MAX_LANES],
+    /// The lane to shuffle from, or the bytes to allocate.
+    requests: [u64; MAX_LANES],
+}
+
+impl Default for Waiting {
+    fn default() -> Self {
+        Self { tainted: 0, taints: [Taint::CLEAN; MAX_LANES], requests: [0; MAX_LANES] }
+    }
+}
+
+#[inline]
+fn warp_of<'a>(blocks: &'a mut Resident<Block>, at: &Moment) -> &'a mut Warp {
+    &mut blocks.running(at.block).warps[at.warp as usize]
+}
+
+impl<'a> Unwritten<'a> {
+    /// `buffers` are the addresses of global memory that nothing has written yet.
+    pub fn new(module: &'a Module, buffers: Vec<Range<u64>>) -> Self {
+        let words = buffers.into_iter().map(|bytes| bytes.start / 4..bytes.end.div_ceil(4));
+        Self {
+            module,
+            blocks: Resident::default(),
+            global: Words::new(words.collect()),
+            blame: Blame::new(module.target.warp_size),
+            carried: Default::default(),
+        }
+    }
+
+    #[inline]
+    pub fn see(&mut self, at: &Moment, act: &Act, findings: &mut Findings) {
+        match *act {
+            Act::Execute(uop, values) if uop.op.has_effect() => {
+                self.begin(at, uop, values, findings)
+            }
+            Act::Execute(uop, values) => self.compute(at, uop, values),
+            Act::Receive(uop, results) => self.receive(at, uop, results),
+            Act::Decide(reg) => self.consume(at, &[reg.into()], Usage::Branch, findings),
+            Act::Touch(touch) => self.touch(at, touch, findings),
+            Act::Start => {
+                self.blocks
+                    .insert(at.block, Block { shared: Words::all_blank(), warps: Vec::new() });
+            }
+            Act::Finish => _ = self.blocks.remove(at.block),
+            Act::Enter(call) => self.enter(at, call),
+            Act::Leave { results, caller, into } => {
+                self.pass(
+                    at,
+                    results.iter().map(|&reg| reg.into()).zip(into.iter().copied()),
+                    caller,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn compute(&mut self, at: &Moment, uop: &Uop, values: Operands) {
+        let registers = self.registers(at);
+        let sources = uop.src.iter().filter_map(|source| source.reg());
+        let tainted = sources.fold(0, |all, reg| all | registers.tainted(reg)) & at.lanes.0;
+        uop.dst.iter().for_each(|&reg| registers.clear(reg, at.lanes.0 & !tainted));
+        if tainted != 0 {
+            self.compute_tainted(at, uop, values, tainted);
+        }
+    }
+
+    fn compute_tainted(&mut self, at: &Moment, uop: &Uop, values: Operands, lanes: u64) {
+        let (signature, result) = (uop.signature().ok(), uop.op.result_width(uop.ty));
+        let width = |index: usize| signature.as_ref().and_then(|it| *it.src.get(index)?);
+        for lane in LaneMask(lanes).lanes() {
+            let source = |(index, &source)| {
+                let mask = width(index).map_or(u64::MAX, |width| width.mask());
+                self.source(at, source, lane).map(|bits| bits & mask)
+            };
+            let taints: SmallVec<[Taint; 4]> = uop.src.iter().enumerate().map(source).collect();
+            let taint = taint::pass_on(uop, &taints, |index| values(index, lane));
+            self.registers(at).set(uop.dst[0], lane, taint.map(|bits| bits & result.mask()));
+        }
+    }
+
+    /// The lanes begin what has an effect. Its results, if any, come later.
+    fn begin(&mut self, at: &Moment, uop: &Uop, values: Operands, findings: &mut Findings) {
+        match uop.op {
+            Op::Warp(WarpOp::Sync) => {}
+            Op::Warp(op) => {
+                let tainted = self.tainted(at, &uop.src[..1]);
+                for lane in LaneMask(tainted).lanes() {
+                    self.waiting(at).taints[lane] = self.source(at, uop.src[0], lane);
+                }
+                let waiting = self.waiting(at);
+                waiting.tainted = waiting.tainted & !at.lanes.0 | tainted;
+                if op == WarpOp::Shuffle {
+                    at.lanes.lanes().for_each(|lane| waiting.requests[lane] = values(1, lane));
+                }
+            }
+            Op::Barrier(_) => self.consume(at, &uop.src, Usage::Branch, findings),
+            Op::Call => self.consume(at, &uop.src[..1], Usage::Branch, findings),
+            Op::Service(service) => {
+                let steering = match service {
+                    Service::Matrix(_) => &[],
+                    Service::Wide(..) | Service::Transfer(TransferOp::Send(..)) => &uop.src[..1],
+                    Service::Image(op) if op.writes() => &uop.src[..1],
+                    _ => &uop.src[..],
+                };
+                self.consume(at, steering, Usage::Address, findings);
+                if service == Service::Runtime(RuntimeOp::Allocate) {
+                    let waiting = self.waiting(at);
+                    at.lanes.lanes().for_each(|lane| waiting.requests[lane] = values(0, lane));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn receive(&mut self, at: &Moment, uop: &Uop, results: Operands) {
+        let Warp { frames, waiting, .. } = warp_of(&mut self.blocks, at);
+        let registers = &mut frames[at.frame as usize];
+        uop.dst.iter().for_each(|&reg| registers.clear(reg, at.lanes.0));
+        let (Some(waiting), Some(&result)) = (waiting, uop.dst.first()) else { return };
+        match uop.op {
+            Op::Warp(op) if waiting.tainted != 0 => {
+                for lane in at.lanes.lanes() {
+                    registers.set(result, lane, waiting.result(op, at.lanes, lane));
+                }
+            }
+            Op::Service(Service::Runtime(RuntimeOp::Allocate)) => {
+                let mut heap = Port { words: &mut self.global, lane: None };
+                for lane in at.lanes.filter(|lane| results(0, lane) != 0).lanes() {
+                    heap.fill(results(0, lane), waiting.requests[lane] as u32, Taint::UNWRITTEN);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, at: &Moment, call: &Call) {
+        let (function, is_blank) =
+            (&self.module.functions[call.function], !self.module.target.starts_at_zero);
+        let mut registers = Registers::new(call.registers, is_blank);
+        let own = (function.registers.len()..call.registers).map(|index| Reg(index as u32));
+        function.param_registers().chain(own).for_each(|reg| registers.clear(reg, u64::MAX));
+
+        let warps = &mut self.blocks.running(at.block).warps;
+        if call.arguments.is_none() {
+            let local = if is_blank { Words::all_blank() } else { Words::default() };
+            warps.push(Warp { local, ..Warp::default() });
+        }
+        let Warp { frames, local, .. } = &mut warps[at.warp as usize];
+        frames.resize_with(frames.len().max(call.frame as usize + 1), Registers::default);
+        frames[call.frame as usize] = registers;
+        let Some(arguments) = call.arguments else { return };
+        for lane in at.lanes.lanes().filter(|_| is_blank) {
+            let mut stack = Port { words: local, lane: Some(lane) };
+            stack.fill(call.stack.start.into(), call.stack.len() as u32, Taint::UNWRITTEN);
+        }
+        self.pass(at, arguments.iter().copied().zip(function.param_registers()), call.frame);
+    }
+
+    /// Copies operands into registers of another frame.
+    fn pass(&mut self, at: &Moment, copies: impl Iterator<Item = (Operand, Reg)>, frame: u32) {
+        let mut to = *at;
+        to.frame = frame;
+        for (source, reg) in copies {
+            self.registers(&to).clear(reg, at.lanes.0);
+            for lane in LaneMask(self.tainted(at, &[source])).lanes() {
+                let taint = self.source(at, source, lane);
+                self.registers(&to).set(reg, lane, taint);
+            }
+        }
+    }
+
+    /// The lanes use some operands in a way that must not depend on a taint.
+    #[inline]
+    fn consume(&mut self, at: &Moment, sources: &[Operand], usage: Usage, findings: &mut Findings) {
+        for lane in LaneMask(self.tainted(at, sources)).lanes() {
+            for &source in sources {
+                let taint = self.source(at, source, lane);
+                self.blame.report(taint, usage, at, lane, findings);
+            }
+        }
+    }
+
+    /// The lanes in which any of some operands is tainted.
+    #[inline]
+    fn tainted(&mut self, at: &Moment, sources: &[Operand]) -> u64 {
+        let registers = self.registers(at);
+        let sources = sources.iter().filter_map(|source| source.reg());
+        sources.fold(0, |all, reg| all | registers.tainted(reg)) & at.lanes.0
+    }
+
+    fn source(&mut self, at: &Moment, source: Operand, lane: usize) -> Taint {
+        let taint = source.reg().map_or(Taint::CLEAN, |reg| self.registers(at).get(reg, lane));
+        self.blame.read(taint, at, lane, None)
+    }
+
+    #[inline]
+    fn registers(&mut self, at: &Moment) -> &mut Registers {
+        &mut warp_of(&mut self.blocks, at).frames[at.frame as usize]
+    }
+
+    fn waiting(&mut self, at: &Moment) -> &mut Waiting {
+        warp_of(&mut self.blocks, at).waiting.get_or_insert_default()
+    }
+}
+
+impl Waiting {
+    /// The taint of what an exchange among some lanes gives to one.
+    fn result(&self, op: WarpOp, lanes: LaneMask, lane: usize) -> Taint {
+        let of = |lane: usize| {
+            if LaneMask(self.tainted).contains(lane) { self.taints[lane] } else { Taint::CLEAN }
+        };
+        let any = || lanes.lanes().fold(Taint::CLEAN, |all, lane| all.or(of(lane))).spoil();
+        match op {
+            WarpOp::Shuffle => of(self.requests[lane] as usize),
+            WarpOp::Ballot => any().map(|_| self.tainted & lanes.0),
+            _ => any(),
+        }
+    }
+}

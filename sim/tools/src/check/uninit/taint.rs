@@ -1,0 +1,137 @@
+//! The bits of a value that nothing wrote, and how operations pass them on.
+
+use warpstep_uop::{Flags, Op, Uop};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Taint {
+    pub bits: u64,
+    pub origin: Origin,
+}
+
+/// The read at which unwritten bits entered, and whether anything has been computed from them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Origin(u32);
+
+impl Origin {
+    /// Nothing has read them yet.
+    pub const UNREAD: Self = Self(0);
+
+    pub fn at(entry: usize) -> Self {
+        Self((entry as u32 + 1) << 1)
+    }
+
+    pub fn entry(self) -> Option<usize> {
+        (self.0 as usize >> 1).checked_sub(1)
+    }
+
+    pub fn is_computed(self) -> bool {
+        self.0 & 1 != 0
+    }
+}
+
+impl Taint {
+    pub const CLEAN: Self = Self { bits: 0, origin: Origin::UNREAD };
+    pub const UNWRITTEN: Self = Self { bits: u64::MAX, origin: Origin::UNREAD };
+
+    pub fn is_clean(self) -> bool {
+        self.bits == 0
+    }
+
+    /// The same bits, moved about.
+    pub fn map(self, change: impl FnOnce(u64) -> u64) -> Self {
+        Self { bits: change(self.bits), ..self }
+    }
+
+    /// The bits of both. If either has been computed on, that is the origin to remember.
+    pub fn or(self, other: Self) -> Self {
+        let is_other = self.is_clean() || !other.is_clean() && other.origin.is_computed();
+        Self {
+            bits: self.bits | other.bits,
+            origin: if is_other { other.origin } else { self.origin },
+        }
+    }
+
+    /// The taint of a result that every bit may have a part in.
+    pub fn spoil(self) -> Self {
+        self.computed().map(|bits| if bits == 0 { 0 } else { u64::MAX })
+    }
+
+    fn computed(self) -> Self {
+        Self { origin: Origin(self.origin.0 | 1), ..self }
+    }
+}
+
+/// The taint of a pure micro-op's result, from those of its sources and their values. Bits above
+/// the result's width may be set.
+pub fn pass_on(uop: &Uop, taints: &[Taint], value: impl Fn(usize) -> u64) -> Taint {
+    let any = taints.iter().fold(Taint::CLEAN, |all, &taint| all.or(taint));
+    let clean_from = |index: usize| taints[index..].iter().all(|taint| taint.is_clean());
+    let (width, is_integer) = (uop.ty.width().bits(), !uop.ty.is_float());
+    let saturates = uop.flags.contains(Flags::SATURATE);
+    let extend = |bits: u64, width: u32, is_signed: bool| {
+        let unused = 64 - width.clamp(1, 64);
+        if is_signed {
+            ((bits << unused) as i64 >> unused) as u64
+        } else {
+            bits << unused >> unused
+        }
+    };
+    let count = |index: usize| value(index).min(64) as u32;
+    let pair = || taints[0].or(taints[1].map(|bits| bits << 32));
+    let field = |length: u32| !u64::MAX.unbounded_shl(length);
+    let is_known_zero = |index: usize| taints[index].is_clean() && value(index) == 0;
+    match uop.op {
+        Op::Mov => taints[0],
+        Op::Select if taints[0].is_clean() => taints[if value(0) != 0 { 1 } else { 2 }],
+        Op::Select if clean_from(1) && value(1) == value(2) => Taint::CLEAN,
+        Op::Pack => taints[0].or(taints[1].map(|bits| bits << (width / 2))),
+        Op::Convert { from } if is_integer && from.is_integer() && !saturates => {
+            taints[0].map(|bits| extend(bits, from.width().bits(), from.is_signed()))
+        }
+        Op::And | Op::Or => {
+            let flip = if uop.op == Op::Or { u64::MAX } else { 0 };
+            mask(taints[0], value(0) ^ flip, taints[1], value(1) ^ flip)
+        }
+        Op::Xor | Op::Not => any.computed(),
+        Op::Shl if clean_from(1) => taints[0].map(|bits| bits.unbounded_shl(count(1))),
+        Op::Shr if clean_from(1) && uop.ty.is_signed() => {
+            taints[0].map(|bits| (extend(bits, width, true) as i64 >> count(1).min(63)) as u64)
+        }
+        Op::Shr if clean_from(1) => taints[0].map(|bits| bits.unbounded_shr(count(1))),
+        Op::FunnelLeft if clean_from(2) => pair().map(|bits| bits << count(2).min(32) >> 32),
+        Op::FunnelRight if clean_from(2) => pair().map(|bits| bits >> count(2).min(32)),
+        Op::BitExtract if clean_from(1) => taints[0].map(|bits| {
+            extend(bits.unbounded_shr(count(1)) & field(count(2)), count(2), uop.ty.is_signed())
+        }),
+        Op::BitInsert if clean_from(2) => {
+            let hole = field(count(3)).unbounded_shl(count(2));
+            let inserted = taints[0].map(|bits| bits.unbounded_shl(count(2)) & hole);
+            inserted.or(taints[1].map(|bits| bits & !hole))
+        }
+        Op::BytePermute if clean_from(2) => pair().map(|bits| {
+            let pick = |byte: u64| bits >> (8 * (value(2) >> (4 * byte) & 7)) & 0xff;
+            (0..4).fold(0, |all, byte| all | pick(byte) << (8 * byte))
+        }),
+        Op::Mul | Op::MulWide | Op::MulAdd
+            if is_integer && (is_known_zero(0) || is_known_zero(1)) =>
+        {
+            taints.get(2).map_or(Taint::CLEAN, |addend| addend.computed())
+        }
+        // A carry only goes up.
+        Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Neg if is_integer && !saturates => {
+            any.computed().map(|bits| bits | bits.wrapping_neg())
+        }
+        _ => any.spoil(),
+    }
+}
+
+/// `a & b`. Keeping or clearing whole bytes is how compilers pack and unpack, and counts as a copy.
+fn mask(a: Taint, a_value: u64, b: Taint, b_value: u64) -> Taint {
+    let through = |taint: Taint, other: Taint, by: u64| {
+        let passed = taint.map(|bits| bits & (by | other.bits));
+        let bytes = passed.bits.to_le_bytes().into_iter().zip((by & !other.bits).to_le_bytes());
+        let is_copy = bytes.into_iter().all(|(bits, by)| bits == 0 || by == 0xff);
+        if is_copy { passed } else { passed.computed() }
+    };
+    through(a, b, b_value).or(through(b, a, a_value))
+}

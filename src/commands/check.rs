@@ -1,7 +1,5 @@
 //! `warpstep check`.
 
-use std::io::Write;
-
 use crate::failure::{Result, Status};
 use crate::options::{EngineArgs, LaunchArgs};
 use crate::terminal::Output;
@@ -16,8 +14,8 @@ pub struct Args {
 }
 
 pub fn execute(args: Args, out: &mut Output) -> Result {
-    let mut job = warpstep_launch::Job::prepare(args.launch.spec()?)?;
-    let checked = warpstep_tools::check::check(&mut job, &args.engine.options())?;
+    let mut job = args.launch.prepare()?;
+    let checked = warpstep_tools::check::check(&mut job, &args.engine.options(1, None))?;
     let line = |at: warpstep_engine::Location| {
         job.module.source.place(job.module.functions[at.function].insts[at.inst].span)
     };

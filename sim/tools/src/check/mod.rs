@@ -34,7 +34,7 @@ pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
         unwritten: uninit::Unwritten::new(&job.module, unwritten.collect()),
         findings: Findings::default(),
     };
-    let Job { module, launch, memory, .. } = job;
+    let (module, launch, memory) = (&job.module, &job.launch, &mut job.memory);
     let outcome = warpstep_engine::run_probed(module, launch, memory, options, &mut checkers);
     let findings = checkers.findings.into_vec();
     Ok(Checked { outcome: outcome.map_err(|error| job.refusal(&error))?, findings })

@@ -121,7 +121,7 @@ impl Caller<'_, '_> {
 
     /// The lanes are shown as reading the chunks in turn.
     fn show_fetch(&mut self, fetch: Fetch, timing: Timing) {
-        if self.context.records {
+        if self.context.records || self.errand.is_some() {
             for (index, address) in fetch.blocks().flatten().enumerate() {
                 self.lane = index % LANES;
                 self.record(AccessKind::Load, chunk_at(address), timing);

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 use warpstep_uop::{PEER_SHIFT, Reg, Space, Uop};
 
-use super::site::Site;
+use super::site::{Index, Site};
 use super::{Flow, Lanes, Step};
 use crate::memory::map::{Area, Extents, Request, Windows};
 use crate::probe::{Act, Moment, Touch};
-use crate::rows::{Condition, LANES, Place};
+use crate::rows::{Condition, LANES, Place, Registers, Row, row};
 use crate::simd::{Handler, Kernel, Level, Portable};
 use crate::{LaneMask, Location, MAX_LANES, Timing};
 
@@ -53,6 +53,33 @@ impl Wire<'_> {
             (space, _) => ((space, self.running.block), found.offset),
         }
     }
+
+    /// Locates the addresses of some lanes. Gives the memory of the first, and those that share it.
+    #[inline(always)]
+    fn gather(
+        &mut self,
+        space: Space,
+        addresses: &Row<u64>,
+        first: usize,
+        lanes: LaneMask,
+    ) -> ((Space, u64), u64) {
+        let (base, anchor) = (first / LANES * LANES, addresses[first % LANES]);
+        let (memory, offset) = self.locate(space, anchor);
+        // No memory begins or ends within the stretch that a peer's shared memory takes.
+        let spread = addresses.iter().fold(0, |all, address| all | address ^ anchor);
+        if spread >> PEER_SHIFT == 0 || space == Space::Global {
+            let offsets = row(|lane| addresses[lane].wrapping_sub(anchor).wrapping_add(offset));
+            self.addresses[base..base + LANES].copy_from_slice(&offsets);
+            return (memory, lanes.0);
+        }
+        let mut group = 0;
+        for lane in lanes.lanes() {
+            let (own, offset) = self.locate(space, addresses[lane % LANES]);
+            self.addresses[lane] = offset;
+            group |= u64::from(own == memory) << lane;
+        }
+        (memory, group)
+    }
 }
 
 /// The step's `extra` is an index of [`Wire::probed`].
@@ -89,16 +116,10 @@ impl Kernel for Tell {
 /// Lanes with generic addresses may each be in another memory, and are told of in groups.
 fn tell_access(lanes: &mut Lanes, at: Moment, uop: &Uop, site: u32) {
     let site = lanes.context.sites[site as usize];
-    let mut rest = at.lanes;
+    let (addresses, mut rest) = (addresses(&site, &lanes.registers), at.lanes);
     while let Some(first) = rest.lanes().next() {
         let Some(wire) = &mut lanes.context.wire else { return };
-        let address = |lane: usize| site.address(&lanes.registers, lane % LANES);
-        let (memory, mut group) = (wire.locate(site.space, address(first)).0, 0);
-        for lane in rest.lanes() {
-            let (own, offset) = wire.locate(site.space, address(lane));
-            wire.addresses[lane] = offset;
-            group |= u64::from(own == memory) << lane;
-        }
+        let (memory, group) = wire.gather(site.space, &addresses, first, rest);
         rest.0 &= !group;
 
         let lanes = &*lanes;
@@ -114,6 +135,19 @@ fn tell_access(lanes: &mut Lanes, at: Moment, uop: &Uop, site: u32) {
             changes_nothing: &|lane| changes_nothing(lanes, &site, lane % LANES),
         };
         (wire.tell)(&Moment { lanes: LaneMask(group), ..at }, &Act::Touch(&touch));
+    }
+}
+
+/// Each lane's, active or not.
+#[inline(always)]
+fn addresses(site: &Site, registers: &Registers) -> Row<u64> {
+    let address = site.address;
+    if address.index == Index::Wide {
+        let index = registers.read::<u64>(site.index);
+        row(|lane| address.at(index[lane]))
+    } else {
+        let index = registers.read::<u32>(site.index);
+        row(|lane| address.at(index[lane].into()))
     }
 }
 

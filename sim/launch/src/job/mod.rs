@@ -58,6 +58,14 @@ impl Job {
         Ok(Self { module, launch, memory, buffers, spec })
     }
 
+    /// Gives all memory its first contents again.
+    pub fn reset(&mut self) -> Result<(), Error> {
+        self.memory = Memory::new(self.module.target.address_width);
+        lay_out(&self.module, self.launch.function, &self.spec.parts, &mut self.memory)
+            .map_err(|error| self.spec.error(error))?;
+        Ok(())
+    }
+
     /// Runs the launch at full speed.
     pub fn run(&mut self, options: &Options) -> Result<Run, Error> {
         let start = Instant::now();

@@ -6,11 +6,14 @@ mod resident;
 mod sparse;
 mod uninit;
 
+use std::ops::Range;
+
 use finding::Findings;
 pub use finding::{Cause, Finding, Hazard, Party, Place, Usage};
+use race::Inputs;
 use warpstep_engine::probe::{Act, Moment, Probe};
 use warpstep_engine::{Options, Outcome};
-use warpstep_launch::{Error, Job};
+use warpstep_launch::{Buffer, Error, Job};
 
 /// A run with every checker on.
 #[derive(Clone, Debug)]
@@ -25,19 +28,38 @@ pub struct Checked {
 /// # Errors
 /// When the launch cannot start.
 pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
-    let unwritten = job.buffers().iter().filter(|buffer| buffer.is_unwritten).map(|buffer| {
-        let start = job.memory.address(buffer.id);
-        start..start + buffer.layout.bytes()
-    });
+    let inputs = Inputs::new(job.buffers().iter().map(|buffer| addresses(job, buffer)));
+    match attempt(job, options, inputs)? {
+        (checked, None) => Ok(checked),
+        (_, Some(inputs)) => {
+            job.reset()?;
+            Ok(attempt(job, options, inputs)?.0)
+        }
+    }
+}
+
+fn addresses(job: &Job, buffer: &Buffer) -> Range<u64> {
+    let start = job.memory.address(buffer.id);
+    start..start + buffer.layout.bytes()
+}
+
+/// Also gives the true inputs, if a buffer was mistaken for one.
+fn attempt(
+    job: &mut Job,
+    options: &Options,
+    inputs: Inputs,
+) -> Result<(Checked, Option<Inputs>), Error> {
+    let unwritten = job.buffers().iter().filter(|it| it.is_unwritten).map(|it| addresses(job, it));
     let mut checkers = Checkers {
-        races: race::Races::new(&job.module, &job.launch),
+        races: race::Races::new(&job.module, &job.launch, inputs),
         unwritten: uninit::Unwritten::new(&job.module, unwritten.collect()),
         findings: Findings::default(),
     };
     let (module, launch, memory) = (&job.module, &job.launch, &mut job.memory);
     let outcome = warpstep_engine::run_probed(module, launch, memory, options, &mut checkers);
     let findings = checkers.findings.into_vec();
-    Ok(Checked { outcome: outcome.map_err(|error| job.refusal(&error))?, findings })
+    let checked = Checked { outcome: outcome.map_err(|error| job.refusal(&error))?, findings };
+    Ok((checked, checkers.races.inputs.correction()))
 }
 
 struct Checkers<'a> {

@@ -1,64 +1,150 @@
-//! Shadow memory: a value for each word, stored only near the words that are used.
+//! Shadow memory: a value for each word, stored only for the words that are used.
 
 use rustc_hash::FxHashMap;
 
-/// The words that are stored together. Few, so that scattered accesses cost little.
-pub const CHUNK_WORDS: usize = 16;
-const PAGE_CHUNKS: usize = 256;
+pub const PAGE_WORDS: usize = 1024;
 
-type Page<C> = Box<[Option<Box<C>>; PAGE_CHUNKS]>;
-
-/// A `C` for each chunk of words.
-pub struct Sparse<C> {
-    pages: Vec<Page<C>>,
+/// A `P` for each page that is used.
+pub struct Pages<P> {
+    pages: Vec<P>,
     directory: FxHashMap<u64, usize>,
     /// The number and position of the page that was used last.
     latest: (u64, usize),
 }
 
-impl<C> Default for Sparse<C> {
+impl<P> Default for Pages<P> {
     fn default() -> Self {
         Self { pages: Vec::new(), directory: FxHashMap::default(), latest: (u64::MAX, 0) }
     }
 }
 
-impl<C> Sparse<C> {
+impl<P> Pages<P> {
     pub fn is_empty(&self) -> bool {
         self.pages.is_empty()
     }
 
-    /// The chunk that has a word, if it is stored.
+    /// The page that has a word, if it is stored.
     #[inline]
-    pub fn get(&mut self, word: u64) -> Option<&mut C> {
-        let (page, chunk) = split(word);
+    pub fn get(&mut self, word: u64) -> Option<&mut P> {
+        let page = word / PAGE_WORDS as u64;
         if self.latest.0 != page {
             self.latest = (page, *self.directory.get(&page)?);
         }
-        self.pages[self.latest.1][chunk].as_deref_mut()
+        Some(&mut self.pages[self.latest.1])
     }
 
     #[inline]
-    pub fn get_or_insert(&mut self, word: u64, new: impl FnOnce() -> C) -> &mut C {
-        let (page, chunk) = split(word);
+    pub fn get_or_insert(&mut self, word: u64, new: impl FnOnce() -> P) -> &mut P {
+        let page = word / PAGE_WORDS as u64;
         if self.latest.0 != page {
-            self.turn_to(page);
+            self.turn_to(page, new);
         }
-        self.pages[self.latest.1][chunk].get_or_insert_with(|| Box::new(new()))
+        &mut self.pages[self.latest.1]
     }
 
-    fn turn_to(&mut self, page: u64) {
+    #[inline(never)]
+    fn turn_to(&mut self, page: u64, new: impl FnOnce() -> P) {
         let position = *self.directory.entry(page).or_insert(self.pages.len());
         if position == self.pages.len() {
-            self.pages.push(Box::new([const { None }; PAGE_CHUNKS]));
+            self.pages.push(new());
         }
         self.latest = (page, position);
     }
 }
 
-#[inline]
-fn split(word: u64) -> (u64, usize) {
-    let chunk = word / CHUNK_WORDS as u64;
-    (chunk / PAGE_CHUNKS as u64, chunk as usize % PAGE_CHUNKS)
+/// A `T` for some words of one page. The others take next to no room, however they are scattered.
+pub struct Slots<T> {
+    /// In the order of their first use.
+    values: Vec<T>,
+    index: Index,
+}
+
+/// The position of each word's value.
+enum Index {
+    /// Sorted pairs of a word and a position.
+    Few(Vec<(u16, u16)>),
+    /// With `u16::MAX` for a word that has none.
+    Many(Box<[u16; PAGE_WORDS]>),
+}
+
+/// From this many words on, a whole table costs less than 16 bytes for each.
+const MANY: usize = PAGE_WORDS / 6;
+
+impl<T> Default for Slots<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), index: Index::Few(Vec::new()) }
+    }
+}
+
+impl<T: Default> Slots<T> {
+    /// For a page that is expected to fill.
+    pub fn dense() -> Self {
+        let index = Index::Many(Box::new([u16::MAX; PAGE_WORDS]));
+        Self { values: Vec::with_capacity(PAGE_WORDS / 4), index }
+    }
+
+    #[inline]
+    pub fn get(&mut self, word: u64) -> Option<&mut T> {
+        self.values.get_mut(self.index.position(word))
+    }
+
+    #[inline]
+    pub fn get_or_default(&mut self, word: u64) -> &mut T {
+        let (position, len) = (self.index.position(word), self.values.len());
+        if position >= len {
+            self.push(word);
+        }
+        &mut self.values[position.min(len)]
+    }
+
+    fn push(&mut self, word: u64) {
+        let len = self.values.len();
+        if len == self.values.capacity() {
+            // Doubling would waste too much.
+            self.values.reserve_exact((len / 3 + 1).min(PAGE_WORDS - len));
+        }
+        self.values.push(T::default());
+        self.index.insert(word, len as u16);
+    }
+}
+
+impl Index {
+    /// Beyond any value, for a word that has none.
+    #[inline]
+    fn position(&self, word: u64) -> usize {
+        let word = word as usize % PAGE_WORDS;
+        match self {
+            Self::Many(table) => table[word].into(),
+            Self::Few(pairs) => {
+                search(pairs, word as u16).map_or(usize::MAX, |at| pairs[at].1.into())
+            }
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, word: u64, position: u16) {
+        let word = (word as usize % PAGE_WORDS) as u16;
+        match self {
+            Self::Many(table) => table[usize::from(word)] = position,
+            Self::Few(pairs) => {
+                let (Ok(at) | Err(at)) = search(pairs, word);
+                pairs.insert(at, (word, position));
+                if pairs.len() == MANY {
+                    let mut table = Box::new([u16::MAX; PAGE_WORDS]);
+                    pairs.iter().for_each(|&(word, position)| table[usize::from(word)] = position);
+                    *self = Self::Many(table);
+                }
+            }
+        }
+    }
+}
+
+/// A binary search, with a short cut for words that come in rising order.
+fn search(pairs: &[(u16, u16)], word: u16) -> Result<usize, usize> {
+    match pairs.last() {
+        Some(last) if last.0 >= word => pairs.binary_search_by_key(&word, |pair| pair.0),
+        _ => Err(pairs.len()),
+    }
 }
 
 /// Each word that some bytes lie in, with a mask of its bytes that are among them.
@@ -70,4 +156,21 @@ pub fn words(address: u64, size: u32) -> impl Iterator<Item = (u64, u32)> {
         let to = (skipped + size - 4 * index).min(4);
         (first + u64::from(index), (u32::MAX << (8 * from)) & (u32::MAX >> (32 - 8 * to)))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_keep_each_word_apart_in_little_room() {
+        let mut slots = Slots::default();
+        let scattered = |index: usize| (index * 389 % PAGE_WORDS) as u64;
+        for index in 0..PAGE_WORDS {
+            assert_eq!(slots.get(scattered(index)), None);
+            *slots.get_or_default(scattered(index)) = index;
+            assert!((0..=index).all(|it| *slots.get_or_default(scattered(it)) == it));
+            assert!(3 * slots.values.capacity() <= 4 * (index + 1));
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! The earlier accesses to each word that a later one could still race with.
 
 use super::stamp::{Classes, Stamp};
-use crate::check::sparse::{CHUNK_WORDS, Sparse};
+use crate::check::sparse::{Pages, Slots};
 
 /// The most stamps that a word has beyond its own two, unless one more is of a new class.
 const CROWD: usize = 32;
@@ -11,13 +11,14 @@ const CROWD_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub struct History {
-    chunks: Sparse<Chunk>,
+    pages: Pages<Page>,
     crowds: Crowds,
+    /// Whether to favour speed over room.
+    is_small: bool,
 }
 
-#[derive(Default)]
-struct Chunk {
-    cells: [Cell; CHUNK_WORDS],
+struct Page {
+    cells: Slots<Cell>,
     is_written: bool,
 }
 
@@ -49,24 +50,48 @@ pub struct Word<'a> {
 }
 
 impl History {
-    #[inline]
+    /// For a memory of few pages.
+    pub fn small() -> Self {
+        Self { is_small: true, ..Self::default() }
+    }
+
+    #[inline(always)]
     pub fn word(&mut self, word: u64, writes: bool) -> Word<'_> {
-        let chunk = self.chunks.get_or_insert(word, Chunk::default);
-        chunk.is_written |= writes;
-        let cell = &mut chunk.cells[word as usize % CHUNK_WORDS];
-        Word { cell, crowds: &mut self.crowds, is_written: chunk.is_written }
+        let cells = || if self.is_small { Slots::dense() } else { Slots::default() };
+        let page = self.pages.get_or_insert(word, || Page { cells: cells(), is_written: false });
+        page.is_written |= writes;
+        let cell = page.cells.get_or_default(word);
+        Word { cell, crowds: &mut self.crowds, is_written: page.is_written }
+    }
+
+    /// `None` if nothing is known of it.
+    pub fn existing(&mut self, word: u64) -> Option<Word<'_>> {
+        let Page { cells, is_written } = self.pages.get(word)?;
+        Some(Word { cell: cells.get(word)?, crowds: &mut self.crowds, is_written: *is_written })
     }
 }
 
 impl Word<'_> {
     /// Its stamps of some classes that have any of some bytes.
-    #[inline]
     pub fn stamps(&self, classes: Classes, bytes: u32) -> impl Iterator<Item = &Stamp> {
+        let all = self.cell.stamps.iter().chain(self.crowd_with(classes));
+        all.filter(move |it| it.is_among(classes, bytes))
+    }
+
+    /// Whether any of those passes a test. This is much quicker than going through them.
+    #[inline(always)]
+    pub fn any(&self, classes: Classes, bytes: u32, test: impl Fn(&Stamp) -> bool) -> bool {
+        let [first, latest] = &self.cell.stamps;
+        first.is_among(classes, bytes) && test(first)
+            || latest.is_among(classes, bytes) && test(latest)
+            || self.crowd_with(classes).iter().any(|it| it.is_among(classes, bytes) && test(it))
+    }
+
+    /// Its crowd, unless that has none of these classes.
+    #[inline(always)]
+    fn crowd_with(&self, classes: Classes) -> &[Stamp] {
         let crowd = self.crowds.all.get((self.cell.crowd as usize).wrapping_sub(1));
-        let crowd = crowd.filter(|it| it.classes & classes != 0).map_or(&[][..], |it| &it.stamps);
-        let is_wanted =
-            move |it: &&Stamp| it.site.class() & classes != 0 && it.bytes() & bytes != 0;
-        self.cell.stamps.iter().chain(crowd).filter(is_wanted)
+        crowd.filter(|it| it.classes & classes != 0).map_or(&[], |it| &it.stamps)
     }
 
     pub fn stamps_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
@@ -75,7 +100,7 @@ impl Word<'_> {
     }
 
     /// Records a store, and forgets all else about its bytes.
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, new: Stamp) {
         let bytes = new.bytes();
         self.cell.stamps.iter_mut().for_each(|stamp| stamp.forget(bytes));
@@ -93,28 +118,20 @@ impl Word<'_> {
         }
     }
 
-    /// Records an access beside the others. `precedes` says whether an old one is ordered before
-    /// it. Such a one is forgotten if all that could race with it would race with the new one too.
-    #[inline]
+    /// Records an access beside the others. `precedes` says whether an old one is ordered before it.
+    #[inline(always)]
     pub fn add(&mut self, new: Stamp, precedes: impl Fn(&Stamp) -> bool) {
-        let is_spent = |old: &Stamp| {
-            old.is_empty()
-                || old.site.class() == new.site.class()
-                    && old.site.level() >= new.site.level()
-                    && old.bytes() & !new.bytes() == 0
-                    && precedes(old)
-        };
         let [first, latest] = &mut self.cell.stamps;
         if latest.absorb(&new) {
             return;
         }
         let displaced = std::mem::replace(latest, new);
-        if is_spent(&displaced) {
+        if displaced.is_spent(&new, &precedes) {
             return;
         }
-        if is_spent(first) {
+        if first.is_spent(&new, &precedes) {
             *first = displaced;
-        } else if !self.keep(displaced, is_spent) {
+        } else if !self.keep(displaced, &new, &precedes) {
             // With barriers alone, whatever is ordered after the two that are furthest apart is
             // ordered after the third.
             let [first, latest] = &mut self.cell.stamps;
@@ -127,7 +144,8 @@ impl Word<'_> {
     }
 
     /// Puts a stamp in the crowd, if it can. Input that nothing writes needs none.
-    fn keep(&mut self, stamp: Stamp, is_spent: impl Fn(&Stamp) -> bool) -> bool {
+    #[inline(always)]
+    fn keep(&mut self, stamp: Stamp, new: &Stamp, precedes: &impl Fn(&Stamp) -> bool) -> bool {
         let Crowds { all, bytes } = &mut *self.crowds;
         if self.cell.crowd == 0 {
             if !self.is_written || *bytes >= CROWD_BYTES {
@@ -138,8 +156,8 @@ impl Word<'_> {
             self.cell.crowd = all.len() as u32;
         }
         let crowd = &mut all[self.cell.crowd as usize - 1];
-        if crowd.stamps.last().is_some_and(&is_spent) {
-            crowd.retain(|old| !is_spent(old));
+        if matches!(crowd.stamps.last(), Some(last) if last.is_spent(new, precedes)) {
+            crowd.retain(|old| !old.is_spent(new, precedes));
         }
         let (len, capacity) = (crowd.stamps.len(), crowd.stamps.capacity());
         let is_full = len >= CROWD || len == capacity && *bytes >= CROWD_BYTES;

@@ -25,7 +25,7 @@ impl Judge<'_> {
     /// Checks and records the access of some lanes.
     pub fn visit(&self, mut lanes: u64, history: &mut History, findings: &mut Findings) {
         let (site, addresses) = (self.stamp.site, self.touch.addresses);
-        let (rivals, writes) = (site.rivals(), site.kind() != AccessKind::Load);
+        let (rivals, size) = (site.rivals(), self.touch.size);
         // Neighbours at one address go together, if they cannot race with each other.
         let go_together = rivals & site.class() == 0;
         while lanes != 0 {
@@ -39,23 +39,57 @@ impl Judge<'_> {
                 lanes &= lanes - 1;
                 highest += 1;
             }
-            let run = [lowest as u8, highest as u8];
-            for (word, bytes) in words(addresses[lowest], self.touch.size) {
-                let mut history = history.word(word, writes);
-                let is_doubtful = history.stamps(rivals, bytes).any(|old| !self.all_know(old));
-                let has_twin = is_doubtful && self.examine(&history, (word, bytes), run, findings);
-                let new = self.stamp.touching(bytes, run);
-                if site.is_weak_write() && !has_twin {
-                    history.replace(new);
-                } else {
-                    history.add(new, |old| self.precedes(old, bytes, run[0]));
+            let (run, address) = ([lowest as u8, highest as u8], addresses[lowest]);
+            // Whole words are nearly all, and get code of their own with no masks in it.
+            if (address | u64::from(size)) % 4 == 0 {
+                for word in address / 4..address / 4 + u64::from(size / 4) {
+                    self.visit_word(history, (word, u32::MAX), run, rivals, findings);
+                }
+            } else {
+                for part in words(address, size) {
+                    self.visit_word(history, part, run, rivals, findings);
                 }
             }
         }
     }
 
+    #[inline(always)]
+    fn visit_word(
+        &self,
+        history: &mut History,
+        (word, bytes): (u64, u32),
+        run @ [lowest, highest]: [u8; 2],
+        rivals: Classes,
+        findings: &mut Findings,
+    ) {
+        let mut history = history.word(word, self.touch.kind != AccessKind::Load);
+        let is_doubtful = history.any(
+            rivals,
+            bytes,
+            #[inline(always)]
+            |old| !(self.all_know(old) || lowest == highest && self.is_own(old, bytes, lowest)),
+        );
+        let has_twin = is_doubtful && self.examine(&history, (word, bytes), run, findings);
+        let new = self.stamp.touching(bytes, run);
+        if self.stamp.site.is_weak_write() && !has_twin {
+            history.replace(new);
+        } else {
+            history.add(
+                new,
+                #[inline(always)]
+                |old| self.precedes(old, bytes, lowest),
+            );
+        }
+    }
+
+    /// Whether an old access to some bytes was by this very thread.
+    #[inline(always)]
+    fn is_own(&self, old: &Stamp, bytes: u32, lane: u8) -> bool {
+        old.warp == self.stamp.warp && old.is_only_of(lane, bytes) && !old.site.is_in_flight()
+    }
+
     /// Whether a barrier of the whole block or warp has come between.
-    #[inline]
+    #[inline(always)]
     fn all_know(&self, old: &Stamp) -> bool {
         let floor = if old.warp == self.stamp.warp {
             if self.threads.lockstep {
@@ -70,13 +104,15 @@ impl Judge<'_> {
         old.time < floor && !old.site.is_in_flight()
     }
 
-    #[inline]
+    #[inline(always)]
     fn precedes(&self, old: &Stamp, bytes: u32, lane: u8) -> bool {
-        let may_know = old.warp == self.stamp.warp || !self.block.is_plain;
-        self.all_know(old) || may_know && self.stranger(old, bytes, lane).is_none()
+        self.all_know(old)
+            || self.is_own(old, bytes, lane)
+            || !self.block.is_plain && self.stranger(old, bytes, lane).is_none()
     }
 
     /// A lane of an old access to some bytes that is not ordered before a lane of this one.
+    #[inline(never)]
     fn stranger(&self, old: &Stamp, bytes: u32, lane: u8) -> Option<u8> {
         old.lanes(bytes).flatten().find(|&theirs| !self.knows(old, theirs, lane))
     }

@@ -6,6 +6,7 @@
 //! that is for the [`judge`] to say.
 
 mod history;
+mod inputs;
 mod judge;
 mod knowledge;
 mod order;
@@ -14,6 +15,7 @@ mod threads;
 mod view;
 
 use history::History;
+pub use inputs::Inputs;
 use judge::Judge;
 use order::Ordering;
 use stamp::{Site, Stamp};
@@ -27,6 +29,7 @@ use super::resident::Resident;
 use super::sparse::words;
 
 pub struct Races {
+    pub inputs: Inputs,
     threads: Threads,
     instructions: Instructions,
     ordering: Ordering,
@@ -52,9 +55,10 @@ struct Landing {
 }
 
 impl Races {
-    pub fn new(module: &Module, launch: &Launch) -> Self {
+    pub fn new(module: &Module, launch: &Launch, inputs: Inputs) -> Self {
         let threads = Threads::new(module, launch);
         Self {
+            inputs,
             threads,
             instructions: Instructions::new(module),
             ordering: Ordering::new(threads),
@@ -75,7 +79,7 @@ impl Races {
             Act::Touch(touch) => self.touch(at, touch, findings),
             Act::Start => {
                 self.ordering.start(at.block);
-                self.memories.shared.insert(at.block, History::default());
+                self.memories.shared.insert(at.block, History::small());
             }
             Act::Finish => {
                 self.ordering.finish(at.block);
@@ -144,6 +148,11 @@ impl Races {
     }
 
     fn judge(&mut self, at: &Moment, touch: &Touch, lanes: u64, findings: &mut Findings) {
+        let lanes =
+            if touch.space == Space::Global { self.inputs.sift(touch, lanes) } else { lanes };
+        if lanes == 0 {
+            return;
+        }
         let (instruction, in_flight) =
             (self.instructions.number(at.location), touch.timing == Timing::Issued);
         let site = Site::new(instruction, touch.kind, self.level(touch), in_flight);
@@ -178,8 +187,9 @@ impl Races {
         for Landing { memory, address, size, issued } in self.landings.drain(..) {
             let Some(history) = self.memories.of(memory) else { continue };
             for (word, _) in words(address, size) {
+                let Some(mut word) = history.existing(word) else { continue };
                 let is_due = |it: &&mut Stamp| it.site.is_in_flight() && it.time == issued as u32;
-                for stamp in history.word(word, false).stamps_mut().filter(is_due) {
+                for stamp in word.stamps_mut().filter(is_due) {
                     (stamp.site, stamp.time) = (stamp.site.landed(), now);
                     if let Some((warp, lane)) = courier {
                         *stamp = stamp.touching(stamp.bytes(), [lane; 2]);

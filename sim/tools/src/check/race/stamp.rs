@@ -45,6 +45,30 @@ impl Stamp {
         touched.map(move |byte| [NO_LANE - lowest[byte], highest[byte] - 1])
     }
 
+    /// Whether it is of one of some classes, and has any of some bytes.
+    #[inline(always)]
+    pub fn is_among(&self, classes: Classes, bytes: u32) -> bool {
+        self.site.class() & classes != 0 && u32::from_le_bytes(self.highest) & bytes != 0
+    }
+
+    /// Whether no other lane than this one touched any of these bytes.
+    #[inline(always)]
+    pub fn is_only_of(&self, lane: u8, bytes: u32) -> bool {
+        let bytes = bytes & self.bytes();
+        let alone = self.touching(bytes, [lane; 2]);
+        let differ = |a, b| u32::from_le_bytes(a) ^ u32::from_le_bytes(b);
+        (differ(self.highest, alone.highest) | differ(self.lowest, alone.lowest)) & bytes == 0
+    }
+
+    /// Whether it can be forgotten, since all that could race with it would race with a new one too.
+    #[inline(always)]
+    pub fn is_spent(&self, new: &Self, precedes: &impl Fn(&Self) -> bool) -> bool {
+        self.is_empty()
+            || self.site.is_as_strong_as(new.site)
+                && u32::from_le_bytes(self.highest) & !new.bytes() == 0
+                && precedes(self)
+    }
+
     #[inline]
     pub fn forget(&mut self, bytes: u32) {
         for lanes in [&mut self.highest, &mut self.lowest] {
@@ -55,13 +79,21 @@ impl Stamp {
     /// Takes in the lanes of another, if that is all that they differ in.
     #[inline]
     pub fn absorb(&mut self, other: &Self) -> bool {
-        let is_alike = (self.warp, self.time, self.site) == (other.warp, other.time, other.site);
-        for byte in (0..4).filter(|_| is_alike) {
-            self.highest[byte] = self.highest[byte].max(other.highest[byte]);
-            self.lowest[byte] = self.lowest[byte].max(other.lowest[byte]);
+        if (self.warp, self.time, self.site) != (other.warp, other.time, other.site) {
+            return false;
         }
-        is_alike
+        self.highest = larger_bytes(self.highest, other.highest);
+        self.lowest = larger_bytes(self.lowest, other.lowest);
+        true
     }
+}
+
+/// The larger of each pair of bytes, which are below 128.
+#[inline(always)]
+fn larger_bytes(a: [u8; 4], b: [u8; 4]) -> [u8; 4] {
+    let (a, b) = (u32::from_le_bytes(a), u32::from_le_bytes(b));
+    let takes_a = (((a | 0x8080_8080) - b) >> 7 & 0x0101_0101) * 0xff;
+    (a & takes_a | b & !takes_a).to_le_bytes()
 }
 
 /// An instruction's number in the module, and how it accesses memory.
@@ -129,6 +161,12 @@ impl Site {
             WIDE_LOAD | WIDE_WRITE => Some(LEVELS - 1),
             _ => Some((self.0 & Self::CLUSTER_SCOPE != 0).into()),
         }
+    }
+
+    /// Whether it is of the same class as another, with a scope that is no narrower.
+    #[inline(always)]
+    fn is_as_strong_as(self, other: Self) -> bool {
+        (self.0 ^ other.0) & Self::CLASS | other.0 & !self.0 & Self::CLUSTER_SCOPE == 0
     }
 
     pub fn kind(self) -> AccessKind {

@@ -46,7 +46,23 @@ impl Port<'_> {
             .for_each(|(word, field)| self.words.set(self.index(word), field, taint));
     }
 
+    #[inline]
+    fn clear(&mut self, address: u64, size: u32) {
+        match (address % 4, size) {
+            (0, 4) => self.words.clear(self.index(address / 4)),
+            _ => self.fill(address, size, Taint::CLEAN),
+        }
+    }
+
+    #[inline]
     fn is_clean(&mut self, address: u64, size: u32) -> bool {
+        match (address % 4, size) {
+            (0, 4) => !self.words.is_tainted(self.index(address / 4)),
+            _ => self.are_bytes_clean(address, size),
+        }
+    }
+
+    fn are_bytes_clean(&mut self, address: u64, size: u32) -> bool {
         words(address, size)
             .all(|(word, field)| self.words.get(self.index(word)).bits as u32 & field == 0)
     }
@@ -60,16 +76,14 @@ impl Unwritten<'_> {
         }
         self.consume(at, &uop.src[..1], Usage::Address, findings);
         let mut doubtful = self.tainted(at, &uop.src[1..]);
-        for lane in at.lanes.lanes() {
-            let Some(mut port) = self.port(at, touch, lane).filter(|it| !it.words.is_clean())
-            else {
-                break;
-            };
-            let (address, size) = (touch.addresses[lane], touch.size);
-            if touch.kind == AccessKind::Store {
-                port.fill(address, size, Taint::CLEAN);
-            } else if !port.is_clean(address, size) {
-                doubtful |= 1 << lane;
+        if let Some(mut port) = self.port(at, touch, 0).filter(|it| !it.words.is_clean()) {
+            for lane in at.lanes.lanes() {
+                port.lane = port.lane.and(Some(lane));
+                if touch.kind == AccessKind::Store {
+                    port.clear(touch.addresses[lane], touch.size);
+                } else if !port.is_clean(touch.addresses[lane], touch.size) {
+                    doubtful |= 1 << lane;
+                }
             }
         }
         for lane in LaneMask(doubtful).lanes() {

@@ -6,7 +6,7 @@ use warpstep_engine::{LaneMask, MAX_LANES};
 use warpstep_uop::Reg;
 
 use super::taint::{Origin, Taint};
-use crate::check::sparse::{CHUNK_WORDS, Sparse};
+use crate::check::sparse::{PAGE_WORDS, Pages, Slots};
 
 /// The registers of one call.
 #[derive(Default)]
@@ -54,14 +54,34 @@ impl Registers {
 /// One memory, word by word.
 #[derive(Default)]
 pub struct Words {
-    chunks: Sparse<[(u32, Origin); CHUNK_WORDS]>,
+    pages: Pages<Page>,
     /// The words that are unwritten to begin with.
     blank: Vec<Range<u64>>,
 }
 
+struct Page {
+    /// A bit for each word that has any taint. Mostly these are all that is looked at.
+    tainted: [u64; PAGE_WORDS / 64],
+    /// How it is tainted. With no entry, it has never been written.
+    details: Slots<(u32, Origin)>,
+}
+
+impl Page {
+    fn new(is_blank: bool) -> Self {
+        let tainted = [if is_blank { u64::MAX } else { 0 }; PAGE_WORDS / 64];
+        Self { tainted, details: Slots::default() }
+    }
+
+    /// The bits that a word's is among, and its own.
+    #[inline]
+    fn bit(&mut self, word: u64) -> (&mut u64, u64) {
+        (&mut self.tainted[word as usize % PAGE_WORDS / 64], 1 << (word % 64))
+    }
+}
+
 impl Words {
     pub fn new(blank: Vec<Range<u64>>) -> Self {
-        Self { chunks: Sparse::default(), blank }
+        Self { pages: Pages::default(), blank }
     }
 
     pub fn all_blank() -> Self {
@@ -70,31 +90,55 @@ impl Words {
 
     #[inline]
     pub fn is_clean(&self) -> bool {
-        self.blank.is_empty() && self.chunks.is_empty()
+        self.blank.is_empty() && self.pages.is_empty()
+    }
+
+    #[inline]
+    pub fn is_tainted(&mut self, word: u64) -> bool {
+        match self.pages.get(word).map(|page| page.bit(word)) {
+            Some((bits, own)) => *bits & own != 0,
+            None => is_blank(&self.blank, word),
+        }
     }
 
     #[inline]
     pub fn get(&mut self, word: u64) -> Taint {
-        let (bits, origin) = match self.chunks.get(word) {
-            Some(chunk) => chunk[word as usize % CHUNK_WORDS],
-            None => first_state(&self.blank, word),
-        };
+        if !self.is_tainted(word) {
+            return Taint::CLEAN;
+        }
+        let details = self.pages.get(word).and_then(|page| page.details.get(word).copied());
+        let (bits, origin) = details.unwrap_or((u32::MAX, Origin::UNREAD));
         Taint { bits: bits.into(), origin }
     }
 
-    /// Changes the bits of a word that are in `field`.
+    /// Makes a whole word clean.
     #[inline]
-    pub fn set(&mut self, word: u64, field: u32, taint: Taint) {
-        let (old, new) = (self.get(word), taint.map(|bits| bits & u64::from(field)));
-        if old.is_clean() && new.is_clean() {
-            return;
+    pub fn clear(&mut self, word: u64) {
+        if self.is_tainted(word) {
+            let (bits, own) = self.page(word).bit(word);
+            *bits &= !own;
         }
-        let Taint { bits, origin } = new.or(old.map(|bits| bits & u64::from(!field)));
-        let fill = || [first_state(&self.blank, word); CHUNK_WORDS];
-        self.chunks.get_or_insert(word, fill)[word as usize % CHUNK_WORDS] = (bits as u32, origin);
+    }
+
+    /// Changes the bits of a word that are in `field`.
+    pub fn set(&mut self, word: u64, field: u32, taint: Taint) {
+        let kept = self.get(word).map(|bits| bits & u64::from(!field));
+        let new = taint.map(|bits| bits & u64::from(field)).or(kept);
+        if new.is_clean() {
+            return self.clear(word);
+        }
+        let page = self.page(word);
+        *page.details.get_or_default(word) = (new.bits as u32, new.origin);
+        let (bits, own) = page.bit(word);
+        *bits |= own;
+    }
+
+    #[inline]
+    fn page(&mut self, word: u64) -> &mut Page {
+        self.pages.get_or_insert(word, || Page::new(is_blank(&self.blank, word)))
     }
 }
 
-fn first_state(blank: &[Range<u64>], word: u64) -> (u32, Origin) {
-    (if blank.iter().any(|range| range.contains(&word)) { u32::MAX } else { 0 }, Origin::UNREAD)
+fn is_blank(blank: &[Range<u64>], word: u64) -> bool {
+    blank.iter().any(|range| range.contains(&word))
 }

@@ -82,3 +82,47 @@ fn init_writes_launches_that_run() {
     }
     assert!(sandbox.output("init programs/tiles/tiles.ptx").contains("TensorMap(buffer: \"arg1\""));
 }
+
+#[test]
+fn blessing_records_the_text() {
+    let sandbox = Sandbox::new();
+    let right = sandbox.text(LIST).replace(", any_order: true", "");
+    sandbox.write(LIST, right.replace("found  0.50", "lost"));
+    sandbox.run(1, &format!("test {LIST}"));
+    sandbox.run(0, &format!("test {LIST} --bless"));
+    sandbox.run(0, &format!("test {LIST}"));
+    assert_eq!(sandbox.text(LIST).len(), right.len());
+}
+
+const HOPPER: &str = ".version 8.7\n.target sm_90\n.address_size 64\n";
+
+#[test]
+fn directives_bound_a_cluster() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ptx", format!("{HOPPER}.entry k() .explicitcluster .maxclusterrank 2 {{}}"));
+    assert!(sandbox.refusal("run k.ptx").contains("must be launched with a cluster size"));
+    let refusal = sandbox.refusal("run k.ptx --grid 4 --cluster 4");
+    assert!(refusal.contains("allows 2 blocks in a cluster, not 4"), "{refusal}");
+    sandbox.output("run k.ptx --grid 4 --cluster 2");
+    sandbox.write("k.ron", sandbox.output("init k.ptx"));
+    sandbox.output("run k.ron");
+}
+
+#[test]
+fn a_launch_from_the_device_is_listed() {
+    let (sandbox, name) = (Sandbox::new(), "__cudaCDP2LaunchDeviceV2");
+    sandbox
+        .write("k.ptx", format!("{HOPPER}.extern .func {name}(); .entry k() {{ call {name}; }}"));
+    assert!(sandbox.run(0, "verify k.ptx").1.contains("launch from the device is not simulated"));
+}
+
+#[test]
+fn a_watchpoint_sees_a_wide_atomic() {
+    let sandbox = Sandbox::new();
+    let body = ".reg .b64 a; .reg .b128 v; ld.param.u64 a, [x]; mov.b128 v, {a, a};
+        atom.global.exch.b128 v, [a], v; ret;";
+    sandbox.write("k.ptx", format!("{HOPPER}.entry k(.param .u64 x) {{ {body} }}"));
+    sandbox.write("script", "watch x[0]\ncontinue\n");
+    let (shown, _) = sandbox.run(0, "debug k.ptx --arg 'x=Zeros(U64, 2)' --script script");
+    assert!(shown.contains("atom.global.exch.b128"), "{shown}");
+}

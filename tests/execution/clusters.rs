@@ -129,6 +129,11 @@ fn asynchronous_writes_to_another_block_land_at_its_wait() {
             "and.b32 %r0, %t, 1; setp.eq.u32 %p2, %r0, 0; add.u32 %r1, %g, 1;
             @%p2 st.async.shared::cluster.{counted}.v2.u32 [%r7], {{%g, %r1}}, [%r5];"
         ),
+        format!(
+            ".reg .b128 %q; and.b32 %r0, %t, 3; setp.eq.u32 %p2, %r0, 0;
+            add.u32 %r1, %g, 1; mov.b64 %d0, {{%g, %r1}}; add.u64 %d1, %d0, 0x200000002;
+            mov.b128 %q, {{%d0, %d1}}; @%p2 st.async.shared::cluster.{counted}.b128 [%r7], %q, [%r5];"
+        ),
     ] {
         let kernel = |wait| {
             ring(&format!(

@@ -199,3 +199,14 @@ fn misuses_are_faults() {
         assert!(run.stop().message.contains(words), "{}", run.stop().message);
     }
 }
+
+#[test]
+fn a_wait_for_either_kind_of_phase_finds_no_report() {
+    let body = ".shared .b64 bar; .reg .b8 %report; mbarrier.init.layout::v0.shared.b64 [bar], 1;
+        mbarrier.arrive.shared.b64 %d0, [bar]; setp.eq.u32 %p1, %t, 0;
+        mbarrier.try_wait.phase_type::primary.shared.b64 %p0|%p1, %report, [bar], %d0, 9;
+        mbarrier.test_wait.parity.phase_type::conditional.shared.b64 %p2, [bar], 0;
+        cvt.u32.u8 %r0, %report; @%p0 add.u32 %r0, %r0, 1; @%p1 add.u32 %r0, %r0, 2;
+        @%p2 add.u32 %r0, %r0, 4; st.u32 [%mine], %r0;";
+    Kernel::hopper(body.into()).shape(1, 1).run().expect_words(1, |_| 5);
+}

@@ -143,3 +143,13 @@ fn an_allocation_is_checked_like_a_buffer() {
         assert!(run.stop().message.contains(words), "{}", run.stop().message);
     }
 }
+
+#[test]
+fn reserved_shared_memory_is_apart_from_the_kernels_own() {
+    let body = ".shared .u32 own[72]; mov.u32 %r0, own; mad.lo.u32 %r0, %t, 4, %r0;
+        mov.u32 %r1, %reserved_smem_offset_1; mad.lo.u32 %r1, %t, 4, %r1;
+        st.shared.u32 [%r0], 1000; st.shared.u32 [%r1], %t; bar.sync 0;
+        ld.shared.u32 %r2, [%r0]; ld.shared.u32 %r3, [%r1]; add.u32 %r2, %r2, %r3;
+        st.u32 [%mine], %r2;";
+    Kernel::new(body).shape(1, 72).run().expect_words(72, |thread| 1000 + thread);
+}

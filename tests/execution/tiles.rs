@@ -32,6 +32,8 @@ const CASES: &[Case] = &[
     Case { swizzle: 32, ..case(&[20, 40], &[16, 8], &[6, 4]) },
     Case { swizzle: 64, ..case(&[20, 40], &[16, 16], &[6, 28]) },
     Case { swizzle: 128, ..case(&[20, 40], &[16, 32], &[6, 12]) },
+    Case { swizzle: 64, ..case(&[20, 40], &[16, 4], &[6, 12]) },
+    Case { swizzle: 128, ..case(&[20, 40], &[16, 12], &[6, 32]) },
 ];
 
 impl Case {
@@ -50,7 +52,9 @@ impl Case {
             indices = indices.into_iter().flat_map(inner).collect();
         }
         let chunks = (self.swizzle / 16).max(1);
+        let row = self.sides[self.sides.len() - 1] as usize;
         let entry = move |(word, index): (usize, Option<i32>)| {
+            let word = word / row * row.max(self.swizzle / 4) + word % row;
             (word ^ (word / 32 % chunks * 4), index.map(|index| index as usize))
         };
         indices.into_iter().enumerate().map(entry)

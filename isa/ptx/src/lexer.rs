@@ -11,7 +11,7 @@ pub enum Token {
     #[regex(r"[a-zA-Z][a-zA-Z0-9_$]*|[_$%][a-zA-Z0-9_$]+")]
     Identifier,
     /// A directive, type, modifier or selector.
-    #[regex(r"\.[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+)*")]
+    #[regex(r"\.[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+)*|\.sp::[0-9]:[0-9]")]
     Dotted,
     #[regex(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|[0-9]+)U?")]
     Integer,

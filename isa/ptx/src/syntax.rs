@@ -72,6 +72,8 @@ pub struct Tuning {
     pub block_size: Option<[u32; 3]>,
     pub max_threads: Option<u32>,
     pub cluster_size: Option<[u32; 3]>,
+    pub max_cluster_blocks: Option<u32>,
+    pub needs_cluster: bool,
 }
 
 #[derive(Debug)]

@@ -23,6 +23,10 @@ pub struct Function {
     pub block_size: Option<[u32; 3]>,
     /// The only cluster size that it may be launched with.
     pub cluster_size: Option<[u32; 3]>,
+    /// The most blocks that a cluster may have.
+    pub max_cluster_blocks: Option<u32>,
+    /// Whether a launch must say how large its clusters are.
+    pub needs_cluster: bool,
     /// The most threads that a block may have.
     pub max_threads: Option<u32>,
     pub registers: IdVec<Reg, Register>,
@@ -45,6 +49,8 @@ impl Function {
             slot_arguments: Vec::new(),
             block_size: None,
             cluster_size: None,
+            max_cluster_blocks: None,
+            needs_cluster: false,
             max_threads: None,
             registers: IdVec::default(),
             blocks: IdVec::default(),

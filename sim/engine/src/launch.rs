@@ -138,6 +138,19 @@ impl Launch {
         limits::BLOCK_THREADS.check(threads)?;
         self.grid.iter().try_for_each(|&side| limits::GRID_SIDE.check(side.into()))?;
         limits::GRID_BLOCKS.check(self.blocks())?;
+        self.check_cluster(function)?;
+        let required = function.block_size.unwrap_or(block);
+        require(block == required, || {
+            format!("`{name}` requires a block of {required:?}, not {block:?}")
+        })?;
+        let most = function.max_threads.map_or(threads, u64::from);
+        require(threads <= most, || {
+            format!("`{name}` allows {most} threads in a block, not {threads}")
+        })
+    }
+
+    fn check_cluster(&self, function: &Function) -> Result<(), LaunchError> {
+        let name = &function.name;
         let (grid, cluster) = (self.grid, self.cluster_size());
         require((0..3).all(|axis| grid[axis].checked_rem(cluster[axis]) == Some(0)), || {
             format!("a grid of {grid:?} is not made of whole clusters of {cluster:?}")
@@ -147,13 +160,12 @@ impl Launch {
         require(cluster == required, || {
             format!("`{name}` requires a cluster of {required:?}, not {cluster:?}")
         })?;
-        let required = function.block_size.unwrap_or(block);
-        require(block == required, || {
-            format!("`{name}` requires a block of {required:?}, not {block:?}")
+        require(self.cluster.is_some() || !function.needs_cluster, || {
+            format!("`{name}` must be launched with a cluster size")
         })?;
-        let most = function.max_threads.map_or(threads, u64::from);
-        require(threads <= most, || {
-            format!("`{name}` allows {most} threads in a block, not {threads}")
+        let (blocks, most) = (volume(cluster), function.max_cluster_blocks.unwrap_or(u32::MAX));
+        require(blocks <= most.into(), || {
+            format!("`{name}` allows {most} blocks in a cluster, not {blocks}")
         })
     }
 

@@ -104,8 +104,13 @@ pub fn warnings(module: &Module) -> Vec<Diagnostic> {
         for (inst, callee) in function.calls().filter(|&(_, id)| !module.functions[id].is_defined())
         {
             let name = short_name(&module.functions[callee].name);
-            let spans = places.entry(format!("`{name}` is called but not defined")).or_default();
-            spans.insert(function.insts[inst].span);
+            let launches =
+                ["LaunchDevice", "GetParameterBuffer"].iter().any(|it| name.contains(it));
+            let message = match launches && name.trim_start_matches('_').starts_with("cuda") {
+                true => "a launch from the device is not simulated yet".into(),
+                false => format!("`{name}` is called but not defined"),
+            };
+            places.entry(message).or_default().insert(function.insts[inst].span);
         }
     }
     let warning = |(message, spans): (String, BTreeSet<Span>)| {

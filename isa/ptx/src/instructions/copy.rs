@@ -4,7 +4,7 @@ use warpstep_uop::{AtomicOp, Op, Operand, Queue, Service, Space, TransferOp, Typ
 
 use super::atomic::OPERATIONS;
 use super::memory::{COMMON_SPACES, SCOPES, VECTORS};
-use super::{Inst, hint};
+use super::{Inst, hint, pending};
 use crate::lower::{Context, Fit, Outcome, Value, Values, imm, invalid};
 use crate::syntax::{self, OperandKind};
 use crate::types::Ty::{self, *};
@@ -171,9 +171,13 @@ fn tensor(
 
 /// `st.async` and `red.async`.
 pub fn store(cx: &mut Context, inst: &mut Inst, reduces: bool) -> Outcome {
+    if inst.operand_count() == 2 {
+        let what = format!("`{}.async` with no barrier", inst.opcode());
+        return pending::ASYNC_STORE.check(cx, inst, what);
+    }
     let op = reduces.then(|| inst.required(&OPERATIONS[..8])).transpose()?;
     let ty = inst.ty(match op {
-        None => &[B32, U32, S32, F32, B64, U64, S64, F64],
+        None => &[B32, U32, S32, F32, B64, U64, S64, F64, B128],
         Some(AtomicOp::Add) => &[U32, S32, U64, S64],
         Some(op) => reduced_types(op, Space::Shared),
     })?;

@@ -4,8 +4,9 @@ use warpstep_uop::{Op, Order, PhaseOp, Scope, Service, Space, Type, Width};
 
 use super::Inst;
 use super::memory::{COMMON_SPACES, SCOPES};
-use crate::lower::{Context, Outcome, Value, imm};
-use crate::types::Ty::{B64, Pred, U32};
+use crate::lower::{Context, Outcome, Value, imm, invalid};
+use crate::syntax::OperandKind;
+use crate::types::Ty::{B8, B64, Pred, U32};
 
 /// The bits of a state that hold the outstanding arrivals.
 const PENDING: u64 = (1 << 20) - 1;
@@ -41,6 +42,9 @@ pub fn mbarrier(cx: &mut Context, inst: &mut Inst) -> Outcome {
         inst.choice(&SCOPES[..2]).unwrap_or(Scope::Block),
     ));
     let space = inst.choice(&COMMON_SPACES[1..]).unwrap_or(Space::Generic);
+    if op == PhaseOp::Init {
+        inst.flag(".layout::v0");
+    }
     match op {
         PhaseOp::Arrive | PhaseOp::Leave => arrive(cx, inst, service, space),
         PhaseOp::Test => test(cx, inst, service, space),
@@ -70,11 +74,29 @@ fn arrive(cx: &mut Context, inst: &mut Inst, service: Op, space: Space) -> Outco
 /// `try_wait` may wait for a while, and here it never does.
 fn test(cx: &mut Context, inst: &mut Inst, service: Op, space: Space) -> Outcome {
     let by_parity = inst.flag(".parity");
-    let ([p, barrier, phase], patience) = inst.operands_and(inst.operand_count() == 4)?;
-    patience.map(|patience| cx.source(patience, U32)).transpose()?;
-    let (p, barrier) = (cx.destination(p, Pred)?, cx.generic(barrier, space)?);
+    // Nothing that is simulated makes a report, so the two kinds of phase end together.
+    let may_report = inst
+        .choice(&[(".phase_type::primary", true), (".phase_type::conditional", false)])
+        == Some(true);
+    let operands = inst.operands_in(3..=4 + usize::from(may_report))?;
+    let has_report =
+        may_report && operands.len() > 3 && !matches!(operands[1].kind, OperandKind::Address(..));
+    let report = has_report.then(|| cx.destination(&operands[1], B8)).transpose()?;
+    let rest = &operands[1 + usize::from(has_report)..];
+    let (barrier, phase) = (cx.generic(&rest[0], space)?, &rest[1]);
+    match &rest[2..] {
+        [] => {}
+        [patience] => _ = cx.source(patience, U32)?,
+        [.., extra] => return Err(invalid(extra.span, "expected no more operands")),
+    }
+    let (p, is_reported) = cx.destination_pair(&operands[0], Pred)?;
     let phase = cx.source(phase, if by_parity { U32 } else { B64 })?;
     let parity = if by_parity { phase } else { cx.value(Op::Shr, Type::U64, &[phase, imm(63)]) };
     cx.write(p, service, Type::U32, &[barrier, parity]);
+    for (reg, ty) in [(is_reported, Pred), (report, B8)] {
+        if let Some(reg) = reg {
+            cx.write(reg, Op::Mov, ty.lane(), &[imm(0)]);
+        }
+    }
     Ok(())
 }

@@ -114,7 +114,7 @@ const OPCODES: &[(&str, Support)] = &[
     ("mapa", Whole(cluster::mapa)),
     ("match", Whole(warp::matching)),
     ("max", WithHalves(arithmetic::max, |cx, inst| half::extreme(cx, inst, Op::Max))),
-    ("mbarrier", Whole(mbarrier::mbarrier)),
+    ("mbarrier", Except(mbarrier::mbarrier, pending::LATER_BARRIERS, pending::UNCHECKED)),
     ("membar", Whole(synchronise::membar)),
     ("min", WithHalves(arithmetic::min, |cx, inst| half::extreme(cx, inst, Op::Min))),
     ("mma", Except(matrix::mma, pending::LATER_PRODUCTS, pending::MATRIX)),
@@ -220,7 +220,8 @@ pub fn lower(cx: &mut Context, instruction: &Instruction) -> Outcome {
             (if has_halves { halves } else { lower })(cx, &mut inst)
         }
         Except(lower, marks, form) => {
-            match instruction.modifiers.iter().find(|modifier| marks.contains(&modifier.text)) {
+            let is_marked = |text| marks.iter().any(|mark| pending::matches(mark, text));
+            match instruction.modifiers.iter().find(|modifier| is_marked(modifier.text)) {
                 Some(mark) => form.check(cx, &mut inst, format!("`{name}` with `{}`", mark.text)),
                 None => lower(cx, &mut inst),
             }

@@ -7,7 +7,7 @@ use super::Inst;
 use crate::lower::{Context, Outcome, Refusal};
 
 pub struct Form {
-    /// Lists of modifiers, with spaces between. A final `*` stands for any ending.
+    /// Lists of patterns for modifiers, with spaces between.
     modifiers: &'static [&'static str],
     operands: RangeInclusive<usize>,
 }
@@ -16,10 +16,6 @@ impl Form {
     /// Refuses the instruction: as not simulated, unless it is wrong.
     pub fn check(&self, cx: &mut Context, inst: &mut Inst, what: String) -> Outcome {
         let known = self.modifiers.iter().flat_map(|list| list.split(' '));
-        let matches = |pattern: &str, text: &str| match pattern.strip_suffix('*') {
-            Some(start) => text.starts_with(start),
-            None => pattern == text,
-        };
         let known: Vec<_> = known.collect();
         while inst.take(|text| known.iter().find(|pattern| matches(pattern, text))).is_some() {}
         inst.offer(known.into_iter().filter(|pattern| !pattern.ends_with('*')));
@@ -27,6 +23,11 @@ impl Form {
         operands.iter().try_for_each(|operand| cx.mention(operand))?;
         Err(Refusal::NotSimulated(what))
     }
+}
+
+/// A final `*` in the pattern stands for any ending.
+pub fn matches(pattern: &str, modifier: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == modifier, |start| modifier.starts_with(start))
 }
 
 const fn form(modifiers: &'static [&'static str], operands: RangeInclusive<usize>) -> Form {
@@ -106,8 +107,10 @@ pub const CLUSTER_LAUNCH: Form = form(
     2..=2,
 );
 
-pub const ASYNC_STORE: Form =
-    form(&[SCALARS, SHARED, ORDERING, ".async .bulk .global .v2 .v4 .mbarrier::*"], 2..=3);
+pub const ASYNC_STORE: Form = form(
+    &[SCALARS, SHARED, ORDERING, REDUCTIONS, ".async .bulk .global .v2 .v4 .mbarrier::*"],
+    2..=3,
+);
 
 pub const LATER_COPIES: &[&str] = &[
     ".im2col",
@@ -120,7 +123,14 @@ pub const LATER_COPIES: &[&str] = &[
     ".cta_group::2",
     ".cp_mask",
     ".ignore_oob",
+    ".multicast::cluster::32b",
+    ".mbarrier::report*",
+    ".override*",
+    ".sync_restrict*",
+    ".L2::evict*",
 ];
+
+pub const LATER_BARRIERS: &[&str] = &[".layout::v1", ".check_layout", ".multicast*"];
 
 pub const COPY: Form = form(
     &[
@@ -128,7 +138,7 @@ pub const COPY: Form = form(
         SHARED,
         ".ca .cg .L2 .L2::* .mbarrier .mbarrier::* .arrive .noinc .bulk_group .multicast::*",
         ".1d .2d .3d .4d .5d .tile .tile::* .im2col* .cta_group::* .cp_mask .ignore_oob .noftz",
-        ".override* .report*",
+        ".override* .report* .sync_restrict*",
         SCALARS,
         HALVES,
         ORDERING,

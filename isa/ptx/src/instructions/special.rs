@@ -1,6 +1,6 @@
 //! The special registers, on a machine with one multiprocessor.
 
-use warpstep_uop::{Axis, Op, Special, Type, Width};
+use warpstep_uop::{Axis, Op, Operand, Special, Symbol, Type, Width};
 
 use super::cluster;
 use crate::lower::{Context, Fit, Outcome, Refusal, Value, imm, misuse};
@@ -19,6 +19,8 @@ enum Content {
     Scalar(Special),
     Vector(fn(Axis) -> Special),
     Fixed(u64),
+    /// The address so many bytes into the shared memory that the driver sets aside.
+    Reserved(u64),
     /// A vector in blocks, over the size of a cluster.
     InClusters(Op, fn(Axis) -> Special),
     Computed(fn(&mut Context) -> Value),
@@ -34,6 +36,9 @@ enum Content {
 }
 
 use Content::*;
+
+/// Cooperative groups count on 288 bytes at `%reserved_smem_offset_1`.
+const RESERVED_BYTES: u64 = 32 + 288;
 
 const fn word(content: Content) -> Register {
     Register { content, widths: &[Width::B32] }
@@ -72,11 +77,11 @@ const REGISTERS: &[(&str, Register)] = &[
     ("%dynamic_smem_size", word(Scalar(Special::DynamicSharedSize))),
     ("%total_smem_size", word(Scalar(Special::SharedSize))),
     ("%aggr_smem_size", word(Scalar(Special::SharedSize))),
-    ("%reserved_smem_offset_begin", word(Fixed(0))),
-    ("%reserved_smem_offset_end", word(Fixed(0))),
-    ("%reserved_smem_offset_cap", word(Fixed(0))),
-    ("%reserved_smem_offset_0", word(Fixed(0))),
-    ("%reserved_smem_offset_1", word(Fixed(0))),
+    ("%reserved_smem_offset_begin", word(Reserved(0))),
+    ("%reserved_smem_offset_end", word(Reserved(RESERVED_BYTES))),
+    ("%reserved_smem_offset_cap", word(Reserved(RESERVED_BYTES))),
+    ("%reserved_smem_offset_0", word(Reserved(0))),
+    ("%reserved_smem_offset_1", word(Reserved(32))),
     (
         "%is_explicit_cluster",
         Register { content: Computed(cluster::is_explicit), widths: &[Width::B1] },
@@ -138,6 +143,10 @@ impl Register {
             }
             (Vector(_) | InClusters(..), Some(None)) => return Ok(Value::copy(ty.lane(), imm(0))),
             (Vector(along), Some(Some(&axis))) => special(along(axis), full),
+            (Reserved(offset), None) => {
+                let start = cx.unit.reserved_shared(RESERVED_BYTES, name.span);
+                Value::new(Op::Add, full, &[Operand::Address(Symbol::Variable(start)), imm(offset)])
+            }
             (Scalar(scalar), None) => special(scalar, full),
             (InClusters(op, along), Some(Some(&axis))) => {
                 cluster::over_size(cx, op, along(axis), axis)

@@ -82,6 +82,7 @@ pub fn fence(cx: &mut Context, inst: &mut Inst) -> Outcome {
     // These narrow what is ordered, and ordering more does no harm.
     inst.any(&[
         ".mbarrier_init",
+        ".sync_restrict::read",
         ".sync_restrict::shared::cta",
         ".sync_restrict::shared::cluster",
         ".sync_restrict::shared::cluster::read",
@@ -89,6 +90,7 @@ pub fn fence(cx: &mut Context, inst: &mut Inst) -> Outcome {
     if inst.flag(".proxy") {
         return proxy(cx, inst);
     }
+    inst.flag(".alias");
     let scope = inst.required(SCOPES)?;
     let [] = inst.operands()?;
     cx.effect(Op::Fence(order.unwrap_or(Order::AcquireRelease), scope), &[]);

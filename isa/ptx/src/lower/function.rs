@@ -70,6 +70,8 @@ pub fn heading(syntax: &syntax::Function) -> Function {
     Function {
         block_size: syntax.tuning.block_size,
         cluster_size: syntax.tuning.cluster_size,
+        max_cluster_blocks: syntax.tuning.max_cluster_blocks,
+        needs_cluster: syntax.tuning.needs_cluster,
         max_threads: syntax.tuning.max_threads,
         ..Function::new(syntax.name.text, syntax.name.span, kind)
     }

@@ -76,6 +76,7 @@ pub struct Unit<'a> {
     aliases: FxHashMap<FuncId, FuncId>,
     /// The variables of a family such as `x<4>` besides its first, made on first use.
     members: FxHashMap<(VarId, u32), VarId>,
+    reserved_shared: Option<VarId>,
     /// The names whose declarations failed.
     broken: FxHashSet<&'a str>,
     /// What other files can see.
@@ -97,6 +98,7 @@ impl<'a> Unit<'a> {
             origins: Origins::default(),
             aliases: FxHashMap::default(),
             members: FxHashMap::default(),
+            reserved_shared: None,
             broken: FxHashSet::default(),
             exports: FxHashMap::default(),
             architecture: None,

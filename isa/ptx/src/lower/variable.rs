@@ -66,6 +66,14 @@ impl<'a> Unit<'a> {
         *self.members.entry((first, index)).or_insert_with(make)
     }
 
+    /// The shared memory that the driver sets aside. Only a kernel that asks where it is gets it.
+    pub fn reserved_shared(&mut self, bytes: u64, span: Span) -> VarId {
+        *self.reserved_shared.get_or_insert_with(|| {
+            let blank = Variable::new("reserved_smem", span, Space::Shared);
+            self.module.variables.push(Variable { size: Some(bytes), align: 16, ..blank })
+        })
+    }
+
     /// Fills an array with these extents, or one element if there are none, from `offset` on.
     fn initialise(
         &mut self,

@@ -18,13 +18,12 @@ const DIRECTIVES: [&str; 9] = [
     ".alias",
 ];
 /// The directives of a function that take numbers, and mean nothing to a simulation.
-const HINTS: [&str; 8] = [
+const HINTS: [&str; 7] = [
     ".minperctamemory",
     ".maxnreg",
     ".local_maxnreg",
     ".minnctapersm",
     ".maxnctapersm",
-    ".maxclusterrank",
     ".abi_preserve",
     ".abi_preserve_control",
 ];
@@ -195,7 +194,12 @@ impl<'a> Parser<'a> {
             // Early compilers end a declaration with no `;`.
             _ if self.eat(Token::Semicolon) || self.at_item() => None,
             _ => {
-                let words = HINTS.into_iter().chain([".maxntid", ".reqntid", ".noreturn"]);
+                let words = HINTS.into_iter().chain([
+                    ".maxntid",
+                    ".reqntid",
+                    ".maxclusterrank",
+                    ".noreturn",
+                ]);
                 return Err(self.expected_among("`{` or `;`", words));
             }
         };
@@ -216,6 +220,10 @@ impl<'a> Parser<'a> {
                 tuning.max_threads = self.extent()?.into_iter().reduce(u32::saturating_mul);
             } else if self.eat_word(".reqnctapercluster") {
                 tuning.cluster_size = Some(self.extent()?);
+            } else if self.eat_word(".maxclusterrank") {
+                tuning.max_cluster_blocks = Some(self.number()?);
+            } else if self.eat_word(".explicitcluster") {
+                tuning.needs_cluster = true;
             } else if self.eat_word(".pragma") {
                 self.pragma()?;
             } else if self.eat_word(".language") {
@@ -225,10 +233,7 @@ impl<'a> Parser<'a> {
                 })?;
             } else if HINTS.iter().any(|hint| self.eat_word(hint)) {
                 self.number()?;
-            } else if ![".noreturn", ".explicitcluster", ".blocksareclusters"]
-                .iter()
-                .any(|word| self.eat_word(word))
-            {
+            } else if ![".noreturn", ".blocksareclusters"].iter().any(|word| self.eat_word(word)) {
                 return Ok(tuning);
             }
         }

@@ -37,8 +37,19 @@ fn early_ptx_has_parameters_in_the_body_and_no_precision() {
 
 #[test]
 fn what_is_not_simulated_loads_and_is_listed() {
-    let module =
-        decode(&program("", "tex.level.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%rd0, {%r0}], 1;"));
-    let listed: Vec<_> = module.unwrap().unsupported.into_iter().map(|it| it.what).collect();
-    assert_eq!(listed, ["`tex` with `.level`"]);
+    let bulk = "cp.async.bulk.prefetch.L2.global.L2::evict_last [g], 16;";
+    let tile =
+        "cp.async.bulk.prefetch.tensor.1d.L2.global.override::global_address [%rd0, %rd1, {%r0}];";
+    for (body, what) in [
+        ("tex.level.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%rd0, {%r0}], 1;", "`tex` with `.level`"),
+        ("mbarrier.init.layout::v1.shared.b64 [s], 1;", "`mbarrier` with `.layout::v1`"),
+        ("tcgen05.ld.spcompress.sp::2:4.f32 {%r0}, [%r1];", "`tcgen05`"),
+        ("red.async.release.gpu.global.add.u32 [g], 1;", "`red.async` with no barrier"),
+        (bulk, "`cp` with `.L2::evict_last`"),
+        (tile, "`cp` with `.override::global_address`"),
+    ] {
+        let module = decode(&program("", body)).unwrap();
+        let listed: Vec<_> = module.unsupported.into_iter().map(|it| it.what).collect();
+        assert_eq!(listed, [what]);
+    }
 }

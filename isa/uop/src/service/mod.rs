@@ -158,10 +158,17 @@ impl Service {
 
     /// Whether it may write to memory, or make a copy land.
     pub fn may_store(self) -> bool {
-        matches!(
-            self,
-            Self::Transfer(TransferOp::Wait(_) | TransferOp::ArriveAfter(_)) | Self::Phase(..)
-        ) || matches!(self, Self::Image(op) if op.writes())
+        match self {
+            Self::Transfer(op) => matches!(op, TransferOp::Wait(_) | TransferOp::ArriveAfter(_)),
+            Self::Phase(..) => true,
+            Self::Wide(op, ..) => op != WideOp::Load,
+            Self::Image(op) => op.writes(),
+            Self::Runtime(_)
+            | Self::Stack(_)
+            | Self::Matrix(_)
+            | Self::ClusterArrive(_)
+            | Self::ClusterWait => false,
+        }
     }
 
     /// Whether a loop may be using it to wait for another thread.

@@ -29,13 +29,17 @@ impl Caller<'_, '_> {
         let map = TensorMap::from_bytes(&bytes);
         let (name, size) = check(&map, corner.len())?;
         let counts: Vec<_> = (0..corner.len()).map(|axis| map.taken(axis)).collect();
-        let (start, total) = (shared, counts.iter().product::<u32>() * size);
-        self.check(Run { address: start, len: total, align: 128, what: "tile" }, loads)?;
+        let (row, rows) = (counts[0] * size, counts[1..].iter().product::<u32>());
+        // A row that is shorter than its swizzle leaves the rest of that many bytes alone.
+        let pitch = if map.swizzle == 0 { row } else { 16 << map.swizzle };
+        let total = (rows - 1) * pitch + row;
+        self.check(Run { address: shared, len: total, align: 128, what: "tile" }, loads)?;
 
         let mut pieces: Vec<Piece> = Vec::new();
         for index in 0..counts.iter().product() {
             let in_tensor = element(&map, corner, &counts, size, index);
-            let in_box = swizzled(start + u64::from(index * size), map.swizzle);
+            let offset = index / counts[0] * pitch + index % counts[0] * size;
+            let in_box = swizzled(shared + u64::from(offset), map.swizzle);
             let (fill, read) = (
                 if map.fill == 0 { 0 } else { NAN_FILL }.to_le_bytes(),
                 if in_tensor.is_some() { size } else { 0 },

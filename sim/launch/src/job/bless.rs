@@ -1,4 +1,4 @@
-//! Records a run's buffers as the expected ones.
+//! Records a run's buffers and text as the expected ones.
 
 use std::collections::HashSet;
 use std::io;
@@ -10,8 +10,8 @@ use warpstep_uop::{Diagnostic, Span};
 
 use super::Job;
 use crate::data::{Array, Data, SaveFormat};
-use crate::spec::{Contents, Spanned};
-use crate::{Error, Spec, files};
+use crate::spec::{Contents, Expectation, Spanned};
+use crate::{Error, Spec, files, printed};
 
 /// More listed values than this would bury a launch file.
 const MOST_LISTED: usize = 4096;
@@ -32,7 +32,7 @@ impl Recorder {
         };
         let mut settled = self.settled.lock().unwrap_or_else(PoisonError::into_inner);
         let mut saves = Vec::new();
-        let mut edits = Vec::new();
+        let mut edits = reprinted(job, &outcome.printed);
         // Nothing is written until everything is known to be recordable.
         for contents in job.expected_contents() {
             let array = job.array(job.buffer(&contents.buffer)?);
@@ -63,12 +63,23 @@ impl Recorder {
         }
         settled.extend(job.expected_contents().filter_map(|contents| file_of(&contents.to)));
         if !edits.is_empty() {
+            edits.sort_by_key(|&(span, _)| span);
             rewrite(&launch_file, job.spec.source.text(), &edits)?;
             job.spec = Spec::read(&launch_file)?;
             changed.push(launch_file);
         }
         Ok(changed)
     }
+}
+
+/// An edit for each expected text that is not what the kernel printed.
+fn reprinted(job: &Job, got: &[u8]) -> Vec<(Span, String)> {
+    let edit = |expectation: &Spanned<Expectation>| {
+        let Expectation::Prints { text, any_order } = &expectation.value else { return None };
+        printed::difference(got, &text.value, *any_order)?;
+        Some((text.span, format!("{:?}", String::from_utf8_lossy(got))))
+    };
+    job.spec.parts.expect.iter().filter_map(edit).collect()
 }
 
 fn refusal(job: &Job, contents: &Contents, reason: &str) -> Error {

@@ -100,7 +100,7 @@ impl Job {
                     Check::Finding { kind, found: stopped == Some(StopKind::Fault(kind)) }
                 }
                 Expectation::Prints { text, any_order } => Check::Prints {
-                    difference: printed::difference(&outcome.printed, text, *any_order),
+                    difference: printed::difference(&outcome.printed, &text.value, *any_order),
                 },
                 Expectation::Contents(contents) => {
                     let buffer = contents.buffer.value.clone();

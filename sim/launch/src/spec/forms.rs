@@ -141,7 +141,7 @@ enum ExpectationForm<'a> {
         ulp: Option<Raw<'a>>,
     },
     Prints {
-        text: String,
+        text: Raw<'a>,
         #[serde(default)]
         any_order: bool,
     },
@@ -181,7 +181,9 @@ pub(super) fn expectation(
             let ulp = ulp.map_or(Ok(0), |raw| node.child(raw).number(ElementType::U64))?;
             contents(buffer, to, Some(Tolerance { rel: rel?, abs: abs?, ulp }))?
         }
-        ExpectationForm::Prints { text, any_order } => Expectation::Prints { text, any_order },
+        ExpectationForm::Prints { text, any_order } => {
+            Expectation::Prints { text: node.child(text).read_spanned()?, any_order }
+        }
         ExpectationForm::Finding { kind } => Expectation::Fault(match kind {
             Finding::OutOfBounds => FaultKind::OutOfBounds,
             Finding::Misaligned => FaultKind::Misaligned,

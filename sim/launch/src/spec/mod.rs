@@ -86,7 +86,7 @@ pub(crate) enum Bound {
 #[derive(Clone, Debug)]
 pub(crate) enum Expectation {
     Contents(Contents),
-    Prints { text: String, any_order: bool },
+    Prints { text: Spanned<String>, any_order: bool },
     Fault(FaultKind),
 }
 

@@ -50,7 +50,7 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     let grid = definition.cluster_size.unwrap_or([1; 3]);
     _ = writeln!(text, "    kernel: {:?},\n    grid: {:?},", definition.name, trimmed(&grid));
     _ = writeln!(text, "    block: {:?},", trimmed(&block));
-    if definition.cluster_size.is_some() {
+    if definition.cluster_size.is_some() || definition.needs_cluster {
         _ = writeln!(text, "    cluster: {:?},", trimmed(&grid));
     }
     if definition.uops().any(|uop| uop.op == Op::Special(Special::GridWorkspace)) {

@@ -16,6 +16,7 @@ mod run;
 mod sandbox;
 #[cfg(unix)]
 mod screen;
+mod shadows;
 mod stops;
 mod suites;
 mod trace;

@@ -67,8 +67,8 @@ enum Index {
     Many(Box<[u16; PAGE_WORDS]>),
 }
 
-/// From this many words on, a whole table costs less than 16 bytes for each.
-const MANY: usize = PAGE_WORDS / 6;
+/// From this many words on, a whole table costs at most 8 bytes for each.
+const MANY: usize = PAGE_WORDS / 4;
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
@@ -101,7 +101,7 @@ impl<T: Default> Slots<T> {
         let len = self.values.len();
         if len == self.values.capacity() {
             // Doubling would waste too much.
-            self.values.reserve_exact((len / 3 + 1).min(PAGE_WORDS - len));
+            self.values.reserve_exact((len / 4 + 1).min(PAGE_WORDS - len));
         }
         self.values.push(T::default());
         self.index.insert(word, len as u16);
@@ -170,7 +170,7 @@ mod tests {
             assert_eq!(slots.get(scattered(index)), None);
             *slots.get_or_default(scattered(index)) = index;
             assert!((0..=index).all(|it| *slots.get_or_default(scattered(it)) == it));
-            assert!(3 * slots.values.capacity() <= 4 * (index + 1));
+            assert!(4 * slots.values.capacity() <= 5 * (index + 1));
         }
     }
 }

@@ -15,6 +15,8 @@ pub struct History {
     crowds: Crowds,
     /// Whether to favour speed over room.
     is_small: bool,
+    /// A time later than all that [`note_use`](Self::note_use) was told of.
+    pub busy_until: u32,
 }
 
 struct Page {
@@ -62,6 +64,12 @@ impl History {
         page.is_written |= writes;
         let cell = page.cells.get_or_default(word);
         Word { cell, crowds: &mut self.crowds, is_written: page.is_written }
+    }
+
+    /// An access in flight may land at any time.
+    pub fn note_use(&mut self, stamp: &Stamp) {
+        let end = if stamp.site.is_in_flight() { u32::MAX } else { stamp.time.saturating_add(1) };
+        self.busy_until = self.busy_until.max(end);
     }
 
     /// `None` if nothing is known of it.

@@ -5,6 +5,7 @@
 //! it gains by the rules in [`order`]. An access races with a stamp that it does not know of, and
 //! that is for the [`judge`] to say.
 
+mod deferred;
 mod history;
 mod inputs;
 mod judge;
@@ -14,6 +15,7 @@ mod stamp;
 mod threads;
 mod view;
 
+use deferred::Deferred;
 use history::History;
 pub use inputs::Inputs;
 use judge::Judge;
@@ -44,6 +46,7 @@ pub struct Races {
 struct Memories {
     global: History,
     shared: Resident<History>,
+    deferred: Deferred,
 }
 
 /// One lane's access that was in flight.
@@ -161,6 +164,11 @@ impl Races {
         stamp.warp = self.threads.warp(at.block, at.warp);
         (stamp.site, stamp.time) = (site, if in_flight { at.time as u32 } else { block.now });
         let (threads, instructions) = (self.threads, &self.instructions);
+        let Memories { shared, deferred, .. } = &mut self.memories;
+        let is_blocks_own = touch.space == Space::Shared && threads.cluster_blocks == 1;
+        if is_blocks_own && deferred.offer((stamp, lanes, touch), block.floor, shared) {
+            return;
+        }
         if let Some(history) = self.memories.of((touch.space, touch.owner)) {
             Judge { at, touch, stamp, threads, block, instructions }
                 .visit(lanes, history, findings);

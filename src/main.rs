@@ -1,6 +1,7 @@
 //! The `warpstep` command.
 
 mod commands;
+mod dot;
 mod failure;
 mod listing;
 mod options;

@@ -3,10 +3,10 @@
 use warpstep_graph::Drawing;
 use warpstep_launch::{counted, program};
 use warpstep_uop::cfg::{Cfg, Loop};
-use warpstep_uop::{Block, BlockId, FuncId, Function, Module, Terminator, text};
+use warpstep_uop::{FuncId, Module, text};
 
+use crate::dot;
 use crate::failure::{Result, Status};
-use crate::listing;
 use crate::options::ProgramArgs;
 use crate::terminal::Output;
 
@@ -64,11 +64,7 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
                 draw_text(out, &module, id, args.zoom)?;
             }
         }
-        Format::Dot => {
-            writeln!(out, "digraph {{\n  node [shape=box, fontname=monospace];")?;
-            functions.iter().try_for_each(|&id| draw_dot(out, &module, id))?;
-            writeln!(out, "}}")?;
-        }
+        Format::Dot => dot::write(out, &module, &functions, &())?,
     }
     Ok(Status::Success)
 }
@@ -100,51 +96,4 @@ fn draw_text(out: &mut Output, module: &Module, id: FuncId, zoom: Zoom) -> Resul
         writeln!(out, "{gap}{kind} at {}{inside}: {}", label(*header), members.join(", "))?;
     }
     Ok(())
-}
-
-fn draw_dot(out: &mut Output, module: &Module, id: FuncId) -> Result<()> {
-    let function = &module.functions[id];
-    let name = escaped(&program::short_name(&function.name));
-    writeln!(out, "  subgraph cluster_{id} {{\n    label=\"{name}\";")?;
-    for (from, block) in function.blocks.iter() {
-        let mut label = escaped(&text::label(function, from)) + ":\\l";
-        for instruction in instructions(module, function, block) {
-            // Graphviz limits the length of one string, but joins any number of them.
-            label += &format!("\"\n      + \"  {}\\l", escaped(&instruction));
-        }
-        writeln!(out, "    {id}_{from} [label=\"{label}\"];")?;
-        for (to, condition) in edges(&block.terminator) {
-            let label = condition.map(|text| format!(" [label=\"{text}\"]")).unwrap_or_default();
-            writeln!(out, "    {id}_{from} -> {id}_{to}{label};")?;
-        }
-    }
-    writeln!(out, "  }}")
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
-}
-
-/// A block's source instructions.
-fn instructions(module: &Module, function: &Function, block: &Block) -> Vec<String> {
-    let mut insts: Vec<_> = block.uops.iter().map(|uop| uop.inst).collect();
-    insts.push(block.terminator_inst);
-    insts.dedup();
-    insts.into_iter().filter_map(|inst| listing::instruction(module, function, inst)).collect()
-}
-
-/// Each way on from a block, and when it is taken if there is a choice.
-fn edges(terminator: &Terminator) -> Vec<(BlockId, Option<String>)> {
-    match terminator {
-        Terminator::Jump(target) => vec![(*target, None)],
-        Terminator::Branch { taken, fallthrough, .. } => {
-            vec![(*taken, Some("taken".into())), (*fallthrough, Some("not taken".into()))]
-        }
-        Terminator::Switch { cases, default, .. } => {
-            let cases =
-                cases.iter().map(|(value, target)| (*target, Some(format!("case {value}"))));
-            cases.chain([(*default, Some("default".into()))]).collect()
-        }
-        Terminator::Return | Terminator::Exit | Terminator::Trap(_) => Vec::new(),
-    }
 }

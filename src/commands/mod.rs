@@ -10,6 +10,7 @@ mod diff;
 mod disasm;
 mod info;
 mod init;
+mod profile;
 mod run;
 mod test;
 mod trace;
@@ -24,6 +25,7 @@ pub enum Command {
     Call(call::Args),
     Test(test::Args),
     Check(check::Args),
+    Profile(profile::Args),
     Trace(trace::Args),
     Diff(diff::Args),
     Debug(debug::Args),
@@ -43,6 +45,7 @@ impl Command {
             Self::Call(args) => call::execute(args, out),
             Self::Test(args) => test::execute(&args, out),
             Self::Check(args) => check::execute(args, out),
+            Self::Profile(args) => profile::execute(args, out),
             Self::Trace(args) => trace::execute(args),
             Self::Diff(args) => diff::execute(&args, out),
             Self::Debug(args) => debug::execute(args, out),

@@ -12,6 +12,7 @@ mod inspect;
 mod launch_files;
 mod linking;
 mod printing;
+mod profile;
 mod run;
 mod sandbox;
 #[cfg(unix)]

@@ -20,6 +20,13 @@ pub fn read_source(path: &Path) -> io::Result<Arc<Source>> {
     Ok(Arc::new(Source::new(path.display().to_string(), text)))
 }
 
+/// A file that a program was compiled from: where the program says it is, or else beside that.
+pub fn find_source(name: &str, program: &str) -> Option<Arc<Source>> {
+    let beside = |name| Path::new(program).with_file_name(name);
+    let places = [name.into(), beside(name), beside(name.rsplit(['/', '\\']).next()?)];
+    places.iter().filter(|path| path.is_file()).find_map(|path| read_source(path).ok())
+}
+
 fn decode(bytes: Vec<u8>) -> String {
     let mut text = match String::from_utf8(bytes) {
         Ok(text) => text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text),

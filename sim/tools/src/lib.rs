@@ -9,6 +9,7 @@ pub mod compact;
 pub mod diff;
 mod history;
 mod listing;
+pub mod profile;
 mod stores;
 pub mod trace;
 pub mod why;

@@ -123,6 +123,10 @@ impl Screen {
                 self.panes.memory.toggle_heat();
                 self.show(PaneId::Memory);
             }
+            Action::ToggleGraphHeat => {
+                self.panes.graph.toggle_heat();
+                self.show(PaneId::Graph);
+            }
             Action::Help => self.help = Some(Scroll::default()),
         }
         None

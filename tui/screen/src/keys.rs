@@ -28,6 +28,7 @@ pub enum Action {
     NextFormat,
     NextRegion,
     ToggleHeat,
+    ToggleGraphHeat,
     Help,
 }
 
@@ -102,6 +103,7 @@ pub const GROUPS: &[(&str, &[Binding])] = &[
         bind!("x", "hex", "hex, integer or float", Char('x') => Action::NextFormat),
         bind!("v", "buffer", "view the next buffer", Char('v') => Action::NextRegion),
         bind!("h", "heat map", "heat map or numbers", Char('h') => Action::ToggleHeat),
+        bind!("H", "", "colour the graph by heat", Char('H') => Action::ToggleGraphHeat),
     ]),
     ("Leave", ALWAYS),
 ];

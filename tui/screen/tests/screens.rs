@@ -114,6 +114,20 @@ fn a_heat_map_without_colour() {
 }
 
 #[test]
+fn the_graph_shows_heat() {
+    open(&sample(PTX), false, |user| {
+        user.size = (120, 100);
+        user.press("G1m-");
+        assert!(!user.text().contains("█ ×"));
+        user.press("H");
+        let (hot, cold) = (user.find("█ ×"), user.find(" ×"));
+        let buffer = user.look();
+        assert_eq!(buffer[hot].fg, Color::Red);
+        assert!([Color::Blue, Color::Cyan].contains(&buffer[cold].fg), "{}", user.text());
+    });
+}
+
+#[test]
 fn changed_values_are_marked_and_inactive_lanes_are_faint() {
     open(&sample(IL), false, |user| {
         user.press(":until 23\n\n\ns6m:focus lane 31\n");

@@ -84,6 +84,11 @@ impl<'run> Stepper<'run> {
         self.segments.get(&location).map_or(0, |&pc| self.worker().runner.recorder.executions[pc])
     }
 
+    /// The most that any instruction has.
+    pub fn most_executions(&self) -> u64 {
+        self.worker().runner.recorder.executions.iter().copied().max().unwrap_or(0)
+    }
+
     /// The blocks that have started and not finished.
     pub fn resident_blocks(&self) -> impl Iterator<Item = [u32; 3]> {
         self.worker().resident.iter().map(|block| block.id)

@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use warpstep_debug::Session;
 use warpstep_engine::{LaneMask, Location, SplitView};
 use warpstep_graph::{Drawing, EdgeKind, Node, Point, Rect, Role, Zoom};
+use warpstep_tools::profile;
 use warpstep_uop::{BlockId, FuncId, InstId};
 
 use super::{Pane, marks, program};
@@ -26,9 +27,14 @@ pub struct Graph {
     rows: Scroll,
     /// Columns to the right of where following the run would put the view.
     pan: isize,
+    shows_heat: bool,
 }
 
 impl Graph {
+    pub fn toggle_heat(&mut self) {
+        self.shows_heat ^= true;
+    }
+
     pub fn zoom(&mut self, out: isize) {
         self.zoom = self.zoom.saturating_add_signed(out).min(ZOOMS.len() - 1);
         self.follow();
@@ -47,7 +53,9 @@ impl Pane for Graph {
             .entry((function, zoom))
             .or_insert_with(|| Drawing::fitted(&job.module, function, zoom, canvas.width));
         let (bounds, splits) = (drawing.bounds(), marks::splits(session));
-        let mut view = View { session, function, drawing, splits, port: bounds, margin: 0 };
+        let hottest = self.shows_heat.then(|| session.now().most_executions());
+        let mut view =
+            View { session, function, drawing, splits, port: bounds, margin: 0, hottest };
 
         let current = session.location().and_then(|at| view.cell(at));
         let y = self.rows.settle(current.map(|cell| cell.y), canvas.height, bounds.height);
@@ -66,7 +74,9 @@ impl Pane for Graph {
         drawing.paint(view.port, |at, text, role| view.paint(canvas, at, text, role));
         drawing.nodes_in(view.port).for_each(|node| view.annotate(canvas, node));
         view.mark(canvas);
-        caption.into()
+        let heat =
+            if self.shows_heat { format!("heat {}", SHADES.concat()) } else { String::new() };
+        format!("{caption} {heat}").trim().into()
     }
 
     fn scroll(&mut self, right: isize, down: isize) {
@@ -89,6 +99,8 @@ struct View<'a, 'run> {
     port: Rect,
     /// The columns that centre a narrow drawing.
     margin: usize,
+    /// The most executions of any instruction, if heat is on show.
+    hottest: Option<u64>,
 }
 
 impl View<'_, '_> {
@@ -122,8 +134,13 @@ impl View<'_, '_> {
         match self.splits.iter().find(|split| self.holds(node, split.location)) {
             Some(split) => marks::of_split(self.session, split).1,
             None if self.count(node) == Some(0) => FAINT,
-            None => PLAIN,
+            None => self.heat(node).map_or(PLAIN, |(_, style)| style),
         }
+    }
+
+    fn heat(&self, node: &Node) -> Option<Mark> {
+        let level = profile::heat(self.count(node)?, self.hottest?, SHADES.len())?;
+        Some((SHADES[level], PLAIN.fg(HEAT[level])))
     }
 
     /// The count goes on the top border, and the lanes on the bottom one.
@@ -132,7 +149,10 @@ impl View<'_, '_> {
             self.splits.iter().filter_map(|split| split.rejoin).any(|at| self.holds(node, at));
         let count = self.count(node).filter(|&count| count > 0);
         let notes = [
-            count.map(|count| (format!(" ×{} ", abbreviated(count)), PLAIN)),
+            count.map(|count| match self.heat(node) {
+                Some((shade, style)) => (format!(" {shade} ×{} ", abbreviated(count)), style),
+                None => (format!(" ×{} ", abbreviated(count)), PLAIN),
+            }),
             rejoins.then(|| (format!(" {} rejoin ", REJOIN.0), REJOIN.1)),
         ];
         self.note(canvas, node.top_note, notes.into_iter().flatten());

@@ -1,7 +1,6 @@
 //! The source that the program was compiled from.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use warpstep_debug::Session;
@@ -28,7 +27,8 @@ impl SourceFiles {
         for origin in module.origins.values() {
             files.entry(Arc::clone(&origin.file)).or_insert_with(|| {
                 let given = built_in.iter().find(|file| file.name() == &*origin.file).cloned();
-                let file = given.or_else(|| find(&origin.file, module.source.name()))?;
+                let file =
+                    given.or_else(|| files::find_source(&origin.file, module.source.name()))?;
                 shown.get_or_insert_with(|| (Arc::clone(&origin.file), Arc::clone(&file)));
                 Some(file)
             });
@@ -70,11 +70,4 @@ impl Pane for SourceFiles {
     fn follow(&mut self) {
         self.view.follow();
     }
-}
-
-/// Looks where the program says, and then beside the program. A device or a pipe is never opened.
-fn find(name: &str, program: &str) -> Option<Arc<Source>> {
-    let beside = |name| Path::new(program).with_file_name(name);
-    let places = [name.into(), beside(name), beside(file_name(name))];
-    places.iter().filter(|path| path.is_file()).find_map(|path| files::read_source(path).ok())
 }

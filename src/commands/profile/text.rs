@@ -1,0 +1,97 @@
+//! A profile for people to read.
+
+use std::collections::HashMap;
+
+use warpstep_launch::{Job, counted, files, program};
+use warpstep_tools::Listing;
+use warpstep_tools::profile::{Counts, Profile, Row, SourceLine};
+
+use crate::failure::Result;
+use crate::terminal::{self, Output};
+
+/// A heading, and the cell for some counts if they have anything to say.
+type Column = (&'static str, fn(&Counts) -> Option<String>);
+
+const COLUMNS: [Column; 7] = [
+    ("executions", |it| Some(it.executions.to_string())),
+    ("lanes", |it| Some(format!("{:.1}", it.active_lanes as f64 / it.executions as f64))),
+    ("divergent", |it| (it.branches > 0).then(|| it.divergent_branches.to_string())),
+    ("sectors", |it| (it.global_requests > 0).then(|| it.sectors.to_string())),
+    ("ideal", |it| (it.global_requests > 0).then(|| it.ideal_sectors.to_string())),
+    ("conflicts", |it| (it.shared_requests > 0).then(|| it.bank_conflicts.to_string())),
+    ("collisions", |it| (it.atomic_requests > 0).then(|| it.atomic_collisions.to_string())),
+];
+
+/// A row of a table: where it is, its counts, and the code there.
+type Entry<'a> = (String, &'a Counts, String);
+
+pub fn write(out: &mut Output, job: &Job, listing: &Listing, profile: &Profile) -> Result<()> {
+    let (module, total) = (&job.module, &profile.total);
+    let name = |function| program::short_name(&module.functions[function].name);
+    let noun = format!("{} instruction", module.target.warp_name);
+    writeln!(out, "{}: {}", name(job.launch.function), counted(total.executions, &noun))?;
+
+    let lines = source_lines(job, profile);
+    let code = |row: &Row| row.source.as_ref().and_then(|source| lines.get(source).cloned());
+    let in_program = |row: &Row| short(&module.source.place(listing.inst(row.location).span));
+    let place = |row: &Row| match &row.source {
+        Some(source) => format!("{}:{}", short(&source.file), source.line),
+        None => in_program(row),
+    };
+    if profile.worst.is_empty() {
+        writeln!(out, "\nNothing stands out.")?;
+    }
+    for (spot, rank) in profile.worst.iter().zip(1..) {
+        let code = code(&spot.row).unwrap_or_else(|| listing.text(spot.row.location));
+        writeln!(out, "\n{rank}. {}  {code}", place(&spot.row))?;
+        writeln!(out, "   {}\n   {}", spot.describe(&module.target), spot.trouble.cure())?;
+    }
+
+    if !profile.lines.is_empty() {
+        let rows = profile.lines.iter();
+        let entries = rows.map(|row| (place(row), &row.counts, code(row).unwrap_or_default()));
+        table(out, "source line", total, entries.collect())?;
+    }
+    for rows in profile.instructions.chunk_by(|a, b| a.location.function == b.location.function) {
+        let entries = rows.iter().map(|it| (in_program(it), &it.counts, listing.text(it.location)));
+        table(out, &name(rows[0].location.function), total, entries.collect())?;
+    }
+    Ok(())
+}
+
+/// Columns that the whole run has nothing in are left out.
+fn table(out: &mut Output, title: &str, total: &Counts, entries: Vec<Entry>) -> Result<()> {
+    let columns = || COLUMNS.iter().filter(|(_, cell)| cell(total).is_some());
+    let headings = [title].into_iter().chain(columns().map(|it| it.0)).map(String::from).collect();
+    let cells = |(place, counts, _): &Entry| {
+        let cells = columns().map(|(_, cell)| cell(counts).unwrap_or_default());
+        [place.clone()].into_iter().chain(cells).collect()
+    };
+    let rows: Vec<_> = [headings].into_iter().chain(entries.iter().map(cells)).collect();
+    let table = terminal::table(&rows);
+    let heading = table.lines().next().unwrap_or_default();
+    writeln!(out, "\n{heading}")?;
+    for (line, (_, _, code)) in table.lines().skip(1).zip(&entries) {
+        let width = heading.chars().count();
+        writeln!(out, "{}", format!("{line:width$}  {code}").trim_end())?;
+    }
+    Ok(())
+}
+
+/// The text of each line whose file can be found.
+fn source_lines<'a>(job: &Job, profile: &'a Profile) -> HashMap<&'a SourceLine, String> {
+    let sources: Vec<_> = profile.lines.iter().filter_map(|row| row.source.as_ref()).collect();
+    let mut texts = HashMap::new();
+    for lines in sources.chunk_by(|a, b| a.file == b.file) {
+        if let Some(file) = files::find_source(&lines[0].file, job.module.source.name()) {
+            let text = |line| file.slice(file.line_span(line)).trim().to_owned();
+            texts.extend(lines.iter().map(|&source| (source, text(source.line))));
+        }
+    }
+    texts
+}
+
+/// Without its folders.
+fn short(path: &str) -> String {
+    path.rsplit(['/', '\\']).next().unwrap_or(path).into()
+}

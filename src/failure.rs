@@ -14,7 +14,7 @@ pub type Result<T = Status> = std::result::Result<T, Failure>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Success = 0,
-    /// The kernel faulted or an expectation failed.
+    /// The kernel faulted, a checker found something, or an expectation failed.
     Failed = 1,
     /// The input or the command line is wrong.
     BadInput = 2,

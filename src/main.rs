@@ -30,7 +30,7 @@ Example:
 
 Exit status:
   0  all is well
-  1  the kernel faulted or an expectation failed
+  1  the kernel faulted, a checker found something, or an expectation failed
   2  the input or the command line is wrong";
 
 fn main() -> ExitCode {

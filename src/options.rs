@@ -67,6 +67,30 @@ impl LaunchArgs {
         self.block.take_if(|_| self.path.extension().is_some_and(|extension| extension == "ron"))
     }
 
+    /// The arguments that give this launch to another command.
+    pub fn words(&self) -> Vec<String> {
+        let flags = [
+            ("--kernel", self.kernel.as_slice()),
+            ("--link", &self.macros),
+            ("--warp-size", self.warp_size.as_slice()),
+            ("--grid", self.grid.as_slice()),
+            ("--block", self.block.as_slice()),
+            ("--cluster", self.cluster.as_slice()),
+            ("--shared-bytes", self.shared_bytes.as_slice()),
+            ("--heap-bytes", self.heap_bytes.as_slice()),
+            ("--arg", &self.arg),
+            ("--buffer", &self.buffer),
+            ("--result", self.result.as_slice()),
+            ("--bind", &self.bind),
+        ];
+        let mut words = vec![self.path.display().to_string()];
+        words.extend(self.cooperative.then(|| "--cooperative".into()));
+        for (flag, values) in flags {
+            words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
+        }
+        words
+    }
+
     pub fn prepare(self) -> Result<Job, Error> {
         let Self {
             path,

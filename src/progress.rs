@@ -15,8 +15,13 @@ const TEMPLATE: &str = "{elapsed} {wide_bar} {human_pos}/{human_len} blocks, {ms
 
 /// Runs a job, with a bar on standard error if that is a terminal and the run is long.
 pub fn run(job: &mut Job, options: &Options) -> Result<Run, Error> {
+    watch(job, options, Job::run)
+}
+
+/// Likewise, for another way to `run` it.
+pub fn watch<T>(job: &mut Job, options: &Options, run: impl FnOnce(&mut Job, &Options) -> T) -> T {
     if !io::stderr().is_terminal() {
-        return job.run(options);
+        return run(job, options);
     }
     let progress = Arc::new(Progress::default());
     let options = Options { progress: Some(Arc::clone(&progress)), ..options.clone() };
@@ -26,7 +31,7 @@ pub fn run(job: &mut Job, options: &Options) -> Result<Run, Error> {
         // Dropping the sender wakes the other thread at once.
         let (_running, ended) = mpsc::channel();
         scope.spawn(move || show(&progress, blocks, warp, &ended));
-        job.run(&options)
+        run(job, &options)
     })
 }
 

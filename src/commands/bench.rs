@@ -89,7 +89,7 @@ fn measure(args: &Args, path: &Path, name: &str) -> Result<std::result::Result<T
         for (least, &threads) in times.by_threads.iter_mut().zip(&args.threads) {
             let mut job = Job::prepare(Spec::read(path)?)?;
             let run = progress::run(&mut job, &Options { threads, ..Options::default() })?;
-            let verdict = job.judge(&run.outcome)?;
+            let verdict = job.judge(&run.outcome, None)?;
             if !verdict.passed() {
                 verdict.problems.iter().for_each(terminal::report);
                 return Ok(Err(super::run::status(&verdict)));

@@ -51,7 +51,7 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
         LaunchFlags { kernel: Some(name), args, macros, buffers, bind, ..LaunchFlags::default() };
     let mut job = Job::prepare_call(Spec::of_call(&program, &flags)?)?;
     let run = progress::run(&mut job, &engine.options(1, timeout))?;
-    let verdict = job.judge(&run.outcome)?;
+    let verdict = job.judge(&run.outcome, None)?;
     verdict.problems.iter().for_each(terminal::report);
     let status = run::status(&verdict);
     if status == Status::Success {

@@ -24,6 +24,9 @@ pub struct Args {
     /// Run these commands with no screen; - is standard input
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
+    /// Run this command first
+    #[arg(long, short = 'x', value_name = "COMMAND")]
+    execute: Vec<String>,
     /// The most memory for snapshots of the past
     #[arg(long, value_name = "MIB", default_value_t = History::DEFAULT_BUDGET >> 20)]
     history: usize,
@@ -34,15 +37,29 @@ pub struct Args {
 pub fn execute(args: Args, out: &mut Output) -> Result {
     let mut job = args.launch.prepare()?;
     let (options, budget) = (args.engine.options(1, None), args.history.saturating_mul(1 << 20));
-    warpstep_debug::debug(&mut job, &options, budget, |session| match &args.script {
-        Some(path) => script(session, path, out),
-        None if warpstep_screen::has_terminal() => {
-            show(session, Setup { greeting: GREETING, ..Setup::default() })
-        }
-        None => {
-            Err(Failure::Message("there is no terminal; give commands with `--script FILE`".into()))
-        }
+    if args.script.is_none() && !warpstep_screen::has_terminal() {
+        let advice = "there is no terminal; give commands with `--script FILE`";
+        return Err(Failure::Message(advice.into()));
+    }
+    warpstep_debug::debug(&mut job, &options, budget, |session| {
+        let replies = execute_first(session, &args.execute)?;
+        let Some(path) = &args.script else {
+            return show(session, Setup { greeting: replies + GREETING, ..Setup::default() });
+        };
+        write!(out, "{replies}")?;
+        out.flush()?;
+        script(session, path, out)
     })?
+}
+
+/// The replies to the commands of `--execute`.
+fn execute_first(session: &mut Session, commands: &[String]) -> Result<String> {
+    let reply = |command: &String| match session.execute(command, &mut |_| true) {
+        Ok(reply) if reply.is_empty() => Ok(reply),
+        Ok(reply) => Ok(reply + "\n"),
+        Err(why) => Err(Failure::Message(format!("--execute `{command}`: {why}"))),
+    };
+    commands.iter().map(reply).collect()
 }
 
 const GREETING: &str = "Press s to step, c to continue, : to type a command, and ? for help.";

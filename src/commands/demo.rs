@@ -49,7 +49,7 @@ pub fn execute(_: &Args) -> Result {
         let sources = vec![Arc::new(source)];
         super::debug::show(
             session,
-            Setup { greeting: GREETING, tour: TOUR, sources, ..Setup::default() },
+            Setup { greeting: GREETING.into(), tour: TOUR, sources, ..Setup::default() },
         )
     })?
 }

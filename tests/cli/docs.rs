@@ -50,9 +50,12 @@ fn the_commands_of_the_readme_work() {
             let Some(command) = prefixes.iter().find_map(|p| line.strip_prefix(p)) else {
                 continue;
             };
-            let (_, stderr) = sandbox.run(0, &command.replace("tests/fixtures/", ""));
+            let has_findings = command.starts_with("check");
+            let (stdout, stderr) =
+                sandbox.run(has_findings.into(), &command.replace("tests/fixtures/", ""));
+            let shown = if has_findings { stdout } else { stderr };
             if line.starts_with('$') {
-                assert!(block.contains(stderr.trim()), "README.md should show\n{stderr}");
+                assert!(block.contains(shown.trim()), "README.md should show\n{shown}");
             }
         }
     }
@@ -64,4 +67,11 @@ fn the_example_of_a_call_is_what_it_prints() {
     let line = "call macros.txt __halve_f32 1,-3";
     let example = format!("$ warpstep {line}\n{}```", Sandbox::new().output(line));
     assert!(page("docs/commands.md").contains(&example), "docs/commands.md should show\n{example}");
+}
+
+#[test]
+fn the_example_of_a_check_is_what_it_prints() {
+    let line = "check programs/race/race.ron";
+    let example = format!("$ warpstep {line}\n{}```", Sandbox::new().run(1, line).0);
+    assert!(page("docs/checking.md").contains(&example), "docs/checking.md should show\n{example}");
 }

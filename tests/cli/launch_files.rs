@@ -102,9 +102,6 @@ fn wrong_fields_are_refused_at_their_place() {
         r#"expect: [Near(buffer: "x", to: U8([1]), abs: -1)]"#,
         r#"expect: [Near(buffer: "x")]"#,
         r#"expect: [Finding(kind: OutOfBound)]"#,
-        r#"expect: [Finding(kind: DataRace)]"#,
-        r#"expect: [Finding(kind: UninitRead)]"#,
-        r#"expect: [Clean]"#,
     ];
     assert_snapshot!(fields.map(refusal).concat());
 }

@@ -4,6 +4,7 @@ mod amdil;
 mod arguments;
 mod bench;
 mod call;
+mod check;
 mod data;
 mod diff;
 mod docs;

@@ -35,6 +35,9 @@ transcripts! {
     wavefronts: "programs/reduce/reduce-il.ron",
         "step 2; print r0.xy; watch lds0[1]; continue; x/4f lds0; delete; catch divergence; continue;
          info splits; delete; continue; why sums[2] 3; jump 2";
+    a_finding: "programs/race/race.ron",
+        "catch finding; continue; continue; reverse-continue; reverse-step 2; set %r6 = 0; continue;
+         restart; continue";
     a_fault: "programs/overrun/overrun.ron",
         "watch rises[95]; continue; continue; print %rd6; backtrace; step; set %rd6@3 = &x[0]; continue;
          print rises[96..100]";

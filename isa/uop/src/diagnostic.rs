@@ -1,6 +1,6 @@
 //! Messages about a place in a file, drawn as rustc draws them.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::{Source, Span};
 
@@ -11,6 +11,8 @@ pub struct Diagnostic {
     pub message: String,
     /// `None` when it is about the file as a whole.
     pub span: Option<Span>,
+    /// Words for the span, and then for any others that take part.
+    pub labels: Vec<(Span, String)>,
     /// Facts to add below the snippet.
     pub notes: Vec<String>,
     /// What to do about it.
@@ -21,6 +23,7 @@ pub struct Diagnostic {
 pub enum Severity {
     Error,
     Warning,
+    Note,
 }
 
 impl Diagnostic {
@@ -29,6 +32,7 @@ impl Diagnostic {
             severity: Severity::Error,
             message: message.into(),
             span: span.into(),
+            labels: Vec::new(),
             notes: Vec::new(),
             help: None,
         }
@@ -55,18 +59,11 @@ impl Diagnostic {
         let level = match self.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
         };
         let mut group = Group::with_title(level.primary_title(&self.message));
         group = match self.span {
-            Some(span) => {
-                let (source, span) = source.locate(span);
-                let number = source.line(span);
-                let line = source.line_span(number);
-                let in_line = |at: u32| (at.clamp(line.start, line.end) - line.start) as usize;
-                let carets = AnnotationKind::Primary.span(in_line(span.start)..in_line(span.end));
-                let snippet = Snippet::source(source.slice(line)).line_start(number as usize);
-                group.element(snippet.path(source.name()).annotation(carets))
-            }
+            Some(span) => group.elements(self.snippets(source, span)),
             None => group.element(Origin::path(source.name())),
         };
         // Unlike titles and snippets, these are passed to the terminal as they are.
@@ -74,6 +71,34 @@ impl Diagnostic {
         let help = self.help.iter().map(|help| Level::HELP.message(printable(help)));
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[group.elements(notes.chain(help))])
+    }
+
+    /// The marked lines, in a snippet for each file.
+    fn snippets<'a>(&'a self, all: &'a Source, primary: Span) -> Vec<Snippet<'a, Annotation<'a>>> {
+        let mut marks: Vec<_> =
+            self.labels.iter().map(|(span, text)| (*span, Some(&**text))).collect();
+        if marks.is_empty() {
+            marks.push((primary, None));
+        }
+        let snippet = |marks: &[(Span, Option<&'a str>)]| {
+            let file = all.locate(marks[0].0).0;
+            let numbers = || marks.iter().map(|mark| all.line(mark.0));
+            let (first, last) = (numbers().min().unwrap_or(1), numbers().max().unwrap_or(1));
+            let shown = file.line_span(first).to(file.line_span(last));
+            let annotations = marks.iter().map(|&(span, label)| {
+                let kind =
+                    if span == primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+                let (line, span) = (file.line_span(all.line(span)), all.locate(span).1);
+                let in_line = |at: u32| (at.clamp(line.start, line.end) - shown.start) as usize;
+                kind.span(in_line(span.start)..in_line(span.end)).label(label)
+            });
+            let snippet = Snippet::source(file.slice(shown)).line_start(first as usize);
+            snippet.path(file.name()).annotations(annotations)
+        };
+        marks
+            .chunk_by(|a, b| std::ptr::eq(all.locate(a.0).0, all.locate(b.0).0))
+            .map(snippet)
+            .collect()
     }
 }
 

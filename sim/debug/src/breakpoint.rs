@@ -6,6 +6,7 @@ use warpstep_tools::Atlas;
 use warpstep_uop::{FuncId, Reg};
 
 use crate::expression::Expression;
+use crate::findings::Sighting;
 
 /// A reason to stop, in either direction.
 #[derive(Clone, Debug)]
@@ -33,6 +34,8 @@ pub enum Trigger {
     Nan,
     /// After a branch sends a warp's lanes different ways.
     Divergence,
+    /// Before the instruction of each finding, in the run as it is with no change by the user.
+    Findings(Vec<Sighting>),
 }
 
 /// Some of a launch's threads. What is left open can be anything.
@@ -56,7 +59,9 @@ impl Breakpoint {
         match self.trigger {
             Trigger::At(_) => "Breakpoint",
             Trigger::Registers { .. } | Trigger::Memory { .. } => "Watchpoint",
-            Trigger::Barrier | Trigger::Nan | Trigger::Divergence => "Catchpoint",
+            Trigger::Barrier | Trigger::Nan | Trigger::Divergence | Trigger::Findings(_) => {
+                "Catchpoint"
+            }
         }
     }
 }

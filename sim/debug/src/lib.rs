@@ -6,6 +6,7 @@
 mod breakpoint;
 mod commands;
 mod expression;
+mod findings;
 mod motion;
 mod scan;
 mod session;
@@ -34,7 +35,7 @@ pub fn debug<T>(
 ) -> Result<T, Error> {
     job.check_expected_data()?;
     warpstep_tools::step(job, options, |stepper, atlas| {
-        body(&mut Session::new(History::new(stepper, atlas, budget)))
+        body(&mut Session::new(History::new(stepper, atlas, budget), options))
     })
 }
 

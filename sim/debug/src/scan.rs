@@ -10,6 +10,7 @@ use warpstep_uop::Space;
 
 use crate::breakpoint::{Breakpoint, Filter, Trigger};
 use crate::expression::Scope;
+use crate::findings;
 use crate::trigger::{self, Seen, interest, memory_change, starts_afresh};
 
 /// Where a command wants some lanes of a warp to get to.
@@ -160,10 +161,13 @@ impl<'a> Lookout<'a> {
             if interest(&breakpoint.trigger, &self.atlas.listing, &next) != Interest::Pause {
                 return None;
             }
-            let lanes = self.admits(breakpoint.filter, next.block, next.warp, next.lanes);
-            let is_barrier = matches!(breakpoint.trigger, Trigger::Barrier);
-            let hit = Hit::before(&next, lanes, if is_barrier { "a barrier" } else { "" });
-            confirm(breakpoint, history, next.location, hit)
+            let (lanes, message) = match &breakpoint.trigger {
+                Trigger::Barrier => (next.lanes, "a barrier".into()),
+                Trigger::Findings(all) => findings::ahead(all, history, &next)?,
+                _ => (next.lanes, String::new()),
+            };
+            let lanes = self.admits(breakpoint.filter, next.block, next.warp, lanes);
+            confirm(breakpoint, history, next.location, Hit::before(&next, lanes, &message))
         };
         self.watched.iter().find_map(stops).or_else(|| self.reached(&next))
     }

@@ -1,17 +1,20 @@
 //! The state of a session, and what a front end may see of it.
 
-use warpstep_engine::{FrameView, Lane, LaneMask, Location, SplitView, Stepper, Stop, WarpView};
+use warpstep_engine::{
+    FrameView, Lane, LaneMask, Location, Options, SplitView, Stepper, Stop, WarpView,
+};
 use warpstep_launch::quote_printed;
 use warpstep_tools::why::Step;
 use warpstep_tools::{Atlas, History, Poll};
 
-use crate::{Breakpoint, Reply, commands};
+use crate::{Breakpoint, Reply, commands, findings};
 
 /// How much is shown of what the kernel prints during a command.
 const PRINTED_LINES: usize = 40;
 
 pub struct Session<'run> {
     pub(crate) history: History<'run>,
+    pub(crate) options: Options,
     pub(crate) focus: Lane,
     /// The lane to go back to whenever it runs again.
     pub(crate) preferred_lane: usize,
@@ -30,9 +33,10 @@ pub struct Session<'run> {
 }
 
 impl<'run> Session<'run> {
-    pub(crate) fn new(history: History<'run>) -> Self {
+    pub(crate) fn new(history: History<'run>, options: &Options) -> Self {
         let mut session = Self {
             history,
+            options: options.clone(),
             focus: Lane::default(),
             preferred_lane: 0,
             breakpoints: Vec::new(),
@@ -54,7 +58,11 @@ impl<'run> Session<'run> {
     /// Says what is wrong with the command, which then has changed nothing.
     pub fn execute(&mut self, line: &str, poll: Poll) -> Reply {
         let earlier = self.now().printed().len();
-        let reply = commands::execute(self, line, poll)?;
+        let caveat = findings::caveat(self);
+        let mut reply = commands::execute(self, line, poll)?;
+        if let Some(new) = findings::caveat(self).filter(|new| Some(new) != caveat.as_ref()) {
+            reply = format!("{reply}\n{new}").trim_start().into();
+        }
         let text = format!("{}\n{reply}", self.printed(earlier, PRINTED_LINES));
         Ok(text.strip_prefix('\n').unwrap_or(&text).trim_end().to_owned())
     }

@@ -57,7 +57,7 @@ impl Session<'_> {
         let verdict = match self
             .atlas()
             .job
-            .judge_with(outcome, |buffer| Cow::Owned(self.contents(buffer)))
+            .judge_with(outcome, None, |buffer| Cow::Owned(self.contents(buffer)))
         {
             Ok(verdict) => verdict,
             Err(error) => return format!("{text}\n{error}"),

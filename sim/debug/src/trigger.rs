@@ -8,7 +8,7 @@ use warpstep_uop::{Op, Terminator, Type, Uop, Width, text};
 
 use crate::breakpoint::Trigger;
 use crate::expression::Scope;
-use crate::status;
+use crate::{findings, status};
 
 /// What a watchpoint last saw.
 #[derive(Default)]
@@ -57,6 +57,7 @@ pub fn interest(trigger: &Trigger, listing: &Listing, next: &Arrival) -> Interes
     let (fires, interest) = match trigger {
         Trigger::At(locations) => (locations.binary_search(&at).is_ok(), Interest::Pause),
         Trigger::Barrier => (has(|uop| matches!(uop.op, Op::Barrier(_))), Interest::Pause),
+        Trigger::Findings(all) => (!findings::at(all, next.time).is_empty(), Interest::Pause),
         Trigger::Registers { warp, function, regs, .. } => {
             let may_write = |at: Location| {
                 at.function == *function && regs.iter().any(|&reg| listing.writes(at, reg))
@@ -96,7 +97,7 @@ pub fn fired(
 ) -> Option<(LaneMask, String)> {
     let listing = &atlas.listing;
     match trigger {
-        Trigger::At(_) | Trigger::Barrier => None,
+        Trigger::At(_) | Trigger::Barrier | Trigger::Findings(_) => None,
         Trigger::Registers { .. } => register_write(atlas, trigger, seen, event),
         Trigger::Memory { .. } => Some((storing_lanes(atlas, trigger, event), String::new())),
         Trigger::Nan => Some(nan_lanes(listing, event))

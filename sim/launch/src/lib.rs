@@ -7,6 +7,7 @@
 mod data;
 mod error;
 pub mod files;
+mod finding;
 mod job;
 mod printed;
 pub mod program;
@@ -18,10 +19,11 @@ mod usage;
 
 pub use data::{Array, ElementType, Layout, Number, SaveFormat};
 pub use error::{Error, first_few};
+pub use finding::{FindingKind, Found};
 pub use job::{Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Value, Verdict};
 pub use printed::quote_printed;
 pub use spec::{LaunchFlags, Spec, Tolerance};
-pub use stop::{Frame, explain_stop, frames, stop_name};
+pub use stop::{Frame, explain_stop, frames, stop_details, stop_name};
 pub use template::template;
 
 /// "1 byte" or "2 bytes".

@@ -54,14 +54,16 @@ pub fn explain_stop(job: &Job, stop: &Stop) -> Error {
             .notes
             .push(format!("compiled from {}", shortened(origins).join("\ninlined at ")));
     }
-    let calls: Vec<_> = stop.backtrace.iter().flat_map(|&at| frames(module, at)).collect();
-    if calls.len() > 1 {
-        diagnostic.notes.push(backtrace(module, &calls));
-    }
-    if !stop.warps.is_empty() {
-        diagnostic.notes.push(warps(module, &stop.warps));
-    }
+    diagnostic.notes.extend(stop_details(module, stop));
     Error::new(&module.source, diagnostic)
+}
+
+/// The calls that led to a stop, and where the warps stand, if it has those.
+pub fn stop_details(module: &Module, stop: &Stop) -> Vec<String> {
+    let calls: Vec<_> = stop.backtrace.iter().flat_map(|&at| frames(module, at)).collect();
+    let calls = (calls.len() > 1).then(|| backtrace(module, &calls));
+    let warps = (!stop.warps.is_empty()).then(|| warps(module, &stop.warps));
+    calls.into_iter().chain(warps).collect()
 }
 
 fn triple([x, y, z]: [u32; 3]) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use warpstep_engine::{Stop, StopKind};
+use warpstep_engine::Stop;
 use warpstep_launch::{
     Array, Buffer, Check, Frame, Job, Mismatch, Run, Verdict, frames, stop_name,
 };
@@ -92,7 +92,10 @@ fn location(module: &Module, Frame { name, at }: Frame<'_>) -> Value {
 fn expectation(check: &Check) -> Value {
     match check {
         &Check::Finding { kind, found } => {
-            json!({"finding": stop_name(StopKind::Fault(kind)), "holds": found})
+            json!({"finding": kind.to_string(), "holds": found})
+        }
+        &Check::Clean { findings } => {
+            json!({"clean": true, "holds": findings == 0, "findings": findings})
         }
         Check::Prints { difference } => {
             json!({"prints": true, "holds": difference.is_none(), "difference": difference})

@@ -8,7 +8,10 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use save::Save;
 use warpstep_engine::StopKind;
-use warpstep_launch::{Array, Buffer, Job, Run, Verdict, counted, explain_stop, program};
+use warpstep_launch::{
+    Array, Buffer, Check, Error, Found, Job, Run, Verdict, counted, explain_stop, program,
+};
+use warpstep_tools::check;
 use warpstep_uop::Severity;
 
 use crate::failure::{Result, Status};
@@ -54,14 +57,14 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     job.warnings().iter().for_each(terminal::report);
 
     let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
-    let run = progress::run(&mut job, &options)?;
-    let verdict = job.judge(&run.outcome)?;
+    let (run, found) = progress::watch(&mut job, &options, check::run_if_needed)?;
+    let verdict = job.judge(&run.outcome, found.as_deref())?;
     let has_data = !printed.is_empty() || args.save.iter().any(Save::is_stream);
     let text = String::from_utf8_lossy(&run.outcome.printed);
     if !args.json && !text.is_empty() {
         show_text(out, &text, has_data)?;
     }
-    report(&job, &run, &verdict);
+    report(&job, &run, found.unwrap_or_default(), &verdict);
     if verdict.unexpected_stop.is_none() {
         args.save.iter().try_for_each(|save| save.write(&job))?;
     } else if !args.save.is_empty() {
@@ -100,14 +103,24 @@ fn show_text(out: &mut Output, text: &str, has_data: bool) -> Result<()> {
     out.flush()
 }
 
-fn report(job: &Job, run: &Run, verdict: &Verdict) {
-    if let (Some(stop), None) = (&run.outcome.stop, verdict.unexpected_stop) {
-        let mut expected = explain_stop(job, stop);
-        for diagnostic in &mut expected.diagnostics {
+fn report(job: &Job, run: &Run, found: Vec<Found>, verdict: &Verdict) {
+    let warn = |mut error: Error, note: &str| {
+        for diagnostic in &mut error.diagnostics {
             diagnostic.severity = Severity::Warning;
-            diagnostic.notes.push("the launch expects this fault".into());
+            diagnostic.notes.push(note.into());
         }
-        terminal::report(&expected);
+        terminal::report(&error);
+    };
+    // With `Clean`, they are among the problems.
+    if !verdict.checks.iter().any(|check| matches!(check, Check::Clean { .. })) {
+        for Found { kind, report } in found {
+            let is_expected = verdict.checks.contains(&Check::Finding { kind, found: true });
+            let verb = if is_expected { "expects" } else { "does not mention" };
+            warn(report, &format!("the launch {verb} this finding"));
+        }
+    }
+    if let (Some(stop), None) = (&run.outcome.stop, verdict.unexpected_stop) {
+        warn(explain_stop(job, stop), "the launch expects this fault");
     }
     verdict.problems.iter().for_each(terminal::report);
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use warpstep_engine::Options;
-use warpstep_launch::{Error, Job, Recorder, Spec, Verdict, quote_printed};
+use warpstep_launch::{Error, Job, Recorder, Run, Spec, Verdict, quote_printed};
+use warpstep_tools::check;
 
 use super::select::Case;
 
@@ -66,11 +67,11 @@ fn judge(
     if recorder.is_none() {
         job.check_expected_data()?;
     }
-    let outcome = job.run(options)?.outcome;
+    let (Run { outcome, .. }, found) = check::run_if_needed(&mut job, options)?;
     if let Some(recorder) = recorder {
         *recorded = recorder.record(&mut job, &outcome)?;
     }
-    let mut verdict = job.judge(&outcome)?;
+    let mut verdict = job.judge(&outcome, found.as_deref())?;
     let last = verdict.problems.last_mut().and_then(|problem| problem.diagnostics.last_mut());
     if let Some(last) = last.filter(|_| !outcome.printed.is_empty()) {
         let text = quote_printed(&outcome.printed, PRINTED_LINES);

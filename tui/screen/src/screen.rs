@@ -23,7 +23,7 @@ use crate::{bars, help};
 #[derive(Clone, Default)]
 pub struct Setup {
     /// The first text in the output pane.
-    pub greeting: &'static str,
+    pub greeting: String,
     /// Hints to show in turn, each until the command that goes with it is given.
     pub tour: &'static [(&'static str, &'static str)],
     /// Source files that are not on disk.

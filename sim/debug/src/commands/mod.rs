@@ -67,7 +67,7 @@ const COMMANDS: &[Command] = &[
     command(&["thread"], "X,Y,Z", "likewise, in the same block", |s, a, p| moving::focus(s, &format!("thread {a}"), p)),
     command(&["break", "b"], "[LOCATION] [THREADS] [if EXPRESSION]", "stop before an instruction", stopping::set_break),
     command(&["watch"], "PLACE [THREADS] [if EXPRESSION]", "stop when a register or memory changes", stopping::watch),
-    command(&["catch"], "nan|divergence|barrier [THREADS] [if EXPRESSION]", "stop when that happens", stopping::catch),
+    command(&["catch"], "nan|divergence|barrier|finding [THREADS] [if EXPRESSION]", "stop when that happens", stopping::catch),
     command(&["condition"], "N [EXPRESSION]", "change or remove a breakpoint's condition", |s, a, _| stopping::condition(s, a)),
     command(&["delete", "d"], "[N...]", "remove breakpoints, or all of them", |s, a, _| stopping::delete(s, a)),
     command(&["disable", "dis"], "[N...]", "switch breakpoints off", |s, a, _| stopping::enable(s, a, false)),
@@ -117,7 +117,7 @@ pub fn complete(session: &Session, line: &str) -> Vec<String> {
         _ if line[..start].trim().is_empty() => names().map(String::from).collect(),
         Ok("help") => names().map(String::from).collect(),
         Ok("info") => info::TOPICS.iter().map(|topic| topic.0.into()).collect(),
-        Ok("catch") => owned(&["nan", "divergence", "barrier"]),
+        Ok("catch") => owned(&["nan", "divergence", "barrier", "finding"]),
         Ok("focus") => owned(&Filter::WORDS),
         Ok("break" | "until" | "reverse-until" | "list") if !line.contains(" if ") => {
             locate::names(session)

@@ -6,7 +6,7 @@ use warpstep_tools::Poll;
 use super::{data, locate, moving, pick};
 use crate::breakpoint::{Breakpoint, Filter, Trigger};
 use crate::expression::{self, Expression, Place};
-use crate::{Reply, Session};
+use crate::{Reply, Session, findings};
 
 pub fn set_break(session: &mut Session, arguments: &str, _: Poll) -> Reply {
     add(session, "break", arguments, |session, location| {
@@ -61,15 +61,26 @@ pub fn watch(session: &mut Session, arguments: &str, _: Poll) -> Reply {
 }
 
 pub fn catch(session: &mut Session, arguments: &str, _: Poll) -> Reply {
-    add(session, "catch", arguments, |_, word| {
+    let mut remark = String::new();
+    let reply = add(session, "catch", arguments, |session, word| {
         let events = [
-            ("nan", Trigger::Nan),
-            ("divergence", Trigger::Divergence),
-            ("barrier", Trigger::Barrier),
+            ("nan", Some(Trigger::Nan)),
+            ("divergence", Some(Trigger::Divergence)),
+            ("barrier", Some(Trigger::Barrier)),
+            ("finding", None),
         ];
         let (name, trigger) = pick("thing to catch", word, &events, |event| event.0)?;
-        Ok((trigger.clone(), format!("on {name}")))
-    })
+        let trigger = match trigger {
+            Some(trigger) => trigger.clone(),
+            None => {
+                let (sightings, summary) = findings::search(session)?;
+                remark = format!("\n{summary}");
+                Trigger::Findings(sightings)
+            }
+        };
+        Ok((trigger, format!("on {name}")))
+    })?;
+    Ok(reply + &remark)
 }
 
 /// Reads `WHAT [THREADS] [if EXPRESSION]`. `make` gives the trigger, and words for it.

@@ -50,6 +50,11 @@ impl Job {
         Self::assemble(decode(&spec)?, spec)
     }
 
+    /// The same launch, as it was before any run.
+    pub fn afresh(&self) -> Result<Self, Error> {
+        Self::prepare(self.spec.clone())
+    }
+
     fn assemble(module: Module, spec: Spec) -> Result<Self, Error> {
         let function = spec.function_in(&module)?;
         let mut memory = Memory::new(module.target.address_width);

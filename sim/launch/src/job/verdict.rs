@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use warpstep_engine::{FaultKind, Outcome, StopKind};
+use warpstep_engine::{Outcome, StopKind};
 use warpstep_uop::{Diagnostic, Span};
 
 use super::Job;
@@ -11,7 +11,7 @@ use super::buffers::unreadable;
 use super::compare::{Difference, Mismatch, compare};
 use crate::data::Reader;
 use crate::spec::{Contents, Expectation};
-use crate::{Array, Buffer, Error, counted, explain_stop, printed};
+use crate::{Array, Buffer, Error, FindingKind, Found, counted, explain_stop, printed};
 
 /// Whether a run did what its launch expects.
 #[derive(Clone, Debug)]
@@ -39,8 +39,11 @@ pub enum Check {
         difference: Option<String>,
     },
     Finding {
-        kind: FaultKind,
+        kind: FindingKind,
         found: bool,
+    },
+    Clean {
+        findings: usize,
     },
 }
 
@@ -57,6 +60,7 @@ impl Check {
             Self::Contents { mismatch: None, .. }
                 | Self::Prints { difference: None }
                 | Self::Finding { found: true, .. }
+                | Self::Clean { findings: 0 }
         )
     }
 }
@@ -71,24 +75,32 @@ impl Job {
         Ok(())
     }
 
-    /// Checks each expectation against the buffers as they are now.
-    pub fn judge(&self, outcome: &Outcome) -> Result<Verdict, Error> {
-        self.judge_with(outcome, |buffer| self.memory.bytes(buffer.id).into())
+    /// Whether an expectation is about what the checkers find.
+    pub fn needs_checkers(&self) -> bool {
+        let mut expectations = self.spec.parts.expect.iter();
+        expectations.any(|it| matches!(it.value, Expectation::Finding(_) | Expectation::Clean))
+    }
+
+    /// Checks each expectation against the buffers as they are now, and against what the checkers
+    /// `found` beside any fault. If they did not run, what only they could tell is left out.
+    pub fn judge(&self, outcome: &Outcome, found: Option<&[Found]>) -> Result<Verdict, Error> {
+        self.judge_with(outcome, found, |buffer| self.memory.bytes(buffer.id).into())
     }
 
     /// Likewise, for a run whose memory is elsewhere.
     pub fn judge_with<'a>(
         &self,
         outcome: &Outcome,
+        found: Option<&[Found]>,
         read: impl Fn(&Buffer) -> Cow<'a, [u8]>,
     ) -> Result<Verdict, Error> {
         let expectations = &self.spec.parts.expect;
-        let stopped = outcome.stop.as_ref().map(|stop| stop.kind);
-        let is_expected = |stop| {
-            let is_it = |kind| StopKind::Fault(kind) == stop;
-            expectations.iter().any(|e| matches!(e.value, Expectation::Fault(kind) if is_it(kind)))
-        };
-        let unexpected = outcome.stop.as_ref().filter(|stop| !is_expected(stop.kind));
+        let fault = outcome.stop.as_ref().and_then(|stop| FindingKind::of_stop(stop.kind));
+        let kinds: Vec<_> = found.into_iter().flatten().map(|it| it.kind).chain(fault).collect();
+        let is_expected = expectations
+            .iter()
+            .any(|it| matches!(it.value, Expectation::Finding(kind) if Some(kind) == fault));
+        let unexpected = outcome.stop.as_ref().filter(|_| !is_expected);
         let mut verdict = Verdict {
             unexpected_stop: unexpected.map(|stop| stop.kind),
             checks: Vec::new(),
@@ -96,8 +108,14 @@ impl Job {
         };
         for expectation in expectations {
             let check = match &expectation.value {
-                &Expectation::Fault(kind) => {
-                    Check::Finding { kind, found: stopped == Some(StopKind::Fault(kind)) }
+                &Expectation::Finding(kind) => match kinds.contains(&kind) {
+                    false if found.is_none() && kind.has_checker() => continue,
+                    found => Check::Finding { kind, found },
+                },
+                Expectation::Clean => {
+                    let Some(found) = found else { continue };
+                    verdict.problems.extend(found.iter().map(|it| it.report.clone()));
+                    Check::Clean { findings: kinds.len() }
                 }
                 Expectation::Prints { text, any_order } => Check::Prints {
                     difference: printed::difference(&outcome.printed, &text.value, *any_order),
@@ -143,7 +161,10 @@ fn explain(check: &Check, span: Span) -> Option<Diagnostic> {
     let error = |message: String| Diagnostic::error(span, message);
     match check {
         Check::Finding { kind, found: false } => {
-            Some(error(format!("the launch expects {kind:?}, and the run ended without it")))
+            Some(error(format!("the launch expects {kind}, and the run ended without it")))
+        }
+        Check::Clean { findings: findings @ 1.. } => {
+            Some(error(format!("the launch expects no finding, and the run has {findings}")))
         }
         Check::Prints { difference } => difference.clone().map(error),
         Check::Contents { buffer, mismatch: Some(Mismatch::Size { got, wanted }) } => {

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use warpstep_engine::FaultKind;
 use warpstep_uop::Diagnostic;
 
 use super::image::{image, is_image};
 use super::node::{Node, Raw};
 use super::{Arg, Bound, Contents, Expectation, Name, Spanned, Tolerance};
+use crate::FindingKind;
 use crate::data::{Data, ElementType, Layout, Number, Pattern};
 use crate::error::choices;
 
@@ -146,20 +146,9 @@ enum ExpectationForm<'a> {
         any_order: bool,
     },
     Finding {
-        kind: Finding,
+        kind: FindingKind,
     },
     Clean,
-}
-
-#[derive(Debug, Deserialize)]
-enum Finding {
-    OutOfBounds,
-    Misaligned,
-    UninitRead,
-    DataRace,
-    BarrierDivergence,
-    Deadlock,
-    Trap,
 }
 
 pub(super) fn expectation(
@@ -169,9 +158,6 @@ pub(super) fn expectation(
     let contents = |buffer, to, tolerance| -> Result<_, Diagnostic> {
         let (buffer, to) = (node.child(buffer).read_spanned()?, data(node.child(to), folder)?);
         Ok(Expectation::Contents(Contents { buffer, to, tolerance }))
-    };
-    let needs_checkers = |what: &str| {
-        node.error(format!("`{what}` needs the checkers, which this version does not have"))
     };
     let expectation = match node.read()? {
         ExpectationForm::Equal { buffer, to } => contents(buffer, to, None)?,
@@ -184,17 +170,8 @@ pub(super) fn expectation(
         ExpectationForm::Prints { text, any_order } => {
             Expectation::Prints { text: node.child(text).read_spanned()?, any_order }
         }
-        ExpectationForm::Finding { kind } => Expectation::Fault(match kind {
-            Finding::OutOfBounds => FaultKind::OutOfBounds,
-            Finding::Misaligned => FaultKind::Misaligned,
-            Finding::BarrierDivergence => FaultKind::BarrierDivergence,
-            Finding::Deadlock => FaultKind::Deadlock,
-            Finding::Trap => FaultKind::Trap,
-            Finding::UninitRead | Finding::DataRace => {
-                return Err(needs_checkers(&format!("{kind:?}")));
-            }
-        }),
-        ExpectationForm::Clean => return Err(needs_checkers("Clean")),
+        ExpectationForm::Finding { kind } => Expectation::Finding(kind),
+        ExpectationForm::Clean => Expectation::Clean,
     };
     Ok(node.spanned(expectation))
 }

@@ -15,11 +15,10 @@ pub use command_line::LaunchFlags;
 pub(crate) use image::{ImageForm, Sampling, Texels};
 pub(crate) use launch_file::is_launch_file;
 pub(crate) use tensor::{Fill, Sides, Tensor};
-use warpstep_engine::FaultKind;
 use warpstep_uop::{Diagnostic, FuncId, Module, Source, Span};
 
 use crate::data::{Data, ElementType};
-use crate::{Error, files, program};
+use crate::{Error, FindingKind, files, program};
 
 /// A description of one run, from a launch file or a command line.
 #[derive(Clone, Debug)]
@@ -87,7 +86,8 @@ pub(crate) enum Bound {
 pub(crate) enum Expectation {
     Contents(Contents),
     Prints { text: Spanned<String>, any_order: bool },
-    Fault(FaultKind),
+    Finding(FindingKind),
+    Clean,
 }
 
 /// What a buffer should hold after the run.

@@ -2,6 +2,7 @@
 
 mod finding;
 mod race;
+mod report;
 mod resident;
 mod sparse;
 mod uninit;
@@ -11,6 +12,7 @@ use std::ops::Range;
 use finding::Findings;
 pub use finding::{Cause, Finding, Hazard, Party, Place, Usage};
 use race::Inputs;
+pub use report::{Element, Report, Site, examine, run_if_needed};
 use warpstep_engine::probe::{Act, Moment, Probe};
 use warpstep_engine::{Options, Outcome};
 use warpstep_launch::{Buffer, Error, Job};

@@ -77,7 +77,7 @@ impl Panes {
             registers: Default::default(),
             memory: memory::Memory::new(session, setup.no_colour),
             micro_ops: Default::default(),
-            output: output::Output::new(setup.greeting),
+            output: output::Output::new(&setup.greeting),
         };
         panes.refresh(session);
         panes

@@ -1,0 +1,76 @@
+//! The kinds of mistake that a launch can expect.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Deserialize;
+use warpstep_engine::{FaultKind, StopKind};
+
+use crate::Error;
+use crate::error::choices;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename = "Finding")]
+pub enum FindingKind {
+    OutOfBounds,
+    Misaligned,
+    UninitRead,
+    DataRace,
+    BarrierDivergence,
+    Deadlock,
+    Trap,
+}
+
+/// Something that a checker found, with its report.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub kind: FindingKind,
+    pub report: Error,
+}
+
+impl FindingKind {
+    const ALL: [Self; 7] = [
+        Self::OutOfBounds,
+        Self::Misaligned,
+        Self::UninitRead,
+        Self::DataRace,
+        Self::BarrierDivergence,
+        Self::Deadlock,
+        Self::Trap,
+    ];
+
+    /// `None` for a stop that is no mistake of the kernel's.
+    pub fn of_stop(kind: StopKind) -> Option<Self> {
+        let StopKind::Fault(kind) = kind else { return None };
+        Some(match kind {
+            FaultKind::OutOfBounds => Self::OutOfBounds,
+            FaultKind::Misaligned => Self::Misaligned,
+            FaultKind::Trap => Self::Trap,
+            FaultKind::Deadlock => Self::Deadlock,
+            FaultKind::BarrierDivergence => Self::BarrierDivergence,
+        })
+    }
+
+    /// Whether a checker can find one in a run that has no fault.
+    pub(crate) fn has_checker(self) -> bool {
+        !matches!(self, Self::Misaligned | Self::Deadlock | Self::Trap)
+    }
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl FromStr for FindingKind {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let names = Self::ALL.map(|kind| kind.to_string());
+        let position = names.iter().position(|known| known.eq_ignore_ascii_case(name));
+        position.map(|position| Self::ALL[position]).ok_or_else(|| {
+            format!("`{name}` is no kind of finding; {}", choices(name, &names).unwrap_or_default())
+        })
+    }
+}

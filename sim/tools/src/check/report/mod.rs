@@ -1,0 +1,185 @@
+//! Turns findings and faults into reports for people.
+
+mod sources;
+mod words;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sources::Sources;
+use warpstep_engine::{AccessKind, Location, Options, Outcome, Stop};
+use warpstep_launch::{Error, FindingKind, Found, Job, Run};
+use warpstep_uop::{Diagnostic, Module, Origin, Severity, Source, Span};
+
+use super::{Checked, Finding, check};
+use crate::Atlas;
+
+/// A mistake on one line or pair of lines of the source, as it first happened.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub kind: FindingKind,
+    /// Whether it is doubtful, but no bug.
+    pub is_note: bool,
+    /// Whether it ended the run.
+    pub is_stop: bool,
+    pub message: String,
+    /// The instruction to blame, and then any other that takes part.
+    pub sites: Vec<Site>,
+    pub element: Option<Element>,
+    pub details: Vec<String>,
+    /// The likely cure.
+    pub help: Option<String>,
+    /// When the first site acted.
+    pub time: u64,
+    /// How often it happened, counting each thread.
+    pub count: u64,
+}
+
+/// A thread at an instruction.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub location: Location,
+    pub block: [u32; 3],
+    /// `None` for a copy that no one thread has waited for.
+    pub thread: Option<[u32; 3]>,
+    pub access: Option<AccessKind>,
+    /// Who does what there.
+    pub label: String,
+    /// The lines that it was compiled from, the innermost first.
+    pub origins: Vec<Origin>,
+    /// Its text in the source, if that was found.
+    excerpt: Option<(Arc<Source>, Span)>,
+}
+
+/// The memory that a report is about.
+#[derive(Clone, Debug)]
+pub struct Element {
+    /// The buffer or variable, if it is in one.
+    pub buffer: Option<String>,
+    /// As in `out[17]`.
+    pub name: String,
+}
+
+/// Runs a job with every checker on. The reports are in the order of discovery.
+///
+/// # Errors
+/// When the launch cannot start.
+pub fn examine(job: &mut Job, options: &Options) -> Result<(Run, Vec<Report>), Error> {
+    let start = Instant::now();
+    let Checked { outcome, findings } = check(job, options)?;
+    let run = Run { outcome, time: start.elapsed() };
+    if findings.is_empty() && run.outcome.stop.is_none() {
+        return Ok((run, Vec::new()));
+    }
+    let options = Options { progress: None, ..options.clone() };
+    let reports = crate::step(job, &options, |_, atlas| reports(atlas, &run.outcome, &findings))?;
+    Ok((run, reports))
+}
+
+/// Runs a job at full speed or, if its expectations need the checkers, with those. Then it also
+/// gives what they found.
+///
+/// # Errors
+/// When the launch cannot start.
+pub fn run_if_needed(job: &mut Job, options: &Options) -> Result<(Run, Option<Vec<Found>>), Error> {
+    if !job.needs_checkers() {
+        return Ok((job.run(options)?, None));
+    }
+    let (run, reports) = examine(job, options)?;
+    let findings = reports.iter().filter(|report| !report.is_note && !report.is_stop);
+    let found = findings.map(|it| Found { kind: it.kind, report: it.draw(&job.module) }).collect();
+    Ok((run, Some(found)))
+}
+
+fn reports(atlas: &Atlas, outcome: &Outcome, findings: &[Finding]) -> Vec<Report> {
+    let module = &atlas.job.module;
+    let writer = words::Writer { atlas, sources: Sources::new(module) };
+    let stop = outcome.stop.as_ref().map(|stop| (stop, time_of(stop, outcome)));
+    // The checkers are told of an access before it faults, and it then never happens.
+    let has_faulted = |finding: &&Finding| {
+        stop.is_some_and(|(stop, time)| {
+            (finding.time, finding.party.location) == (time, stop.backtrace[0])
+                && finding.party.access.is_some()
+        })
+    };
+    let mut reports: Vec<Report> = Vec::new();
+    let mut positions = rustc_hash::FxHashMap::default();
+    for finding in findings.iter().filter(|finding| !has_faulted(finding)) {
+        let report = writer.finding(finding);
+        let position = *positions.entry(report.identity(module)).or_insert(reports.len());
+        match reports.get_mut(position) {
+            Some(earlier) => earlier.count += report.count,
+            None => reports.push(report),
+        }
+    }
+    reports.extend(stop.and_then(|(stop, time)| writer.stop(stop, time)));
+    reports
+}
+
+/// A fault is the last instruction that was counted. A hang comes after them all.
+fn time_of(stop: &Stop, outcome: &Outcome) -> u64 {
+    outcome.counts.warp_instructions.saturating_sub(stop.warps.is_empty().into())
+}
+
+impl Report {
+    /// As in "DataRace: two threads write `out[0]`".
+    pub fn title(&self) -> String {
+        if self.is_note { self.message.clone() } else { format!("{}: {}", self.kind, self.message) }
+    }
+
+    /// What the reports of one mistake share, however often a compiler has copied its lines.
+    pub fn identity(&self, module: &Module) -> String {
+        let lines = |site: &Site| match &site.origins[..] {
+            [] => module.source.place(site.span(module)),
+            origins => origins.iter().map(place).collect::<Vec<_>>().join("<"),
+        };
+        // One read is one mistake, wherever its value goes.
+        let blamed = if self.kind == FindingKind::UninitRead { 1 } else { self.sites.len() };
+        let mut lines: Vec<_> = self.sites[..blamed].iter().map(lines).collect();
+        lines.sort_unstable();
+        let kind = if self.is_note { "note".into() } else { self.kind.to_string() };
+        format!("{kind} {}", lines.join(" "))
+    }
+
+    /// Like a compiler's error: on the source if every site has that, and else on the program.
+    pub fn draw(&self, module: &Module) -> Error {
+        let excerpts: Option<Vec<_>> = self.sites.iter().map(|site| site.excerpt.clone()).collect();
+        let is_on_source = excerpts.is_some();
+        let marks = excerpts.unwrap_or_else(|| {
+            self.sites.iter().map(|site| (Arc::clone(&module.source), site.span(module))).collect()
+        });
+        let mut diagnostic =
+            Diagnostic::error(marks[0].1, self.title()).with_help(self.help.clone());
+        if self.is_note {
+            diagnostic.severity = Severity::Note;
+        }
+        let labels = marks.iter().zip(&self.sites).map(|(mark, site)| (mark.1, site.label.clone()));
+        diagnostic.labels = labels.collect();
+        diagnostic.notes =
+            self.sites.iter().filter_map(|site| site.lineage(is_on_source)).collect();
+        diagnostic.notes.dedup();
+        diagnostic.notes.extend(self.details.iter().cloned());
+        if self.count > 1 {
+            diagnostic.notes.push(format!("this is the first of {} times", self.count));
+        }
+        Error::new(&marks[0].0, diagnostic)
+    }
+}
+
+impl Site {
+    /// Its instruction in the program.
+    pub fn span(&self, module: &Module) -> Span {
+        module.functions[self.location.function].insts[self.location.inst].span
+    }
+
+    /// The lines that it comes from, where a drawing does not show them all.
+    fn lineage(&self, is_on_source: bool) -> Option<String> {
+        let lines = if is_on_source { sources::users_part(&self.origins) } else { &self.origins };
+        let chain = lines.iter().map(place).collect::<Vec<_>>().join(", inlined at ");
+        (lines.len() > usize::from(is_on_source)).then(|| format!("compiled from {chain}"))
+    }
+}
+
+fn place(origin: &Origin) -> String {
+    format!("{}:{}", origin.file, origin.line)
+}

@@ -1,0 +1,49 @@
+//! The files that a program was compiled from.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use warpstep_launch::files;
+use warpstep_uop::{Module, Origin, Source, Span};
+
+/// Those that can be found, linked into one text so that a drawing can mark several.
+pub struct Sources {
+    text: Arc<Source>,
+    /// The program's name for each linked file.
+    names: Vec<Arc<str>>,
+}
+
+impl Sources {
+    pub fn new(module: &Module) -> Self {
+        let wanted: BTreeSet<_> = module.origins.values().map(|origin| &origin.file).collect();
+        let find = |name: &Arc<str>| {
+            let file =
+                module.source.files().find_map(|(_, it)| files::find_source(name, it.name()));
+            Some((Arc::clone(name), file?))
+        };
+        let (names, found): (_, Vec<_>) = wanted.into_iter().filter_map(find).unzip();
+        let empty = Source::new("", "");
+        Self { text: Arc::new(empty.linked_to(&found).unwrap_or(empty)), names }
+    }
+
+    /// The code on the line that is to stand for an instruction with these origins.
+    pub fn excerpt(&self, origins: &[Origin]) -> Option<(Arc<Source>, Span)> {
+        let origin = users_part(origins).first()?;
+        let position = self.names.iter().position(|name| *name == origin.file)?;
+        let (offset, file) = self.text.files().nth(position + 1)?;
+        let line = file.line_span(origin.line);
+        let text = file.slice(line);
+        let code = text.split_once("//").map_or(text, |(code, _)| code).trim_end();
+        let [start, end] = [code.len() - code.trim_start().len(), code.len()]
+            .map(|at| offset + line.start + at as u32);
+        // With nothing on the line, the file has changed since it was compiled.
+        (start < end).then(|| (Arc::clone(&self.text), Span { start, end }))
+    }
+}
+
+/// From the innermost origin that is in the file of the outermost. What is inlined from elsewhere
+/// is mostly the compiler's own headers.
+pub fn users_part(origins: &[Origin]) -> &[Origin] {
+    let is_users = |origin: &Origin| origins.last().is_some_and(|last| last.file == origin.file);
+    &origins[origins.iter().position(is_users).unwrap_or(0)..]
+}

@@ -1,0 +1,158 @@
+//! `warpstep check`.
+
+mod json;
+mod sarif;
+mod schedules;
+mod suppress;
+
+use std::path::PathBuf;
+
+use schedules::{Entry, Survey};
+use suppress::Suppressions;
+use warpstep_engine::{Options, StopKind};
+use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, program};
+use warpstep_tools::check::Report;
+use warpstep_tools::coordinates;
+
+use crate::failure::{Failure, Result, Status};
+use crate::options::{self, EngineArgs, LaunchArgs};
+use crate::terminal::{self, Output};
+
+/// Find races, reads of unwritten memory, faults and hangs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  warpstep check reduce.ron
+  warpstep check reduce.ron --only DataRace --schedules 10 --sarif races.sarif")]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// Print the findings as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Write the findings for code review too
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
+    /// Report only these kinds of finding
+    #[arg(long, value_name = "KIND[,KIND]", value_delimiter = ',')]
+    only: Vec<FindingKind>,
+    /// Leave out the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    suppress: Vec<PathBuf>,
+    /// Repeat the launch under this many seeds, and compare the runs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    schedules: u64,
+    /// Stop a launch after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = options::seconds)]
+    timeout: Option<std::time::Duration>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn execute(args: Args, out: &mut Output) -> Result {
+    let options = args.engine.options(1, args.timeout);
+    let mut suppressions = Suppressions::read(&args.suppress)?;
+    if let Some(path) = &args.sarif {
+        files::check_writable(path).map_err(|error| Failure::file("write", path, &error))?;
+    }
+    let launch = args.launch.words();
+    let mut job = args.launch.prepare()?;
+    job.warnings().iter().for_each(terminal::report);
+
+    let survey = Survey::make(&mut job, &options, args.schedules, |job, report| {
+        let is_suppressed = suppressions.cover(&job.module, report);
+        !is_suppressed && (args.only.is_empty() || args.only.contains(&report.kind))
+    })?;
+    suppressions.unused().iter().for_each(terminal::report);
+    let replay = Replay { job: &job, launch, options };
+    if let Some(path) = &args.sarif {
+        let log = sarif::log(&survey, &replay);
+        files::write_whole(path, |file| writeln!(file, "{log:#}"))
+            .map_err(|error| Failure::file("write", path, &error))?;
+    }
+    if let Some(stop) = &survey.cut_short {
+        terminal::report(&explain_stop(&job, stop));
+    }
+    if args.json {
+        out.json(&json::survey(&survey, &replay))?;
+    } else {
+        print(&survey, &replay, out)?;
+    }
+    Ok(match &survey.cut_short {
+        Some(stop) if stop.kind == StopKind::Unsupported => Status::BadInput,
+        None if survey.findings().count() + survey.differences.len() == 0 => Status::Success,
+        _ => Status::Failed,
+    })
+}
+
+fn print(survey: &Survey, replay: &Replay, out: &mut Output) -> Result<()> {
+    for entry in survey.notes().chain(survey.findings()) {
+        let mut drawing = entry.report.draw(&replay.job.module);
+        drawing.diagnostics[0].notes.push(format!("to go there: {}", replay.debug(entry)));
+        out.diagnostics(&drawing)?;
+    }
+    for difference in &survey.differences {
+        let (seed, first) = (difference.seed, replay.options.seed);
+        writeln!(out, "error: the run with seed {seed} differs from that with seed {first}")?;
+        difference.details.iter().try_for_each(|detail| writeln!(out, "  = note: {detail}"))?;
+        writeln!(out, "  = note: to replay it: {}\n", replay.command("check", seed, &[]))?;
+    }
+    writeln!(out, "{}", summary(survey, replay.job))
+}
+
+fn summary(survey: &Survey, job: &Job) -> String {
+    let name = program::short_name(&job.module.functions[job.launch.function].name);
+    let (findings, notes) = (survey.findings().count(), survey.notes().count());
+    let parts = [
+        Some(if findings == 0 { "no findings".into() } else { counted(findings, "finding") }),
+        (notes > 0).then(|| counted(notes, "note")),
+        (survey.left_out > 0).then(|| format!("{} left out", survey.left_out)),
+        (survey.schedules > 1).then(|| {
+            format!("{} of {} other schedules differing", survey.differing, survey.schedules - 1)
+        }),
+    ];
+    let rest =
+        if survey.has_finished { "" } else { "; the run stopped, and the rest is unchecked" };
+    format!("`{name}`: {}{rest}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
+
+/// Writes the commands that make a run again.
+struct Replay<'a> {
+    job: &'a Job,
+    /// The arguments that name the launch.
+    launch: Vec<String>,
+    options: Options,
+}
+
+impl Replay<'_> {
+    /// The command that opens the debugger at a finding.
+    fn debug(&self, Entry { report, seed }: &Entry) -> String {
+        let moves = self.moves(report).into_iter().flat_map(|command| ["-x".into(), command]);
+        self.command("debug", *seed, &moves.collect::<Vec<_>>())
+    }
+
+    fn moves(&self, report: &Report) -> Vec<String> {
+        if report.is_stop {
+            return vec!["goto end".into()];
+        }
+        let (site, launch) = (&report.sites[0], &self.job.launch);
+        let focus = site.thread.map(|thread| {
+            let block = coordinates(site.block, launch.grid);
+            format!("focus block {block} thread {}", coordinates(thread, launch.block))
+        });
+        [format!("goto {}", report.time)].into_iter().chain(focus).collect()
+    }
+
+    fn command(&self, name: &str, seed: u64, more: &[String]) -> String {
+        let flags = [
+            ("--seed", Some(seed).filter(|&seed| seed != 0)),
+            ("--max-instructions", self.options.max_instructions),
+        ];
+        let flags =
+            flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.to_string()]));
+        let flags: Vec<String> = flags.flatten().collect();
+        let words = self.launch.iter().chain(&flags).chain(more).map(String::as_str);
+        // No argument can hold the one character that cannot be quoted.
+        format!("warpstep {name} {}", shlex::try_join(words).unwrap_or_default())
+    }
+}

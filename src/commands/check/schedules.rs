@@ -1,0 +1,132 @@
+//! Checks a launch under one seed or many, and compares the runs.
+
+use std::collections::{BTreeSet, HashSet};
+
+use warpstep_engine::{Options, Outcome, Stop};
+use warpstep_launch::{Buffer, Error, FindingKind, Job};
+use warpstep_tools::check::{self, Report};
+
+use crate::progress;
+
+/// What all the runs came to.
+#[derive(Default)]
+pub struct Survey {
+    /// Each finding or note, from the first run that had it.
+    entries: Vec<Entry>,
+    /// The findings that the user has asked not to see.
+    pub left_out: usize,
+    pub schedules: u64,
+    /// How many runs differ from the first, and the earliest few of them.
+    pub differing: u64,
+    pub differences: Vec<Difference>,
+    /// Whether every thread of every run did.
+    pub has_finished: bool,
+    /// A stop that is no finding, such as a limit. No run is made after one.
+    pub cut_short: Option<Stop>,
+}
+
+pub struct Entry {
+    pub report: Report,
+    pub seed: u64,
+}
+
+/// How a run differs from the first.
+pub struct Difference {
+    pub seed: u64,
+    pub details: Vec<String>,
+}
+
+const MOST_DIFFERENCES: usize = 3;
+
+/// What is compared of a run, beside its buffers.
+struct Trial {
+    outcome: Outcome,
+    /// The identity of each finding.
+    findings: BTreeSet<String>,
+}
+
+impl Survey {
+    /// The first run is of `job`, and the others of copies.
+    pub fn make(
+        job: &mut Job,
+        options: &Options,
+        schedules: u64,
+        mut is_wanted: impl FnMut(&Job, &Report) -> bool,
+    ) -> Result<Self, Error> {
+        let (mut survey, mut seen) =
+            (Self { has_finished: true, ..Self::default() }, HashSet::new());
+        let first = survey.run(job, options, &mut seen, &mut is_wanted)?;
+        while survey.schedules < schedules && survey.cut_short.is_none() {
+            let (seed, mut copy) = (options.seed.wrapping_add(survey.schedules), job.afresh()?);
+            let trial = survey.run(
+                &mut copy,
+                &Options { seed, ..options.clone() },
+                &mut seen,
+                &mut is_wanted,
+            )?;
+            let details = compare((job, &first), (&copy, &trial));
+            if !details.is_empty() && survey.cut_short.is_none() {
+                survey.differing += 1;
+                survey.differences.push(Difference { seed, details });
+                survey.differences.truncate(MOST_DIFFERENCES);
+            }
+        }
+        Ok(survey)
+    }
+
+    fn run(
+        &mut self,
+        job: &mut Job,
+        options: &Options,
+        seen: &mut HashSet<String>,
+        is_wanted: &mut impl FnMut(&Job, &Report) -> bool,
+    ) -> Result<Trial, Error> {
+        let (run, reports) = progress::watch(job, options, check::examine)?;
+        let mut findings = BTreeSet::new();
+        for report in reports {
+            let (identity, is_wanted) = (report.identity(&job.module), is_wanted(job, &report));
+            if is_wanted && !report.is_note {
+                findings.insert(identity.clone());
+            }
+            match seen.insert(identity) {
+                true if is_wanted => self.entries.push(Entry { report, seed: options.seed }),
+                is_new => self.left_out += usize::from(is_new && !report.is_note),
+            }
+        }
+        self.schedules += 1;
+        self.has_finished &= run.outcome.stop.is_none();
+        self.cut_short =
+            run.outcome.stop.clone().filter(|it| FindingKind::of_stop(it.kind).is_none());
+        Ok(Trial { outcome: run.outcome, findings })
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.report.is_note)
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| entry.report.is_note)
+    }
+}
+
+fn compare((first_job, first): (&Job, &Trial), (job, trial): (&Job, &Trial)) -> Vec<String> {
+    let gained = trial.findings.difference(&first.findings).map(|it| format!("it has {it}"));
+    let lost = first.findings.difference(&trial.findings).map(|it| format!("it lacks {it}"));
+    let mut details: Vec<_> = gained.chain(lost).collect();
+    // How far a run gets before a fault is no part of its result.
+    if first.outcome.stop.is_none() && trial.outcome.stop.is_none() {
+        details.extend(job.buffers().iter().filter_map(|it| first_change(it, first_job, job)));
+        if first.outcome.printed != trial.outcome.printed {
+            details.push("the kernel prints something else".into());
+        }
+    }
+    details
+}
+
+fn first_change(buffer: &Buffer, first: &Job, job: &Job) -> Option<String> {
+    let (before, after) = (first.array(buffer), job.array(buffer));
+    let pairs = before.elements().zip(after.elements());
+    let (index, (old, new)) = (0..).zip(pairs).find(|(_, (old, new))| old != new)?;
+    let [old, new] = [old, new].map(|bits| buffer.layout.ty.format(bits));
+    Some(format!("`{}{:?}` is {new}, not {old}", buffer.name, buffer.layout.coordinates(index)))
+}

@@ -1,0 +1,185 @@
+//! How findings are reported, narrowed, replayed and expected.
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+const RACE: &str = "programs/race/race.ron";
+
+/// A launch of a kernel in `findings.ptx`.
+fn launch(kernel: &str, shape: &str) -> String {
+    format!("findings.ptx --kernel {kernel} {shape} --arg 'x=Zeros(U32, 8)'")
+}
+
+fn kinds(report: &Value) -> Vec<&str> {
+    report["findings"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_kind_is_drawn() {
+    let sandbox = Sandbox::new();
+    let launches = [
+        (1, launch("clash", "--block 2")),
+        (1, launch("clash", "--grid 2 --block 1,2")),
+        (1, launch("narrow", "--grid 2")),
+        (1, launch("unwritten", "")),
+        (0, launch("agree", "--block 2")),
+        (0, launch("clash", "")),
+        (1, "programs/overrun/overrun.ron".into()),
+        (1, "stops.ptx --kernel spin".into()),
+    ];
+    let check = |(status, launch)| sandbox.run(status, &format!("check {launch}")).0 + "\n";
+    assert_snapshot!(launches.map(check).concat());
+}
+
+#[test]
+fn without_its_source_a_report_is_drawn_on_the_program() {
+    let sandbox = Sandbox::new();
+    sandbox.write("programs/race/race.cu", "// Too short.");
+    let shortened = sandbox.run(1, &format!("check {RACE}")).0;
+    std::fs::remove_file(sandbox.path("programs/race/race.cu")).unwrap();
+    assert_eq!(sandbox.run(1, &format!("check {RACE}")).0, shortened);
+    assert_snapshot!(shortened);
+}
+
+#[test]
+fn json_and_sarif_have_both_parties() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.json(1, &format!("check {RACE} --sarif race.sarif"));
+    assert_snapshot!(format!("{report:#}\n{}", sandbox.text("race.sarif")));
+    let fault = &sandbox.json(1, "check programs/overrun/overrun.ron")["findings"][0];
+    assert_eq!([&fault["line"], &fault["source_line"]], [48, 9]);
+}
+
+#[test]
+fn copies_of_a_line_are_one_finding() {
+    let report = Sandbox::new().json(1, &format!("check {}", launch("unrolled", "--block 2")));
+    assert_eq!(kinds(&report), ["DataRace"]);
+    assert_eq!([&report["findings"][0]["count"], &report["findings"][0]["source_line"]], [3, 5]);
+}
+
+#[test]
+fn an_access_that_faults_races_with_nothing() {
+    let report = Sandbox::new().json(1, &format!("check {}", launch("crooked", "--block 2")));
+    assert_eq!(kinds(&report), ["Misaligned"]);
+}
+
+#[test]
+fn the_command_of_a_finding_opens_at_its_instruction_and_thread() {
+    let sandbox = Sandbox::new();
+    sandbox.write("where.txt", "focus");
+    let launches = [
+        format!("{RACE} --seed 5"),
+        launch("narrow", "--grid 1,2"),
+        launch("unwritten", "--block 40"),
+        "programs/overrun/overrun.ron".into(),
+        "stops.ptx --kernel split --block 32".into(),
+    ];
+    for launch in launches {
+        let finding = &sandbox.json(1, &format!("check {launch}"))["findings"][0];
+        let command = finding["debug"].as_str().unwrap().strip_prefix("warpstep ").unwrap();
+        let text = sandbox.output(&format!("{command} --script where.txt"));
+        let last: Vec<_> = text.lines().rev().take(3).collect();
+        assert!(last[0].starts_with(&format!("  line {}", finding["line"])), "{command}\n{text}");
+        assert!(last[1].starts_with(&format!("time {},", finding["time"])), "{finding}\n{text}");
+        assert!(
+            last[2].ends_with(&format!("thread {}", finding["threads"][0]["thread"][0])),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn only_and_suppress_narrow_the_report() {
+    let sandbox = Sandbox::new();
+    let rules = [
+        ("DataRace race.cu:7", 0),
+        ("datarace race/race.ptx # why", 0),
+        ("\n* race.cu:8", 0),
+        ("DataRace race.cu:5", 1),
+        ("DataRace ace.cu", 1),
+        ("UninitRead race.cu", 1),
+    ];
+    for (rule, status) in rules {
+        sandbox.write("known.txt", rule);
+        let (stdout, stderr) = sandbox.run(status, &format!("check {RACE} --suppress known.txt"));
+        assert_eq!(stdout.contains("no findings, 1 left out"), status == 0, "{stdout}");
+        assert_eq!(stderr.contains("suppresses nothing"), status == 1, "{stderr}");
+    }
+    assert_eq!(sandbox.json(0, &format!("check {RACE} --only Trap,Deadlock"))["left_out"], 1);
+    assert_eq!(
+        kinds(&sandbox.json(1, &format!("check {RACE} --only Trap,DataRace"))),
+        ["DataRace"]
+    );
+}
+
+#[test]
+fn bad_flags_and_rules_are_refused() {
+    let sandbox = Sandbox::new();
+    for (name, rule) in [("a", "DataRace"), ("b", "# ok\nDataRice a.cu"), ("c", "* a.cu:x")] {
+        sandbox.write(name, rule);
+    }
+    let flags = [
+        "--suppress a",
+        "--suppress b",
+        "--suppress c",
+        "--suppress d",
+        "--only Race",
+        "--schedules 0",
+        "--sarif no/a",
+    ];
+    let mut lines = flags.map(|flag| format!("check {RACE} {flag}")).to_vec();
+    lines.push(format!("debug {RACE} -x 'goto x' --script a"));
+    assert_snapshot!(sandbox.refusals(&lines.iter().map(String::as_str).collect::<Vec<_>>()));
+}
+
+#[test]
+fn a_run_that_is_cut_short_is_not_called_clean() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.json(1, "check stops.ptx --kernel forever --max-instructions 999");
+    assert_eq!(report["cut_short"]["kind"], "InstructionLimit");
+    assert_eq!(sandbox.json(2, "check stops.ptx --kernel unsupported")["finished"], false);
+}
+
+#[test]
+fn schedules_that_differ_are_named_by_their_seeds() {
+    let (sandbox, tickets) = (Sandbox::new(), launch("ticket", "--block 256"));
+    let report = sandbox.json(1, &format!("check {tickets} --schedules 8"));
+    assert_eq!((&report["findings"], &report["schedules"]), (&json!([]), &json!(8)));
+    let buffer = |seed: &Value| {
+        sandbox.output(&format!("run {tickets} --threads 1 --seed {seed} --print x"))
+    };
+    assert_ne!(buffer(&report["differences"][0]["seed"]), buffer(&json!(0)));
+    let text = sandbox.run(1, &format!("check {tickets} --schedules 8")).0;
+    assert!(
+        text.contains("to replay it: warpstep check findings.ptx") && text.contains("`x["),
+        "{text}"
+    );
+    let steady = sandbox.output("check programs/saxpy/saxpy.ron --schedules 3");
+    assert_eq!(steady, "`saxpy`: no findings, 0 of 2 other schedules differing\n");
+}
+
+#[test]
+fn launches_expect_what_the_checkers_find() {
+    let sandbox = Sandbox::new();
+    let (race, unwritten) = ("Finding(kind: DataRace)", "Finding(kind: UninitRead)");
+    for (kernel, truth) in
+        [("clash", race), ("unwritten", unwritten), ("agree", "Clean"), ("crooked", "")]
+    {
+        for expectation in [race, unwritten, "Clean"] {
+            let fields = r#"block: [2], buffers: {"x": Zeros(U32, 8)}, args: [Buffer("x")]"#;
+            let text = format!(
+                r#"Launch(program: "findings.ptx", kernel: "{kernel}", {fields}, expect: [{expectation}])"#
+            );
+            sandbox.write("l.ron", text);
+            let status = i32::from(expectation != truth);
+            assert_eq!(sandbox.json(status, "run l.ron")["expectations"][0]["holds"], status == 0);
+            let (stdout, _) = sandbox.run(status, "test l.ron");
+            assert!(
+                expectation != "Clean" || stdout.contains("findings.ptx:") == (status == 1),
+                "{stdout}"
+            );
+        }
+    }
+}

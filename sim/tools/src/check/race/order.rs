@@ -19,8 +19,28 @@ pub struct Ordering {
     releases: FxHashMap<(Option<u64>, u64), Released>,
 }
 
-/// By level of scope, and by the group of that level that the releasing thread is in.
-type Released = FxHashMap<(usize, u64), View>;
+/// Sorted by level of scope, and by the group of that level that the releasing thread is in. There
+/// may be one for each of a million threads, so it is kept small.
+#[derive(Default)]
+struct Released(Vec<((usize, u64), View)>);
+
+impl Released {
+    fn get(&self, key: (usize, u64)) -> Option<&View> {
+        Some(&self.0[self.0.binary_search_by_key(&key, |it| it.0).ok()?].1)
+    }
+
+    fn join(&mut self, key: (usize, u64), view: View) {
+        match self.0.binary_search_by_key(&key, |it| it.0) {
+            Ok(index) => self.0[index].1.join(&view),
+            Err(index) => {
+                if self.0.is_empty() {
+                    self.0.reserve_exact(2);
+                }
+                self.0.insert(index, (key, view));
+            }
+        }
+    }
+}
 
 fn acquires(order: Order) -> bool {
     matches!(order, Order::Acquire | Order::AcquireRelease | Order::Sequential)
@@ -136,8 +156,8 @@ impl Ordering {
     pub fn load(&mut self, at: &Moment, lane: usize, touch: &Touch, access: Access) {
         let Some(released) = self.releases.get(&place(touch, lane)) else { return };
         let block = self.blocks.running(at.block);
-        for level in 0..=Threads::level(access.scope) {
-            if let Some(view) = released.get(&(level, self.threads.group(level, at.block))) {
+        for level in self.threads.levels(access.scope) {
+            if let Some(view) = released.get((level, self.threads.group(level, at.block))) {
                 block.teach(at.warp, 1 << lane, |it| match acquires(access.order) {
                     true => it.seen.join(view),
                     false => it.pending[level].join(view),
@@ -153,15 +173,12 @@ impl Ordering {
         }
         let block = self.blocks.running(at.block);
         let own = releases(access.order).then(|| block.gather(at.warp, 1 << lane).seen);
-        for level in 0..=Threads::level(access.scope) {
+        for level in self.threads.levels(access.scope) {
             let fenced = || block.view(at.warp, 1 << lane, |it| &it.released[level]);
             let view = own.clone().unwrap_or_else(fenced);
             if !view.is_empty() {
                 let released = self.releases.entry(place(touch, lane)).or_default();
-                released
-                    .entry((level, self.threads.group(level, at.block)))
-                    .or_default()
-                    .join(&view);
+                released.join((level, self.threads.group(level, at.block)), view);
             }
         }
     }

@@ -79,6 +79,11 @@ impl Threads {
         }
     }
 
+    /// The levels within a scope, less that of a cluster where that is only a block.
+    pub fn levels(self, scope: Scope) -> impl Iterator<Item = usize> {
+        (0..=Self::level(scope)).filter(move |&level| level != 1 || self.cluster_blocks > 1)
+    }
+
     /// Which group of a level a block is in.
     pub fn group(self, level: usize, block: u64) -> u64 {
         [block, block / self.cluster_blocks, 0][level]

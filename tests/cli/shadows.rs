@@ -20,10 +20,11 @@ fn races(shape: &str, body: &str) -> bool {
     );
     sandbox.write("k.ptx", program);
     let line = format!("check k.ptx {shape} --arg 'b=Zeros(U32, 2)'");
-    let output = sandbox.command(&line).output().unwrap();
-    assert!(output.status.code() < Some(2), "{output:?}");
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    text.contains("Race") || output.status.code() == Some(1)
+    let output = sandbox.command(&format!("{line} --json")).output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let findings = report["findings"].as_array().unwrap();
+    assert!(findings.iter().all(|it| it["kind"] == "DataRace"), "{report}");
+    !findings.is_empty()
 }
 
 #[test]

@@ -226,6 +226,8 @@ bitflags! {
         const PROPAGATE_NAN = 1 << 2;
         /// An f32 `Mul` by zero gives +0, even of an infinity or NaN. It must round to nearest.
         const ZERO_WINS = 1 << 3;
+        /// A warp's lanes must all arrive by this very `Barrier`. Only a checker looks at it.
+        const ALIGNED = 1 << 4;
     }
 }
 
@@ -392,6 +394,17 @@ pub enum WarpOp {
     MatchAll,
     /// `d` = the `a` of all members, combined from the lowest lane up.
     Reduce(Reduction),
+}
+
+impl WarpOp {
+    /// How many sources come before the member mask.
+    pub fn own_sources(self) -> usize {
+        match self {
+            Self::Sync => 0,
+            Self::Shuffle => 2,
+            _ => 1,
+        }
+    }
 }
 
 /// How values are combined: by the [`Op`] of the same name.

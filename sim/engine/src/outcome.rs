@@ -86,6 +86,8 @@ pub struct WarpState {
     pub location: Location,
     /// What they do there, as in "running" or "waiting at barrier 0".
     pub activity: String,
+    /// Whether that is anything but running.
+    pub waits: bool,
 }
 
 /// A set of lanes, with lane 0 in the lowest bit. It prints as ranges: `0-15, 20`.

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use warpstep_uop::{FuncId, Operand, Reg, Space, Uop};
+use warpstep_uop::{FuncId, Operand, Reg, Space, Uop, VarId};
 
 use crate::{AccessKind, LaneMask, Location, MAX_LANES, Timing};
 
@@ -87,13 +87,16 @@ pub struct Call<'a> {
     pub registers: usize,
     /// Its local memory.
     pub stack: Range<u32>,
+    /// Where a variable is in its own space, as this call sees it.
+    pub address: &'a dyn Fn(VarId) -> u64,
     /// `None` for the launched function.
     pub arguments: Option<&'a [Operand]>,
 }
 
 /// Accesses by some lanes to one memory, each of `size` bytes.
 pub struct Touch<'a> {
-    /// A load, store, atomic or service. A service may touch memory any number of times.
+    /// A load, store, atomic or service. A service may touch memory any number of times. A matrix
+    /// fetch reads eight chunks for each of its registers, in order.
     pub uop: &'a Uop,
     pub kind: AccessKind,
     pub timing: Timing,
@@ -104,6 +107,7 @@ pub struct Touch<'a> {
     pub size: u32,
     pub addresses: &'a [u64; MAX_LANES],
     /// Whether a lane is to store the bytes that are there, or that an earlier lane stores there.
+    /// For an atomic it speaks of the first operand, which for a compare-exchange is the expected one.
     pub changes_nothing: &'a dyn Fn(usize) -> bool,
 }
 

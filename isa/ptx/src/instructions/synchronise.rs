@@ -1,6 +1,6 @@
 //! Barriers and fences.
 
-use warpstep_uop::{BarrierOp, Op, Operand, Order, Scope, Type, WarpOp, limits};
+use warpstep_uop::{BarrierOp, Flags, Op, Operand, Order, Scope, Type, WarpOp, limits};
 
 use super::Inst;
 use super::memory::{COMMON_SPACES, SCOPES};
@@ -21,17 +21,18 @@ pub fn barrier(cx: &mut Context, inst: &mut Inst) -> Outcome {
         return Ok(());
     }
     inst.flag(".cta");
-    inst.flag(".aligned");
+    let is_aligned = inst.flag(".aligned") || inst.opcode() == "bar";
+    let flags = if is_aligned { Flags::ALIGNED } else { Flags::empty() };
     let kinds =
         [(".sync", Some(BarrierOp::Wait)), (".arrive", Some(BarrierOp::Arrive)), (".red", None)];
-    let Some(op) = inst.required(&kinds)? else { return reduction(cx, inst) };
+    let Some(op) = inst.required(&kinds)? else { return reduction(cx, inst, flags) };
     let operands = inst.operands_in(if op == BarrierOp::Arrive { 2..=2 } else { 1..=2 })?;
     let sources = number_and_count(cx, operands)?;
-    cx.effect(Op::Barrier(op), &sources);
+    cx.builder.emit(Op::Barrier(op), Type::U32, &[], &sources).flags = flags;
     Ok(())
 }
 
-fn reduction(cx: &mut Context, inst: &mut Inst) -> Outcome {
+fn reduction(cx: &mut Context, inst: &mut Inst, flags: Flags) -> Outcome {
     let (op, result) = inst.required(&[
         (".popc", (BarrierOp::Count, U32)),
         (".and", (BarrierOp::All, Pred)),
@@ -43,7 +44,7 @@ fn reduction(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let d = cx.destination(&operands[0], result)?;
     let [number, count] = number_and_count(cx, &operands[1..last])?;
     let predicate = cx.source(&operands[last], Pred)?;
-    cx.write(d, Op::Barrier(op), Type::U32, &[number, count, predicate]);
+    cx.builder.emit(Op::Barrier(op), Type::U32, &[d], &[number, count, predicate]).flags = flags;
     Ok(())
 }
 

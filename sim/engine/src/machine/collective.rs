@@ -219,12 +219,8 @@ fn combine(op: WarpOp, ty: Type, members: LaneMask, values: &PerLane, own: u64) 
 
 /// The operand with the member mask.
 pub fn members(action: &Action) -> Option<Place> {
-    let own_operands = match action.kind {
-        ActionKind::Warp(WarpOp::Sync, _) => 0,
-        ActionKind::Warp(WarpOp::Shuffle, _) => 2,
-        _ => 1,
-    };
-    action.src.get(own_operands).copied()
+    let ActionKind::Warp(op, _) = action.kind else { return None };
+    action.src.get(op.own_sources()).copied()
 }
 
 /// The splits that wait in an exchange and have some of `lanes`.

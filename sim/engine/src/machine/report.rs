@@ -264,10 +264,17 @@ fn warp_states(setup: &Setup, pool: &[Page], block: &Block, running: &str) -> Ve
     for warp in &block.warps {
         let splits = warp.splits.with_own_lanes().filter(|entry| entry.2 != 0);
         for (position, (_, split, own)) in splits.enumerate() {
-            let activity = activity(setup, pool, block, warp, (position, split, own))
-                .unwrap_or(running.into());
+            let activity = activity(setup, pool, block, warp, (position, split, own));
+            let (waits, activity) = (activity.is_some(), activity.unwrap_or(running.into()));
             let (lanes, location) = (LaneMask(own), location(setup, warp, split));
-            states.push(WarpState { block: block.id, warp: warp.index, lanes, location, activity });
+            states.push(WarpState {
+                block: block.id,
+                warp: warp.index,
+                lanes,
+                location,
+                activity,
+                waits,
+            });
         }
     }
     states

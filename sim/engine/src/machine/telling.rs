@@ -1,7 +1,7 @@
 //! What the scheduler tells a probe. Each function does nothing in a run that has none.
 
 use smallvec::SmallVec;
-use warpstep_uop::{FuncId, Reg};
+use warpstep_uop::{FuncId, Reg, Space, Symbol};
 
 use super::block::Block;
 use super::collective::members;
@@ -68,12 +68,19 @@ impl<O: Watch> Runner<'_, O> {
     pub fn tell_call(&self, warp: &Warp, caller: Split, action: Option<&Action>, frame: u32) {
         let callee = &warp.frames[frame as usize];
         let plan = self.setup.plan.function(callee.function);
-        let base = action.map_or(0, |_| callee.variables_end - plan.stack_frame.bytes);
+        let base = callee.variables_end - plan.stack_frame.bytes;
+        let address = |id| {
+            let variable = &self.setup.module.variables[id];
+            let is_in_frame = variable.space == Space::Local && variable.owner.is_some();
+            self.setup.layout.address(Symbol::Variable(id))
+                + u64::from(is_in_frame) * u64::from(base)
+        };
         let call = Call {
             function: callee.function,
             frame,
             registers: plan.registers.len(),
-            stack: base..callee.stack_top,
+            stack: action.map_or(0, |_| base)..callee.stack_top,
+            address: &address,
             arguments: action.map(|action| &action.uop.src[1..]),
         };
         self.tell(warp.index, caller, &Act::Enter(&call));

@@ -9,7 +9,7 @@ use warpstep_uop::{
     Relation, Space, Special, Symbol, Terminator, Type, Uop, Width,
 };
 
-use super::Inputs;
+use super::{Inputs, Purpose};
 use crate::rows::LANES;
 use crate::step::site::{Address, Index};
 
@@ -251,8 +251,8 @@ impl Cutter<'_> {
         if let Some(access) = uop.op.access() {
             let is_used = results.iter().any(|&reg| self.is_read[reg]);
             self.piece(inst).polls += u32::from(access.order != Order::Weak && is_used);
-        } else {
-            // A fence that too many lanes execute does no harm.
+        } else if !matches!(uop.op, Op::Fence(..)) || self.inputs.purpose != Purpose::Probe {
+            // A fence that too many lanes execute does no harm, except to what a probe learns.
             uop.guard = None;
         }
         let Some(Guard { reg: condition, negated }) = guard else { return self.unguarded(uop) };

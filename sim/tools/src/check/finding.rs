@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpstep_engine::probe::Moment;
 use warpstep_engine::{AccessKind, Address, Location};
+use warpstep_uop::VarId;
 
 /// A mistake at one site or pair of sites, as it first happened.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +25,17 @@ pub struct Finding {
 pub enum Cause {
     Race(Hazard),
     Unwritten(Usage),
+    /// An access at this offset from the variable that its address comes from, which is outside.
+    Overrun {
+        variable: VarId,
+        offset: i64,
+    },
+    /// An exchange whose member mask leaves out a lane that executes it.
+    OutsideMask(u64),
+    /// Lanes of one warp at different barriers, where all must be at the same.
+    SplitBarrier,
+    /// A use of an asynchronous product's registers before the wait for it.
+    EarlyResult,
 }
 
 /// Why two accesses clash.
@@ -64,6 +76,12 @@ pub struct Party {
 pub struct Place {
     pub address: Address,
     pub size: u32,
+}
+
+impl Finding {
+    pub(super) fn new(cause: Cause, at: &Moment, party: Party) -> Self {
+        Self { cause, party, other: None, place: None, time: at.time, count: 1 }
+    }
 }
 
 impl Cause {

@@ -1,6 +1,10 @@
 //! The checkers. Each watches a run as a probe, and adds to one list of findings.
 
+mod accumulators;
+mod bounds;
+mod divergence;
 mod finding;
+mod hang;
 mod race;
 mod report;
 mod resident;
@@ -11,10 +15,11 @@ use std::ops::Range;
 
 use finding::Findings;
 pub use finding::{Cause, Finding, Hazard, Party, Place, Usage};
+pub use hang::{Awaited, Wait};
 use race::Inputs;
 pub use report::{Element, Report, Site, examine, run_if_needed};
 use warpstep_engine::probe::{Act, Moment, Probe};
-use warpstep_engine::{Options, Outcome};
+use warpstep_engine::{FaultKind, Options, Outcome, StopKind};
 use warpstep_launch::{Buffer, Error, Job};
 
 /// A run with every checker on.
@@ -23,6 +28,8 @@ pub struct Checked {
     pub outcome: Outcome,
     /// In the order of their discovery, notes among them.
     pub findings: Vec<Finding>,
+    /// Who waits for what, if the run ended in a deadlock.
+    pub waits: Vec<Wait>,
 }
 
 /// Makes the run that a job makes on one thread, and checks it.
@@ -31,13 +38,23 @@ pub struct Checked {
 /// When the launch cannot start.
 pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
     let inputs = Inputs::new(job.buffers().iter().map(|buffer| addresses(job, buffer)));
-    match attempt(job, options, inputs)? {
-        (checked, None) => Ok(checked),
-        (_, Some(inputs)) => {
-            job.reset()?;
-            Ok(attempt(job, options, inputs)?.0)
-        }
+    let (mut checked, correction) = attempt(job, options, inputs)?;
+    if let Some(inputs) = correction {
+        job.reset()?;
+        checked = attempt(job, options, inputs)?.0;
     }
+    let Checked { outcome: Outcome { stop: Some(stop), .. }, findings, waits } = &mut checked else {
+        return Ok(checked);
+    };
+    match stop.kind {
+        StopKind::Fault(FaultKind::Deadlock) => *waits = hang::explain(job, options, stop)?,
+        // The stop tells of that instruction already.
+        StopKind::Fault(FaultKind::OutOfBounds) => findings.retain(|it| {
+            !matches!(it.cause, Cause::Overrun { .. }) || it.party.location != stop.backtrace[0]
+        }),
+        _ => {}
+    }
+    Ok(checked)
 }
 
 fn addresses(job: &Job, buffer: &Buffer) -> Range<u64> {
@@ -55,23 +72,35 @@ fn attempt(
     let mut checkers = Checkers {
         races: race::Races::new(&job.module, &job.launch, inputs),
         unwritten: uninit::Unwritten::new(&job.module, unwritten.collect()),
+        bounds: bounds::Bounds::new(&job.module, job.launch.function),
+        divergence: divergence::Divergence::new(&job.module.target),
+        accumulators: accumulators::Accumulators::new(&job.module),
         findings: Findings::default(),
     };
     let (module, launch, memory) = (&job.module, &job.launch, &mut job.memory);
     let outcome = warpstep_engine::run_probed(module, launch, memory, options, &mut checkers);
     let findings = checkers.findings.into_vec();
-    let checked = Checked { outcome: outcome.map_err(|error| job.refusal(&error))?, findings };
+    let outcome = outcome.map_err(|error| job.refusal(&error))?;
+    let checked = Checked { outcome, findings, waits: Vec::new() };
     Ok((checked, checkers.races.inputs.correction()))
 }
 
 struct Checkers<'a> {
     races: race::Races,
     unwritten: uninit::Unwritten<'a>,
+    bounds: bounds::Bounds<'a>,
+    divergence: divergence::Divergence,
+    accumulators: Option<accumulators::Accumulators>,
     findings: Findings,
 }
 
 impl Probe for Checkers<'_> {
     fn see(&mut self, at: &Moment, act: &Act) {
+        self.bounds.see(at, act, &mut self.findings);
+        self.divergence.see(at, act, &mut self.findings);
+        if let Some(accumulators) = &mut self.accumulators {
+            accumulators.see(at, act, &mut self.findings);
+        }
         self.races.see(at, act, &mut self.findings);
         self.unwritten.see(at, act, &mut self.findings);
     }

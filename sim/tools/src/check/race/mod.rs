@@ -23,12 +23,16 @@ use order::Ordering;
 use stamp::{Site, Stamp};
 use threads::{LEVELS, Threads};
 use warpstep_engine::probe::{Act, Moment, Touch};
-use warpstep_engine::{AccessKind, Launch, Location, Timing};
-use warpstep_uop::{Access, FuncId, InstId, Module, Op, Order, Service, Space, TransferOp};
+use warpstep_engine::{AccessKind, Launch, Location, MAX_LANES, Timing};
+use warpstep_uop::{
+    Access, FuncId, InstId, Module, Op, Order, RuntimeOp, Service, Space, TransferOp,
+};
 
 use super::Findings;
 use super::resident::Resident;
 use super::sparse::words;
+
+const ALLOCATE: Op = Op::Service(Service::Runtime(RuntimeOp::Allocate));
 
 pub struct Races {
     pub inputs: Inputs,
@@ -40,6 +44,9 @@ pub struct Races {
     phase_order: Order,
     /// The accesses that have landed in it, before it is known at which barrier.
     landings: Vec<Landing>,
+    /// The bytes that each lane is asking of the heap, and the end of all that it has given.
+    requests: [u64; MAX_LANES],
+    heap_end: u64,
 }
 
 #[derive(Default)]
@@ -68,17 +75,25 @@ impl Races {
             memories: Memories::default(),
             phase_order: Order::Weak,
             landings: Vec::new(),
+            requests: [0; MAX_LANES],
+            heap_end: 0,
         }
     }
 
     #[inline]
     pub fn see(&mut self, at: &Moment, act: &Act, findings: &mut Findings) {
         match *act {
-            Act::Execute(uop, _) => match uop.op {
+            Act::Execute(uop, values) => match uop.op {
+                ALLOCATE => at.lanes.lanes().for_each(|lane| self.requests[lane] = values(0, lane)),
                 Op::Fence(order, scope) => self.ordering.fence(at, order, scope),
                 Op::Service(service) => self.serve(at, service),
                 _ => {}
             },
+            Act::Receive(uop, results) if uop.op == ALLOCATE => {
+                at.lanes
+                    .lanes()
+                    .for_each(|lane| self.allocate(results(0, lane), self.requests[lane]));
+            }
             Act::Touch(touch) => self.touch(at, touch, findings),
             Act::Start => {
                 self.ordering.start(at.block);
@@ -112,6 +127,20 @@ impl Races {
             Service::Transfer(TransferOp::ArriveAfter(_)) => self.phase_order = Order::Release,
             _ => {}
         }
+    }
+
+    /// What was done to some bytes before they were freed is no concern of their next owner.
+    fn allocate(&mut self, address: u64, bytes: u64) {
+        if address == 0 {
+            return;
+        }
+        if address < self.heap_end {
+            for (word, _) in words(address, bytes as u32) {
+                let mut word = self.memories.global.word(word, false);
+                word.stamps_mut().for_each(|stamp| stamp.forget(u32::MAX));
+            }
+        }
+        self.heap_end = self.heap_end.max(address + bytes);
     }
 
     fn touch(&mut self, at: &Moment, touch: &Touch, findings: &mut Findings) {

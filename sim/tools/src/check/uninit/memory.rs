@@ -1,7 +1,7 @@
 //! Carries taints between registers and memory.
 
 use warpstep_engine::probe::{Moment, Touch};
-use warpstep_engine::{AccessKind, Address, LaneMask, MAX_LANES, Timing};
+use warpstep_engine::{AccessKind, Address, LaneMask, MAX_LANES};
 use warpstep_uop::{AtomicOp, Op, Space};
 
 use super::shadow::Words;
@@ -24,7 +24,7 @@ impl Port<'_> {
 
     /// For an element of up to 8 bytes.
     #[inline]
-    fn get(&mut self, address: u64, size: u32) -> Taint {
+    pub fn get(&mut self, address: u64, size: u32) -> Taint {
         let (word, shift) = (address / 4, address % 4 * 8);
         let low = self.words.get(self.index(word));
         match size {
@@ -34,7 +34,7 @@ impl Port<'_> {
     }
 
     #[inline]
-    fn set(&mut self, address: u64, size: u32, taint: Taint) {
+    pub fn set(&mut self, address: u64, size: u32, taint: Taint) {
         for (index, (word, field)) in words(address, size).enumerate().take(2) {
             let part = taint.map(|bits| bits << (address % 4 * 8) >> (32 * index));
             self.words.set(self.index(word), field, part);
@@ -55,7 +55,7 @@ impl Port<'_> {
     }
 
     #[inline]
-    fn is_clean(&mut self, address: u64, size: u32) -> bool {
+    pub fn is_clean(&mut self, address: u64, size: u32) -> bool {
         match (address % 4, size) {
             (0, 4) => !self.words.is_tainted(self.index(address / 4)),
             _ => self.are_bytes_clean(address, size),
@@ -72,7 +72,7 @@ impl Unwritten<'_> {
     pub(super) fn touch(&mut self, at: &Moment, touch: &Touch, findings: &mut Findings) {
         let uop = touch.uop;
         if uop.op.access().is_none() {
-            return self.touch_for_service(at, touch);
+            return self.touch_for_service(at, touch, findings);
         }
         self.consume(at, &uop.src[..1], Usage::Address, findings);
         let mut doubtful = self.tainted(at, &uop.src[1..]);
@@ -120,13 +120,20 @@ impl Unwritten<'_> {
         }
     }
 
-    fn load(&mut self, at: &Moment, touch: &Touch, lane: usize, offset: u64, size: u32) -> Taint {
+    pub(super) fn load(
+        &mut self,
+        at: &Moment,
+        touch: &Touch,
+        lane: usize,
+        offset: u64,
+        size: u32,
+    ) -> Taint {
         let taint = self.port(at, touch, lane).map_or(Taint::CLEAN, |mut it| it.get(offset, size));
         let place = Place { address: Address { space: touch.space, offset }, size };
         self.blame.read(taint, at, lane, Some(place))
     }
 
-    fn store(
+    pub(super) fn store(
         &mut self,
         at: &Moment,
         touch: &Touch,
@@ -144,30 +151,9 @@ impl Unwritten<'_> {
         }
     }
 
-    /// A copy that lands loads and then stores, and takes the taints of its bytes along.
-    fn touch_for_service(&mut self, at: &Moment, touch: &Touch) {
-        let mut carried = std::mem::take(&mut self.carried);
-        for lane in at.lanes.lanes() {
-            let Some(mut port) = self.port(at, touch, lane) else { continue };
-            let (address, size) = (touch.addresses[lane], touch.size);
-            match (touch.kind, touch.timing) {
-                (AccessKind::Load, Timing::Landed(_)) if !port.is_clean(address, size) => {
-                    let taints = (address..).take(size as usize).map(|byte| port.get(byte, 1));
-                    self.carried = (touch.timing, taints.collect());
-                }
-                (AccessKind::Store, Timing::Now | Timing::Landed(_)) => {
-                    port.fill(address, size, Taint::CLEAN);
-                    let taints = carried.1.drain(..).filter(|_| carried.0 == touch.timing);
-                    (address..).zip(taints).for_each(|(byte, taint)| port.set(byte, 1, taint));
-                }
-                _ => {}
-            }
-        }
-    }
-
     /// `None` for memory that is always written.
     #[inline]
-    fn port(&mut self, at: &Moment, touch: &Touch, lane: usize) -> Option<Port<'_>> {
+    pub(super) fn port(&mut self, at: &Moment, touch: &Touch, lane: usize) -> Option<Port<'_>> {
         Some(match touch.space {
             Space::Global => Port { words: &mut self.global, lane: None },
             Space::Shared => Port { words: &mut self.blocks.get(touch.owner)?.shared, lane: None },

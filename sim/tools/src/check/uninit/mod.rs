@@ -5,7 +5,9 @@
 //! and so is putting what was computed from one in global memory.
 
 mod blame;
+mod matrix;
 mod memory;
+mod service;
 mod shadow;
 mod taint;
 
@@ -18,7 +20,9 @@ use smallvec::SmallVec;
 use taint::Taint;
 use warpstep_engine::probe::{Act, Call, Moment, Operands};
 use warpstep_engine::{LaneMask, MAX_LANES, Timing};
-use warpstep_uop::{Module, Op, Operand, Reg, RuntimeOp, Service, TransferOp, Uop, WarpOp};
+use warpstep_uop::{
+    ImageOp, Module, Op, Operand, Reg, RuntimeOp, Service, StackOp, TransferOp, Uop, WarpOp,
+};
 
 use super::resident::Resident;
 use super::{Findings, Usage};
@@ -30,6 +34,9 @@ pub struct Unwritten<'a> {
     blame: Blame,
     /// The taints of the bytes that a landing copy has just loaded.
     carried: (Timing, Vec<Taint>),
+    /// The taints of the service in hand: each is part of one of its results in one lane.
+    results: Vec<(usize, usize, Taint)>,
+    chunks_fetched: usize,
 }
 
 struct Block {
@@ -73,6 +80,8 @@ impl<'a> Unwritten<'a> {
             global: Words::new(words.collect()),
             blame: Blame::new(module.target.warp_size),
             carried: Default::default(),
+            results: Vec::new(),
+            chunks_fetched: 0,
         }
     }
 
@@ -146,14 +155,18 @@ impl<'a> Unwritten<'a> {
             Op::Barrier(_) => self.consume(at, &uop.src, Usage::Branch, findings),
             Op::Call => self.consume(at, &uop.src[..1], Usage::Branch, findings),
             Op::Service(service) => {
+                self.chunks_fetched = 0;
                 let steering = match service {
-                    Service::Matrix(_) => &[],
+                    Service::Matrix(op) => return self.matrix(at, op, uop, values),
                     Service::Wide(..) | Service::Transfer(TransferOp::Send(..)) => &uop.src[..1],
-                    Service::Image(op) if op.writes() => &uop.src[..1],
+                    Service::Image(op) if op.writes() => &uop.src[..ImageOp::AFTER_PLACE],
                     _ => &uop.src[..],
                 };
                 self.consume(at, steering, Usage::Address, findings);
-                if service == Service::Runtime(RuntimeOp::Allocate) {
+                if matches!(
+                    service,
+                    Service::Runtime(RuntimeOp::Allocate) | Service::Stack(StackOp::Grow)
+                ) {
                     let waiting = self.waiting(at);
                     at.lanes.lanes().for_each(|lane| waiting.requests[lane] = values(0, lane));
                 }
@@ -163,9 +176,12 @@ impl<'a> Unwritten<'a> {
     }
 
     fn receive(&mut self, at: &Moment, uop: &Uop, results: Operands) {
-        let Warp { frames, waiting, .. } = warp_of(&mut self.blocks, at);
+        let Warp { frames, waiting, local } = warp_of(&mut self.blocks, at);
         let registers = &mut frames[at.frame as usize];
         uop.dst.iter().for_each(|&reg| registers.clear(reg, at.lanes.0));
+        for (index, lane, taint) in self.results.drain(..) {
+            registers.set(uop.dst[index], lane, registers.get(uop.dst[index], lane).or(taint));
+        }
         let (Some(waiting), Some(&result)) = (waiting, uop.dst.first()) else { return };
         match uop.op {
             Op::Warp(op) if waiting.tainted != 0 => {
@@ -177,6 +193,12 @@ impl<'a> Unwritten<'a> {
                 let mut heap = Port { words: &mut self.global, lane: None };
                 for lane in at.lanes.filter(|lane| results(0, lane) != 0).lanes() {
                     heap.fill(results(0, lane), waiting.requests[lane] as u32, Taint::UNWRITTEN);
+                }
+            }
+            Op::Service(Service::Stack(StackOp::Grow)) => {
+                for lane in at.lanes.lanes() {
+                    let mut stack = Port { words: local, lane: Some(lane) };
+                    stack.fill(results(0, lane), waiting.requests[lane] as u32, Taint::UNWRITTEN);
                 }
             }
             _ => {}

@@ -90,7 +90,7 @@ pub fn pass_on(uop: &Uop, taints: &[Taint], value: impl Fn(usize) -> u64) -> Tai
         }
         Op::And | Op::Or => {
             let flip = if uop.op == Op::Or { u64::MAX } else { 0 };
-            mask(taints[0], value(0) ^ flip, taints[1], value(1) ^ flip)
+            mask(taints[0], value(0) ^ flip, taints[1], value(1) ^ flip, uop.op == Op::Or)
         }
         Op::Xor | Op::Not => any.computed(),
         Op::Shl if clean_from(1) => taints[0].map(|bits| bits.unbounded_shl(count(1))),
@@ -125,12 +125,17 @@ pub fn pass_on(uop: &Uop, taints: &[Taint], value: impl Fn(usize) -> u64) -> Tai
     }
 }
 
-/// `a & b`. Keeping or clearing whole bytes is how compilers pack and unpack, and counts as a copy.
-fn mask(a: Taint, a_value: u64, b: Taint, b_value: u64) -> Taint {
+/// `a & b`. Some masks count as copies: those of whole bytes, by which compilers pack and unpack,
+/// and those that keep the top tainted bit, by which they set a bit-field beside unwritten ones.
+fn mask(a: Taint, a_value: u64, b: Taint, b_value: u64, is_or: bool) -> Taint {
     let through = |taint: Taint, other: Taint, by: u64| {
-        let passed = taint.map(|bits| bits & (by | other.bits));
-        let bytes = passed.bits.to_le_bytes().into_iter().zip((by & !other.bits).to_le_bytes());
-        let is_copy = bytes.into_iter().all(|(bits, by)| bits == 0 || by == 0xff);
+        let (passed, keeps) = (taint.map(|bits| bits & (by | other.bits)), by & !other.bits);
+        let mut bytes = passed.bits.to_le_bytes().into_iter().zip(keeps.to_le_bytes());
+        let sets_field = match is_or {
+            true => taint.bits & !keeps == 0,
+            false => (taint.bits & keeps).leading_zeros() == taint.bits.leading_zeros(),
+        };
+        let is_copy = sets_field || bytes.all(|(bits, keeps)| bits == 0 || keeps == 0xff);
         if is_copy { passed } else { passed.computed() }
     };
     through(a, b, b_value).or(through(b, a, a_value))

@@ -1,0 +1,106 @@
+//! Finds accesses that leave a shared or local variable, and land in its neighbour.
+//!
+//! The engine stops only those that leave the memory altogether.
+
+mod provenance;
+
+use provenance::Provenance;
+use warpstep_engine::probe::{Act, Call, Moment, Touch};
+use warpstep_engine::{AccessKind, Address, Timing};
+use warpstep_uop::{FuncId, IdVec, Module, Space, VarId};
+
+use super::resident::Resident;
+use super::{Cause, Finding, Findings, Party, Place};
+
+pub struct Bounds<'a> {
+    module: &'a Module,
+    provenance: Provenance,
+    /// Where each variable starts that is not a call's own. Empty until the run begins.
+    starts: Vec<u64>,
+    /// The local variables of each function, and where each call has had them.
+    locals: IdVec<FuncId, Vec<VarId>>,
+    instances: Resident<Vec<Instance>>,
+}
+
+struct Instance {
+    warp: u32,
+    frame: u32,
+    variable: VarId,
+    start: u64,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(module: &'a Module, root: FuncId) -> Self {
+        let mut locals = module.functions.side_table(Vec::new());
+        for (id, variable) in module.variables.iter().filter(|it| it.1.space == Space::Local) {
+            variable.owner.into_iter().for_each(|owner| locals[owner].push(id));
+        }
+        let provenance = Provenance::new(module, root);
+        Self { module, provenance, starts: Vec::new(), locals, instances: Resident::default() }
+    }
+
+    #[inline]
+    pub fn see(&mut self, at: &Moment, act: &Act, findings: &mut Findings) {
+        match *act {
+            Act::Touch(touch) if matches!(touch.space, Space::Shared | Space::Local) => {
+                self.touch(at, touch, findings);
+            }
+            Act::Start => self.instances.insert(at.block, Vec::new()),
+            Act::Finish => _ = self.instances.remove(at.block),
+            Act::Enter(call) => self.enter(at, call),
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, at: &Moment, call: &Call) {
+        if self.starts.is_empty() {
+            self.starts.extend(self.module.variables.iter().map(|(id, _)| (call.address)(id)));
+        }
+        let (warp, frame, instances) = (at.warp, call.frame, self.instances.running(at.block));
+        instances.retain(|it| (it.warp, it.frame) != (warp, frame));
+        let place = |&variable| Instance { warp, frame, variable, start: (call.address)(variable) };
+        instances.extend(self.locals[call.function].iter().map(place));
+    }
+
+    fn touch(&mut self, at: &Moment, touch: &Touch, findings: &mut Findings) {
+        let Some(id) = self.provenance.variable(at.location, touch.kind) else { return };
+        let variable = &self.module.variables[id];
+        if variable.space != touch.space || matches!(touch.timing, Timing::Landed(_)) {
+            return;
+        }
+        let size = variable.size.filter(|&size| size > 0).unwrap_or(i64::MAX as u64);
+        // Compilers widen a load into the padding that a variable's alignment implies.
+        let end = match touch.kind {
+            AccessKind::Load => size.next_multiple_of(variable.align.into()),
+            _ => size,
+        };
+        let limit = size.min((end + 1).saturating_sub(touch.size.into()));
+        let (mut strays, mut start) = (at.lanes, None);
+        let mut admit = |from: u64| {
+            strays = strays.filter(|lane| touch.addresses[lane].wrapping_sub(from) >= limit);
+            start = Some(from);
+        };
+        if touch.space == Space::Local && variable.owner.is_some() {
+            // With recursion, the address may be from any call of the owner.
+            let instances = self.instances.running(at.block).iter();
+            let own = instances.filter(|it| (it.warp, it.variable) == (at.warp, id));
+            own.for_each(|instance| admit(instance.start));
+        } else {
+            admit(self.starts[id.0 as usize]);
+        }
+        let Some(start) = start else { return };
+        for lane in strays.lanes() {
+            findings.add(Cause::Overrun { variable: id, offset: 0 }, [at.location; 2], || {
+                let offset = touch.addresses[lane];
+                let party = Party::at(at, lane, self.module.target.warp_size);
+                let address = Address { space: touch.space, offset };
+                let cause =
+                    Cause::Overrun { variable: id, offset: offset.wrapping_sub(start) as i64 };
+                Finding {
+                    place: Some(Place { address, size: touch.size }),
+                    ..Finding::new(cause, at, Party { access: Some(touch.kind), ..party })
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Carries taints through the services, whose accesses are not plain loads and stores.
+
+use warpstep_engine::probe::{Moment, Touch};
+use warpstep_engine::{AccessKind, Timing};
+use warpstep_uop::{ImageOp, MatrixOp, Op, Service, WideOp};
+
+use super::Unwritten;
+use super::taint::Taint;
+use crate::check::{Findings, Usage};
+
+impl Unwritten<'_> {
+    pub(super) fn touch_for_service(
+        &mut self,
+        at: &Moment,
+        touch: &Touch,
+        findings: &mut Findings,
+    ) {
+        let Op::Service(service) = touch.uop.op else { return };
+        for lane in at.lanes.lanes() {
+            match service {
+                Service::Wide(op, ..) => self.touch_wide(at, touch, lane, op, findings),
+                Service::Image(op) => self.touch_image(at, touch, lane, op, findings),
+                Service::Matrix(MatrixOp::Fetch { transposed, .. }) => {
+                    self.touch_chunk(at, touch, lane, transposed);
+                }
+                _ => self.touch_bytes(at, touch, lane),
+            }
+        }
+    }
+
+    /// Keeps some taint of a result for when the lanes receive it.
+    pub(super) fn give(&mut self, result: usize, lane: usize, taint: Taint) {
+        if !taint.is_clean() {
+            self.results.push((result, lane, taint));
+        }
+    }
+
+    fn touch_wide(
+        &mut self,
+        at: &Moment,
+        touch: &Touch,
+        lane: usize,
+        op: WideOp,
+        all: &mut Findings,
+    ) {
+        for half in 0..2 {
+            let address = touch.addresses[lane] + 8 * half as u64;
+            let old = match op {
+                WideOp::Store => Taint::CLEAN,
+                _ => self.load(at, touch, lane, address, 8),
+            };
+            self.give(half, lane, old);
+            let mut source = |first: usize| self.source(at, touch.uop.src[first + half], lane);
+            let new = match op {
+                WideOp::Load => continue,
+                WideOp::Store | WideOp::Exchange => source(1),
+                // What it compares may well be padding.
+                WideOp::CompareExchange => source(3),
+            };
+            self.store(at, touch, lane, (address, 8), new, all);
+        }
+    }
+
+    fn touch_image(
+        &mut self,
+        at: &Moment,
+        touch: &Touch,
+        lane: usize,
+        op: ImageOp,
+        all: &mut Findings,
+    ) {
+        let (start, values) =
+            (touch.addresses[lane], touch.uop.src.iter().skip(ImageOp::AFTER_PLACE));
+        match op {
+            ImageOp::Load(.., width, count) => {
+                for index in 0..count.min(4) {
+                    let address = start + u64::from(index) * u64::from(width.bytes());
+                    let taint = self.load(at, touch, lane, address, width.bytes());
+                    self.give(index.into(), lane, taint);
+                }
+            }
+            ImageOp::Store(.., width) => {
+                for (address, &value) in (start..).step_by(width.bytes() as usize).zip(values) {
+                    let taint = self.source(at, value, lane);
+                    self.store(at, touch, lane, (address, width.bytes()), taint, all);
+                }
+            }
+            // Only the first channel is sure to be in the format.
+            _ if op.writes() => {
+                let mut taint = self.source(at, touch.uop.src[ImageOp::AFTER_PLACE], lane);
+                if touch.kind == AccessKind::Atomic {
+                    taint = taint.or(self.load(at, touch, lane, start, touch.size)).spoil();
+                }
+                if taint.origin.is_computed() {
+                    self.blame.report(taint, Usage::Result, at, lane, all);
+                }
+                self.touch_bytes(at, touch, lane);
+            }
+            _ => {}
+        }
+    }
+
+    fn touch_chunk(&mut self, at: &Moment, touch: &Touch, lane: usize, is_transposed: bool) {
+        let (start, chunk) = (touch.addresses[lane], self.chunks_fetched);
+        self.chunks_fetched += 1;
+        if self.port(at, touch, lane).is_some_and(|mut port| !port.is_clean(start, touch.size)) {
+            let half = |index: usize| self.load(at, touch, lane, start + 2 * index as u64, 2);
+            let halves = std::array::from_fn(half);
+            self.fetch(chunk, is_transposed, halves);
+        }
+    }
+
+    /// A copy that lands loads and then stores, and takes the taints of its bytes along.
+    fn touch_bytes(&mut self, at: &Moment, touch: &Touch, lane: usize) {
+        let mut carried = std::mem::take(&mut self.carried);
+        let Some(mut port) = self.port(at, touch, lane) else { return };
+        let (address, size) = (touch.addresses[lane], touch.size);
+        match (touch.kind, touch.timing) {
+            (AccessKind::Load, Timing::Landed(_)) if !port.is_clean(address, size) => {
+                let taints = (address..).take(size as usize).map(|byte| port.get(byte, 1));
+                self.carried = (touch.timing, taints.collect());
+            }
+            (AccessKind::Store, Timing::Now | Timing::Landed(_)) => {
+                port.fill(address, size, Taint::CLEAN);
+                let taints = carried.1.drain(..).filter(|_| carried.0 == touch.timing);
+                (address..).zip(taints).for_each(|(byte, taint)| port.set(byte, 1, taint));
+            }
+            _ => {}
+        }
+    }
+}

@@ -5,6 +5,7 @@ mod bounds;
 mod divergence;
 mod finding;
 mod hang;
+mod hoisted;
 mod race;
 mod report;
 mod resident;
@@ -43,7 +44,8 @@ pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
         job.reset()?;
         checked = attempt(job, options, inputs)?.0;
     }
-    let Checked { outcome: Outcome { stop: Some(stop), .. }, findings, waits } = &mut checked else {
+    let Checked { outcome: Outcome { stop: Some(stop), .. }, findings, waits } = &mut checked
+    else {
         return Ok(checked);
     };
     match stop.kind {
@@ -72,6 +74,7 @@ fn attempt(
     let mut checkers = Checkers {
         races: race::Races::new(&job.module, &job.launch, inputs),
         unwritten: uninit::Unwritten::new(&job.module, unwritten.collect()),
+        hoisted: hoisted::Hoisted::new(&job.module),
         bounds: bounds::Bounds::new(&job.module, job.launch.function),
         divergence: divergence::Divergence::new(&job.module.target),
         accumulators: accumulators::Accumulators::new(&job.module),
@@ -88,6 +91,7 @@ fn attempt(
 struct Checkers<'a> {
     races: race::Races,
     unwritten: uninit::Unwritten<'a>,
+    hoisted: hoisted::Hoisted,
     bounds: bounds::Bounds<'a>,
     divergence: divergence::Divergence,
     accumulators: Option<accumulators::Accumulators>,
@@ -101,7 +105,9 @@ impl Probe for Checkers<'_> {
         if let Some(accumulators) = &mut self.accumulators {
             accumulators.see(at, act, &mut self.findings);
         }
-        self.races.see(at, act, &mut self.findings);
+        if !self.hoisted.holds(at, act, |at, load| self.races.see(at, load, &mut self.findings)) {
+            self.races.see(at, act, &mut self.findings);
+        }
         self.unwritten.see(at, act, &mut self.findings);
     }
 }

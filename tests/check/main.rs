@@ -1,0 +1,171 @@
+//! Each rule of the checkers, on small kernels that keep it and that break it.
+
+mod bounds;
+mod hangs;
+mod matrices;
+mod mutation;
+mod races;
+mod unwritten;
+
+use warpstep_engine::{Location, Options};
+use warpstep_launch::{Job, LaunchFlags, Spec, stop_name};
+use warpstep_tools::check::{Cause, Checked, check};
+use warpstep_uop::Source;
+
+/// Goes before an instruction that a finding must point at.
+const MARK: &str = "/*!*/";
+
+const PRELUDE: &str = "
+    .extern .func (.param .b64 p) malloc(.param .b64 n);
+    .extern .func free(.param .b64 p);
+    .shared .align 128 .u32 tile[1024];
+    .shared .align 8 .b64 bar;
+    .global .u32 flag;";
+
+/// Statements that stand for several. `%d0` is what the heap gives and takes.
+const SHORTHANDS: [(&str, &str); 4] = [
+    ("WAIT;", "{ W: mbarrier.try_wait.parity.shared.b64 %p3, [bar], 0; @!%p3 bra W; }"),
+    ("CLUSTER_SYNC;", "barrier.cluster.arrive; barrier.cluster.wait;"),
+    (
+        "MALLOC;",
+        "{ .param .b64 n, p; st.param.b64 [n], 64; call (p), malloc, (n); ld.param.b64 %d0, [p]; }",
+    ),
+    ("FREE;", "{ .param .b64 p; st.param.b64 [p], %d0; call free, (p); }"),
+];
+
+/// A PTX kernel body, and how to launch it.
+///
+/// The body finds zeros at `%out`, its own word of those at `%mine`, and unwritten memory at `%blank`.
+/// `%t` and `%b` number it and its block, and `%own` is its word of `tile`. `%first` holds in thread
+/// 0 of a block, `%low` in warp 0 and `%lead` in block 0. It may use `%r<16>`, `%d<4>` and `%p<4>`.
+#[derive(Clone)]
+struct Kernel {
+    body: String,
+    items: &'static str,
+    target: &'static str,
+    flags: LaunchFlags,
+}
+
+impl Kernel {
+    fn new(grid: u32, block: u32, body: impl Into<String>) -> Self {
+        let flags = LaunchFlags {
+            kernel: Some("k".into()),
+            grid: Some(grid.to_string()),
+            block: Some(block.to_string()),
+            args: vec!["out=Zeros(U32, 1024)".into(), "blank=Uninit(U32, 1024)".into()],
+            ..LaunchFlags::default()
+        };
+        Self { body: body.into(), items: "", target: "sm_90a", flags }
+    }
+
+    fn with(self, items: &'static str) -> Self {
+        Self { items, ..self }
+    }
+
+    fn in_lockstep(self) -> Self {
+        Self { target: "sm_60", ..self }
+    }
+
+    fn in_pairs(mut self) -> Self {
+        self.flags.cluster = Some("2".into());
+        self
+    }
+
+    fn job(&self) -> Job {
+        let Self { body, items, target, flags } = self;
+        let text = format!(
+            ".version 8.3\n.target {target}\n.address_size 64\n{PRELUDE} {items}
+            .entry k(.param .u64 out, .param .u64 blank) {{
+                .reg .b32 %t, %b, %own, %r<16>; .reg .b64 %out, %mine, %blank, %d<4>;
+                .reg .pred %first, %low, %lead, %p<4>;
+                ld.param.u64 %out, [out]; ld.param.u64 %blank, [blank];
+                mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mad.lo.u32 %own, %t, 4, tile;
+                {{ .reg .b32 g; mov.u32 g, %ntid.x; mad.lo.u32 g, g, %b, %t;
+                    mad.wide.u32 %mine, g, 4, %out; }}
+                setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32; setp.eq.u32 %lead, %b, 0;
+                {body}
+            }}"
+        );
+        let text = SHORTHANDS.iter().fold(text, |text, (short, long)| text.replace(short, long));
+        prepare(Source::new("k.ptx", text.replace(';', ";\n")), flags)
+    }
+
+    #[track_caller]
+    fn expect(&self, wanted: &str) {
+        expect(&mut self.job(), wanted, &self.body);
+    }
+}
+
+fn prepare(source: Source, flags: &LaunchFlags) -> Job {
+    Spec::of_source(source, flags).and_then(Job::prepare).unwrap_or_else(|why| panic!("{why}"))
+}
+
+/// An AMD IL kernel for one group of 128 threads. `r0.x` is the thread's address in LDS.
+fn amd_il(body: &str) -> Job {
+    let text = format!(
+        "il_cs_2_0\ndcl_num_thread_per_group 128\ndcl_raw_uav_id(0)\ndcl_lds_id(0) 1024
+        dcl_literal l0, 2, 4, 256, 0\nishl r0.x___, vTidInGrpFlat.x, l0.x\n{body}\nend\n"
+    );
+    let flags = LaunchFlags {
+        buffers: vec!["out=Zeros(U32, 128)".into()],
+        bind: vec!["uav0=out".into()],
+        ..LaunchFlags::default()
+    };
+    prepare(Source::new("k.il", text), &flags)
+}
+
+fn run(job: &mut Job, seed: u64) -> Checked {
+    job.reset().unwrap();
+    check(job, &Options { seed, max_instructions: Some(1 << 20), ..Options::default() }).unwrap()
+}
+
+/// A word for each kind of thing that was found, in alphabetical order.
+fn summary(checked: &Checked) -> String {
+    let word = |cause| match cause {
+        Cause::Race(hazard) => format!("{hazard:?}"),
+        Cause::Unwritten(usage) => format!("Unwritten{usage:?}"),
+        _ => format!("{cause:?}").chars().take_while(|it| it.is_alphabetic()).collect(),
+    };
+    let stop = checked.outcome.stop.iter().map(|stop| stop_name(stop.kind));
+    let mut words: Vec<_> = checked.findings.iter().map(|it| word(it.cause)).chain(stop).collect();
+    words.sort();
+    words.dedup();
+    words.join(" ")
+}
+
+fn line(job: &Job, at: Location) -> &str {
+    let source = &job.module.source;
+    let start = job.module.functions[at.function].insts[at.inst].span.start as usize;
+    let text = source.text();
+    text[text[..start].rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap().trim()
+}
+
+/// Under several schedules, these kinds are found, each with a party that is marked if any is.
+#[track_caller]
+fn expect(job: &mut Job, wanted: &str, body: &str) {
+    for seed in 0..3 {
+        let checked = run(job, seed);
+        let (findings, stop) = (&checked.findings, &checked.outcome.stop);
+        assert_eq!(summary(&checked), wanted, "seed {seed}: {body}\n{findings:?}\n{stop:?}");
+        for finding in findings.iter().filter(|_| body.contains(MARK)) {
+            let other = finding.other.filter(|_| !matches!(finding.cause, Cause::Unwritten(_)));
+            let mut parties = other.into_iter().chain([finding.party]);
+            assert!(parties.any(|it| line(job, it.location).contains(MARK)), "{body}\n{finding:?}");
+        }
+    }
+}
+
+/// Checks each line of `wanted | body` in a table. A body goes on until the next line with a bar.
+#[track_caller]
+fn table(rows: &str, kernel: impl Fn(&str) -> Kernel) {
+    let mut cases: Vec<(&str, String)> = Vec::new();
+    for row in rows.lines().filter(|row| !row.trim().is_empty()) {
+        match row.split_once(" | ") {
+            Some((wanted, body)) => cases.push((wanted.trim(), body.into())),
+            None => cases.last_mut().unwrap().1 += row,
+        }
+    }
+    for (wanted, body) in cases {
+        kernel(&body).expect(if wanted == "clean" { "" } else { wanted });
+    }
+}

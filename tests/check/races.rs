@@ -160,6 +160,13 @@ fn a_phase_barrier_orders_its_arrivals_before_its_waits() {
 }
 
 #[test]
+fn a_phase_barrier_may_be_invalidated_by_any_lane() {
+    let body = "@%first mbarrier.init.shared.b64 [bar], 32; bar.sync 0;
+        mbarrier.arrive.shared.b64 _, [bar]; @%first mbarrier.inval.shared.b64 [bar];";
+    Kernel::new(1, 32, body).expect("");
+}
+
+#[test]
 fn the_data_of_a_copy_is_off_limits_until_its_wait() {
     table(
         "clean | cp.async.wait_all; ld.shared.u32 %r0, [%own];

@@ -42,6 +42,8 @@ fn only_decisions_addresses_and_results_matter() {
         UnwrittenBranch | setp.eq.u32 %p0, %r0, 5; @%p0 bra L; st.u32 [%mine], 1; L:
         UnwrittenBranch | setp.eq.u32 %p0, %r0, 5; @%p0 st.u32 [%mine], 1;
         clean | setp.eq.and.u32 %p0, %r0, 5, !%lead; @%p0 st.u32 [%mine], 1;
+        clean | add.u32 %r1, %t, 1; or.b32 %r0, %r0, %r1; setp.eq.u32 %p0, %r0, 0; @%p0 exit;
+        UnwrittenBranch | or.b32 %r0, %r0, %t; setp.eq.u32 %p0, %r0, 0; @%p0 exit;
         clean | bfi.b32 %r0, %t, %r0, 8, 8; bfe.u32 %r0, %r0, 8, 8; setp.eq.u32 %p0, %r0, 1; @%p0 exit;
         UnwrittenAddress | and.b32 %r0, %r0, 4; cvt.u64.u32 %d0, %r0; add.u64 %d0, %d0, %out;
             ld.u32 %r1, [%d0];",

@@ -25,7 +25,7 @@ use threads::{LEVELS, Threads};
 use warpstep_engine::probe::{Act, Moment, Touch};
 use warpstep_engine::{AccessKind, Launch, Location, MAX_LANES, Timing};
 use warpstep_uop::{
-    Access, FuncId, InstId, Module, Op, Order, RuntimeOp, Service, Space, TransferOp,
+    Access, FuncId, InstId, Module, Op, Order, PhaseOp, RuntimeOp, Service, Space, TransferOp,
 };
 
 use super::Findings;
@@ -208,6 +208,8 @@ impl Races {
     fn level(&self, touch: &Touch) -> Option<usize> {
         let is_blocks_own = touch.space == Space::Shared && self.threads.cluster_blocks == 1;
         let level = match touch.uop.op {
+            // `cuda::pipeline` has one lane do this for others that it has only exchanged values with.
+            Op::Service(Service::Phase(PhaseOp::Invalidate, ..)) => Some(LEVELS - 1),
             Op::Service(Service::Phase(..) | Service::Transfer(TransferOp::ArriveAfter(_))) => {
                 (touch.kind != AccessKind::Store).then_some(LEVELS - 1)
             }

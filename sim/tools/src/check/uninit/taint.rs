@@ -1,6 +1,6 @@
 //! The bits of a value that nothing wrote, and how operations pass them on.
 
-use warpstep_uop::{Flags, Op, Uop};
+use warpstep_uop::{Flags, Op, Relation, Uop};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Taint {
@@ -91,6 +91,14 @@ pub fn pass_on(uop: &Uop, taints: &[Taint], value: impl Fn(usize) -> u64) -> Tai
         Op::And | Op::Or => {
             let flip = if uop.op == Op::Or { u64::MAX } else { 0 };
             mask(taints[0], value(0) ^ flip, taints[1], value(1) ^ flip, uop.op == Op::Or)
+        }
+        // This is how compilers test `a == 0 && b == 0`, after an `Or`.
+        Op::Compare(relation)
+            if is_integer
+                && relation.contains(Relation::LESS) == relation.contains(Relation::GREATER)
+                && (value(0) ^ value(1)) & !any.bits & uop.ty.width().mask() != 0 =>
+        {
+            Taint::CLEAN
         }
         Op::Xor | Op::Not => any.computed(),
         Op::Shl if clean_from(1) => taints[0].map(|bits| bits.unbounded_shl(count(1))),

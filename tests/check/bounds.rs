@@ -34,7 +34,7 @@ fn an_address_keeps_to_the_variable_that_it_came_from() {
         Overrun | ld.u32 %r0, [%out]; mov.u32 %r1, a; mad.lo.u32 %r2, %r0, 4, %r1;
             /*!*/ st.shared.u32 [%r2+16], 1;
         Overrun | mov.u32 %r0, a; L: /*!*/ st.shared.u32 [%r0], 1; add.u32 %r0, %r0, 4;
-            sub.u32 %r1, %r0, a; setp.le.u32 %p0, %r1, 16; @%p0 bra L;
+            mov.u32 %r2, a; sub.u32 %r1, %r0, %r2; setp.le.u32 %p0, %r1, 16; @%p0 bra L;
         Overrun | mov.u32 %r0, a; add.u32 %r1, %r0, 16; selp.u32 %r2, %r1, %r0, %first;
             /*!*/ st.shared.u32 [%r2], 1;
         clean | mov.u32 %r0, a; mov.u32 %r1, after; selp.u32 %r2, %r1, %r0, %first;

@@ -37,7 +37,7 @@ const SHORTHANDS: [(&str, &str); 4] = [
 ///
 /// The body finds zeros at `%out`, its own word of those at `%mine`, and unwritten memory at `%blank`.
 /// `%t` and `%b` number it and its block, and `%own` is its word of `tile`. `%first` holds in thread
-/// 0 of a block, `%low` in warp 0 and `%lead` in block 0. It may use `%r<16>`, `%d<4>` and `%p<4>`.
+/// 0 of a block, `%low` in warp 0 and `%lead` in block 0. It may use `%r<15>`, `%d<4>` and `%p<4>`.
 #[derive(Clone)]
 struct Kernel {
     body: String,
@@ -79,7 +79,8 @@ impl Kernel {
                 .reg .b32 %t, %b, %own, %r<16>; .reg .b64 %out, %mine, %blank, %d<4>;
                 .reg .pred %first, %low, %lead, %p<4>;
                 ld.param.u64 %out, [out]; ld.param.u64 %blank, [blank];
-                mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mad.lo.u32 %own, %t, 4, tile;
+                mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mov.u32 %r15, tile;
+                mad.lo.u32 %own, %t, 4, %r15;
                 {{ .reg .b32 g; mov.u32 g, %ntid.x; mad.lo.u32 g, g, %b, %t;
                     mad.wide.u32 %mine, g, 4, %out; }}
                 setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32; setp.eq.u32 %lead, %b, 0;

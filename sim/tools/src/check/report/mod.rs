@@ -1,5 +1,6 @@
 //! Turns findings and faults into reports for people.
 
+mod other_words;
 mod sources;
 mod words;
 
@@ -11,7 +12,7 @@ use warpstep_engine::{AccessKind, Location, Options, Outcome, Stop};
 use warpstep_launch::{Error, FindingKind, Found, Job, Run};
 use warpstep_uop::{Diagnostic, Module, Origin, Severity, Source, Span};
 
-use super::{Checked, Finding, check};
+use super::{Checked, Finding, Wait, check};
 use crate::Atlas;
 
 /// A mistake on one line or pair of lines of the source, as it first happened.
@@ -66,13 +67,14 @@ pub struct Element {
 /// When the launch cannot start.
 pub fn examine(job: &mut Job, options: &Options) -> Result<(Run, Vec<Report>), Error> {
     let start = Instant::now();
-    let Checked { outcome, findings } = check(job, options)?;
+    let Checked { outcome, findings, waits } = check(job, options)?;
     let run = Run { outcome, time: start.elapsed() };
     if findings.is_empty() && run.outcome.stop.is_none() {
         return Ok((run, Vec::new()));
     }
     let options = Options { progress: None, ..options.clone() };
-    let reports = crate::step(job, &options, |_, atlas| reports(atlas, &run.outcome, &findings))?;
+    let reports =
+        crate::step(job, &options, |_, atlas| reports(atlas, &run.outcome, &findings, &waits))?;
     Ok((run, reports))
 }
 
@@ -91,7 +93,7 @@ pub fn run_if_needed(job: &mut Job, options: &Options) -> Result<(Run, Option<Ve
     Ok((run, Some(found)))
 }
 
-fn reports(atlas: &Atlas, outcome: &Outcome, findings: &[Finding]) -> Vec<Report> {
+fn reports(atlas: &Atlas, outcome: &Outcome, findings: &[Finding], waits: &[Wait]) -> Vec<Report> {
     let module = &atlas.job.module;
     let writer = words::Writer { atlas, sources: Sources::new(module) };
     let stop = outcome.stop.as_ref().map(|stop| (stop, time_of(stop, outcome)));
@@ -112,7 +114,10 @@ fn reports(atlas: &Atlas, outcome: &Outcome, findings: &[Finding]) -> Vec<Report
             None => reports.push(report),
         }
     }
-    reports.extend(stop.and_then(|(stop, time)| writer.stop(stop, time)));
+    if let Some(mut report) = stop.and_then(|(stop, time)| writer.stop(stop, time)) {
+        report.details.extend(waits.iter().map(|wait| writer.wait(wait)));
+        reports.push(report);
+    }
     reports
 }
 

@@ -1,4 +1,4 @@
-//! What a report says of each cause.
+//! What a report says of races, unwritten values and stops.
 
 use warpstep_engine::{AccessKind, Location, Stop};
 use warpstep_launch::{FindingKind, stop_details};
@@ -28,6 +28,10 @@ impl Writer<'_> {
         match finding.cause {
             Cause::Race(hazard) => self.race(finding, hazard),
             Cause::Unwritten(usage) => self.unwritten(finding, usage),
+            Cause::Overrun { variable, offset } => self.overrun(finding, variable, offset),
+            Cause::OutsideMask(mask) => self.outside_mask(finding, mask),
+            Cause::SplitBarrier => self.split_barrier(finding),
+            Cause::EarlyResult => self.early_result(finding),
         }
     }
 
@@ -146,7 +150,7 @@ impl Writer<'_> {
         }
     }
 
-    fn report(
+    pub(super) fn report(
         &self,
         kind: FindingKind,
         finding: &Finding,
@@ -168,7 +172,7 @@ impl Writer<'_> {
     }
 
     /// A site at which `party` does a `deed`. `when` opens its label.
-    fn party(&self, party: &Party, deed: &str, when: &str) -> Site {
+    pub(super) fn party(&self, party: &Party, deed: &str, when: &str) -> Site {
         let launch = &self.atlas.job.launch;
         let [width, height, _] = launch.block;
         let thread =
@@ -218,12 +222,12 @@ impl Writer<'_> {
         }
     }
 
-    fn memory(&self, place: Option<Place>) -> String {
+    pub(super) fn memory(&self, place: Option<Place>) -> String {
         place.map_or("a register".into(), |place| format!("`{}`", self.element(place).name))
     }
 }
 
-fn access(party: &Party) -> &'static str {
+pub(super) fn access(party: &Party) -> &'static str {
     match (party.access, party.is_asynchronous) {
         (Some(AccessKind::Load), false) => "reads it",
         (Some(AccessKind::Load), true) => "reads it asynchronously",

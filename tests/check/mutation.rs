@@ -150,16 +150,18 @@ fn a_cluster_that_swaps_tiles() {
     every_mutant_is_caught(&Kernel::new(2, 64, body).in_pairs(), 2);
 }
 
-/// The samples, as their compilers wrote them. Each lists the lines that nothing is found without.
+/// The samples, as their compilers wrote them. Each lists what it can do without.
 #[test]
 fn the_sample_programs() {
     let samples: [(&str, &[&str]); _] = [
         ("cluster/cluster", &[]),
         ("histogram/histogram", &[]),
-        ("list/list", &[]),
+        // Only the first thread of a block touches the list.
+        ("list/list", &["barrier.sync"; 2]),
         ("reduce/reduce", &[]),
         ("reduce/reduce-il", &[]),
-        ("tiles/tiles", &[]),
+        // Nothing follows its last wait.
+        ("tiles/tiles", &["cp.async.bulk.wait_group"]),
         ("transpose/transpose", &[]),
         ("warpgroup/warpgroup", &[]),
     ];
@@ -178,18 +180,11 @@ fn the_sample_programs() {
             job.module = module.clone();
             remove(&mut job.module, job.launch.function, inst);
             if is_clean(&mut job, 0) {
-                missed.push(format!(
-                    "{} {}",
-                    module.source.place(function.insts[inst].span),
-                    text(inst)
-                ));
+                missed.extend(text(inst).split_whitespace().next());
             }
         }
-        if missed != spare {
-            eprintln!("MISSED {missed:?}");
-        }
+        assert_eq!(missed, spare, "{name}");
     }
-    panic!("look");
 }
 
 fn remove(module: &mut warpstep_uop::Module, function: FuncId, inst: InstId) {

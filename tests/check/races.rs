@@ -197,7 +197,7 @@ fn the_data_of_a_copy_is_off_limits_until_its_wait() {
 fn a_load_that_was_moved_out_of_its_condition_counts_where_it_is_used() {
     table(
         "clean | setp.ne.u32 %p0, %r0, 0; and.pred %p0, %first, %p0; @%p0 exit;
-        Unordered | setp.ne.u32 %p0, %r0, 0; or.pred %p0, %first, %p0; @%p0 exit;
+        Unordered | setp.ne.u32 %p0, %r0, 0; or.pred %p0, %first, %p0; @!%p0 exit;
         clean | add.u32 %r1, %r0, 1; selp.u32 %r2, %r1, 0, %first; st.u32 [%mine], %r2;
         Unordered | selp.u32 %r1, 0, %r0, %first; st.u32 [%mine], %r1;
         Unordered | selp.u32 %r1, %r0, 0, %first; st.u32 [%mine], %r0;",

@@ -80,7 +80,8 @@ impl Ordering {
     pub fn release(&mut self, at: &Moment, barrier: u8, warps: &[u32], is_everyone: bool) {
         let block = self.blocks.running(at.block);
         let brought = block.barriers.remove(&barrier);
-        if is_everyone {
+        // A warp that arrived without waiting may have done more before it exited.
+        if is_everyone && brought.is_none() {
             return block.meet_all();
         }
         let mut all = brought.unwrap_or_default();

@@ -127,6 +127,13 @@ impl<'a> Unwritten<'a> {
         let (signature, result) = (uop.signature().ok(), uop.op.result_width(uop.ty));
         let width = |index: usize| signature.as_ref().and_then(|it| *it.src.get(index)?);
         for lane in LaneMask(lanes).lanes() {
+            // A write whose guard is false does not read what it leaves in place.
+            if uop.op == Op::Select
+                && uop.src[if values(0, lane) != 0 { 1 } else { 2 }] == uop.dst[0].into()
+                && !LaneMask(self.tainted(at, &uop.src[..1])).contains(lane)
+            {
+                continue;
+            }
             let source = |(index, &source)| {
                 let mask = width(index).map_or(u64::MAX, |width| width.mask());
                 self.source(at, source, lane).map(|bits| bits & mask)

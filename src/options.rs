@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
-use warpstep_engine::Options;
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use warpstep_engine::{Options, Passes, Simd};
 use warpstep_launch::program::Wanted;
 use warpstep_launch::{Error, Job, LaunchFlags, Spec, counted, first_few, program};
 use warpstep_uop::{Diagnostic, FuncId, Module, limits};
@@ -183,13 +183,38 @@ pub struct EngineArgs {
     /// Stop a launch after about this many warp instructions
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
+    /// Switch off some of the engine's optimisations. Results stay the same
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = pass(), hide_short_help = true)]
+    without: Vec<Passes>,
+    /// Use these vector instructions [default: the best that the machine has]
+    #[arg(long, value_name = "LEVEL", value_parser = simd(), hide_short_help = true, hide_possible_values = true)]
+    simd: Option<Simd>,
 }
 
 impl EngineArgs {
     pub fn options(&self, threads: usize, timeout: Option<Duration>) -> Options {
-        let Self { seed, max_instructions } = *self;
-        Options { threads, seed, max_instructions, timeout, ..Options::default() }
+        let Self { seed, max_instructions, .. } = *self;
+        let passes = self.without.iter().fold(Passes::all(), |rest, &pass| rest - pass);
+        let simd = self.simd.unwrap_or_else(Simd::best);
+        Options { threads, seed, max_instructions, timeout, simd, passes, ..Options::default() }
     }
+}
+
+fn pass() -> impl TypedValueParser<Value = Passes> {
+    let name = |(name, pass): (&str, _)| (name.to_lowercase().replace('_', "-"), pass);
+    one_of(Passes::all().iter_names().map(name).collect())
+}
+
+fn simd() -> impl TypedValueParser<Value = Simd> {
+    one_of(Simd::available().into_iter().map(|simd| (simd.name().into(), simd)).collect())
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: Vec<(String, T)>,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|choice| choice.0.clone())).try_map(move |name| {
+        choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1).ok_or("unknown")
+    })
 }
 
 /// The number of cores that this process may use.

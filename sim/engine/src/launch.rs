@@ -238,6 +238,7 @@ pub struct Options {
     pub max_instructions: Option<u64>,
     pub timeout: Option<Duration>,
     pub simd: Simd,
+    pub passes: Passes,
     /// Kept up to date during the run, for another thread to show.
     pub progress: Option<Arc<Progress>>,
 }
@@ -250,8 +251,28 @@ impl Default for Options {
             max_instructions: None,
             timeout: None,
             simd: Simd::best(),
+            passes: Passes::all(),
             progress: None,
         }
+    }
+}
+
+bitflags::bitflags! {
+    /// The optimisations of a run at full speed. Any set of them gives the same results.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Passes: u32 {
+        /// Gives each short-lived value a register of its own.
+        const RENAME = 1;
+        /// Folds constants, copies and addresses.
+        const PROPAGATE = 1 << 1;
+        const DEAD_CODE = 1 << 2;
+        /// Skips the flushing of what cannot be subnormal.
+        const FLUSHES = 1 << 3;
+        const COALESCE = 1 << 4;
+        /// Compiles to machine code, where the host allows.
+        const NATIVE = 1 << 5;
+        /// Compiles only what has run often.
+        const WARM_UP = 1 << 6;
     }
 }
 

@@ -11,6 +11,7 @@
 //! | `step` | operations and accesses for 32 lanes at once |
 //! | `service` | what the machine does for a thread: copies, phase barriers, printing, the heap |
 //! | `plan` | micro-ops to steps, with everything decided that can be |
+//! | `native` | machine code for the runs of steps that are hot |
 //! | `machine` | divergence, barriers, calls, scheduling and hangs |
 //! | `stepper` | pausing a run, looking into it, and snapshots |
 
@@ -18,6 +19,8 @@ mod lane;
 mod launch;
 mod machine;
 mod memory;
+#[cfg_attr(not(target_arch = "x86_64"), path = "native/absent.rs")]
+mod native;
 mod observer;
 mod outcome;
 mod plan;
@@ -28,7 +31,7 @@ mod simd;
 mod step;
 mod stepper;
 
-pub use launch::{Argument, Launch, LaunchError, Options, Progress, Rows};
+pub use launch::{Argument, Launch, LaunchError, Options, Passes, Progress, Rows};
 pub use memory::layout::static_shared_bytes;
 pub use memory::{BufferId, Memory};
 pub use observer::{
@@ -117,8 +120,10 @@ fn with_setup<T>(
     let (layout, mut variables) = memory::layout::Layout::new(module, launch, memory)?;
     machine::check_residency(launch, layout.shared_bytes)?;
     let (layout, map) = (&layout, &layout.map(module, memory, &mut variables));
-    let plan =
-        &plan::Plan::new(plan::Inputs { module, launch, layout, map, purpose }, options.simd)?;
+    let plan = &plan::Plan::new(
+        plan::Inputs { module, launch, layout, map, purpose, passes: options.passes },
+        options.simd,
+    )?;
     let shape = machine::Shape::new(launch, module.target.warp_size);
     go(&machine::Setup { module, launch, options, layout, map, plan, shape })
 }

@@ -38,12 +38,17 @@ pub struct Page(pub Row<u32>);
 
 /// Where a value is: a byte offset from the start of the frame or, if negative, from the end of
 /// the pool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Slot(i32);
 
 impl Slot {
     pub fn is_in_pool(self) -> bool {
         self.0 < 0
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn offset(self) -> i32 {
+        self.0
     }
 }
 
@@ -83,6 +88,15 @@ pub struct Condition {
 impl Condition {
     pub fn new(predicate: Place, negated: bool) -> Self {
         Self { slot: predicate.slot, flip: if negated { u32::MAX } else { 0 } }
+    }
+
+    pub fn predicate(self) -> Place {
+        Place { slot: self.slot, width: Width::B1 }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn is_negated(self) -> bool {
+        self.flip != 0
     }
 }
 
@@ -165,6 +179,13 @@ impl<'a> Registers<'a> {
             mask,
             borrow: PhantomData,
         }
+    }
+
+    /// The start of the frame, and the end of the pool.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn areas(&mut self) -> (*mut u8, *mut u8) {
+        (self.frame, self.pool_end)
     }
 
     /// Turns to another frame of the same function, which `other` holds, and leaves this one there.

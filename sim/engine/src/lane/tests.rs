@@ -13,7 +13,7 @@ use warpstep_uop::{
 };
 
 use super::*;
-use crate::{Launch, Memory, Options, Simd};
+use crate::{Launch, Memory, Options, Passes, Simd};
 
 const ROUNDINGS: [(Rounding, Round); 4] = [
     (Rounding::Nearest, Round::NearestTiesToEven),
@@ -125,8 +125,14 @@ fn all_operations() -> Vec<(Operation, Vec<Width>)> {
 }
 
 /// Thread `i` applies the operation to element `i` of each column, and stores the result in the
-/// first.
-fn kernel(operation: Operation, widths: &[Width], columns: u64, threads: u64) -> Module {
+/// first. The last sources may be constants instead.
+fn kernel(
+    operation: Operation,
+    widths: &[Width],
+    constants: &[u64],
+    columns: u64,
+    threads: u64,
+) -> Module {
     let mut builder = Builder::new(Function::new("k", Span::default(), FunctionKind::Kernel));
     let thread = builder.value(Op::Special(Special::ThreadId(Axis::X)), Type::U64, &[]);
     let address = builder.value(
@@ -136,7 +142,7 @@ fn kernel(operation: Operation, widths: &[Width], columns: u64, threads: u64) ->
     );
     let access = |column: usize| Access::weak(Space::Global, (column as u64 * threads * 8) as i32);
     let mut sources = Vec::new();
-    for (column, &width) in widths.iter().enumerate() {
+    for (column, &width) in widths[..widths.len() - constants.len()].iter().enumerate() {
         let ty = width.max(Width::B8).unsigned();
         let mut source = builder.value(Op::Load(access(column)), ty, &[address.into()]);
         if width == Width::B1 {
@@ -148,6 +154,7 @@ fn kernel(operation: Operation, widths: &[Width], columns: u64, threads: u64) ->
         }
         sources.push(source.into());
     }
+    sources.extend(constants.iter().copied().map(Operand::Imm));
     let width = operation.op.result_width(operation.ty);
     let result = builder.temporary(width);
     let uop = builder.emit(operation.op, operation.ty, &[result], &sources);
@@ -168,8 +175,8 @@ fn kernel(operation: Operation, widths: &[Width], columns: u64, threads: u64) ->
     module
 }
 
-#[test]
-fn every_simd_level_computes_the_one_lane_definition() {
+/// Runs every operation in some way, and holds it to its definition.
+fn check_every_operation(options: &Options, warp_size: u32, has_constants: bool) {
     // Not a multiple of 32, so that the last warp has inactive lanes.
     const THREADS: usize = 245;
     let mut runner = TestRunner::deterministic();
@@ -177,29 +184,58 @@ fn every_simd_level_computes_the_one_lane_definition() {
     let pools = widths.map(|width| samples(width, 16 * THREADS, &mut runner));
     for (number, (operation, widths)) in all_operations().into_iter().enumerate() {
         let column = |(index, width): (usize, &Width)| {
-            &pools[*width as usize][(number * 31 + index * 997) % (15 * THREADS)..][..THREADS]
+            pools[*width as usize][(number * 31 + index * 997) % (15 * THREADS)..][..THREADS]
+                .to_vec()
         };
-        let columns: Vec<_> = widths.iter().enumerate().map(column).collect();
+        let mut columns: Vec<_> = widths.iter().enumerate().map(column).collect();
+        let varying = match operation.op {
+            _ if !has_constants => columns.len(),
+            Op::BitInsert | Op::BytePermute | Op::FunnelLeft | Op::FunnelRight => 2,
+            _ => 1,
+        };
+        // Small counts and fields are what machine code has its own ways for.
+        let choose = |column: &mut Vec<u64>| {
+            let constant = if varying == 2 || number % 2 == 0 { column[0] % 17 } else { column[0] };
+            column.fill(constant);
+            constant
+        };
+        let constants: Vec<_> = columns[varying..].iter_mut().map(choose).collect();
+
         let bytes: Vec<u8> = columns.concat().into_iter().flat_map(u64::to_le_bytes).collect();
         let mut memory = Memory::new(Width::B64);
         let buffer = memory.allocate("columns", bytes.len() as u64).unwrap();
-        let module = kernel(operation, &widths, memory.address(buffer), THREADS as u64);
+        memory.bytes_mut(buffer).copy_from_slice(&bytes);
+        let mut module =
+            kernel(operation, &widths, &constants, memory.address(buffer), THREADS as u64);
+        module.target.warp_size = warp_size;
         let launch = Launch::new(warpstep_uop::FuncId(0), [1; 3], [THREADS as u32, 1, 1]);
-        for simd in Simd::available() {
-            memory.bytes_mut(buffer).copy_from_slice(&bytes);
-            let outcome =
-                crate::run(&module, &launch, &mut memory, &Options { simd, ..Options::default() });
-            assert_eq!(outcome.unwrap().stop, None);
-            for (thread, result) in memory.bytes(buffer).as_chunks().0[..THREADS].iter().enumerate()
-            {
-                let sources: Vec<_> = columns.iter().map(|column| column[thread]).collect();
-                let (got, wanted) = (u64::from_le_bytes(*result), evaluate(operation, &sources));
-                assert!(
-                    got == wanted,
-                    "{operation:?} of {sources:x?} on {simd:?}: {got:x}, not {wanted:x}"
-                );
-            }
+        assert_eq!(crate::run(&module, &launch, &mut memory, options).unwrap().stop, None);
+        for (thread, result) in memory.bytes(buffer).as_chunks().0[..THREADS].iter().enumerate() {
+            let sources: Vec<_> = columns.iter().map(|column| column[thread]).collect();
+            let (got, wanted) = (u64::from_le_bytes(*result), evaluate(operation, &sources));
+            let simd = options.simd;
+            assert!(
+                got == wanted,
+                "{operation:?} of {sources:x?} on {simd:?}: {got:x}, not {wanted:x}"
+            );
         }
+    }
+}
+
+#[test]
+fn every_simd_level_computes_the_one_lane_definition() {
+    for simd in Simd::available() {
+        let passes = Passes::all() - Passes::NATIVE;
+        check_every_operation(&Options { simd, passes, ..Options::default() }, 32, false);
+    }
+}
+
+/// Narrow warps make it take its lanes one at a time.
+#[test]
+fn machine_code_computes_the_one_lane_definition() {
+    let options = Options { passes: Passes::all() - Passes::WARM_UP, ..Options::default() };
+    for (warp_size, has_constants) in [(16, false), (4, false), (16, true)] {
+        check_every_operation(&options, warp_size, has_constants);
     }
 }
 

@@ -7,9 +7,10 @@ use super::report::Fault;
 use super::splits::Split;
 use super::turn::Runner;
 use super::warp::{BUDGET, Budget, POLL_COST};
+use crate::native::Tier;
 use crate::plan::{Exit, Pc, Plan, Segment};
-use crate::rows::LANES;
-use crate::step::{Lanes, Step};
+use crate::rows::{LANES, Page};
+use crate::step::{Context, Lanes, Step, run_all};
 use crate::{Arrival, LaneMask, StopKind};
 
 /// Why a split stopped following jumps and uniform branches.
@@ -87,13 +88,14 @@ impl<'run, O: Watch> Runner<'run, O> {
             self.follow_observed(block, index, &mut trail)
         } else if parts(split.lanes).count() == 1 {
             let part = split.lanes.trailing_zeros() as usize / LANES;
-            let mut lanes = self.lanes(block, index, part);
+            let Self { context, pool, tier, .. } = self;
+            let mut lanes = block.lanes(index, part, context, pool);
             trail.follow(
                 plan,
                 #[inline(always)]
                 |segment, executed| {
                     lanes.clock = start + executed;
-                    Ok(u64::from(run_steps(&mut lanes, segment)?) << (part * LANES))
+                    Ok(u64::from(run_steps(tier, &mut lanes, segment)?) << (part * LANES))
                 },
             )
         } else {
@@ -143,7 +145,8 @@ impl<'run, O: Watch> Runner<'run, O> {
                 let mut taken = 0;
                 for part in 0..2 {
                     lanes.part = part;
-                    taken |= u64::from(run_steps(&mut lanes, segment)?) << (part * LANES as u32);
+                    taken |= u64::from(run_steps(&mut self.tier, &mut lanes, segment)?)
+                        << (part * LANES as u32);
                     lanes.registers.swap_frames(&mut other);
                     std::mem::swap(&mut lanes.local, &mut other_local);
                 }
@@ -200,8 +203,9 @@ impl<'run, O: Watch> Runner<'run, O> {
         }
         let mut taken = 0;
         for (part, _) in parts(split.lanes) {
-            let in_part = run_steps(&mut self.lanes(block, index, part), segment)?;
-            taken |= u64::from(in_part) << (part * LANES);
+            let mut lanes = self.lanes(block, index, part);
+            run_all(&mut lanes, &segment.steps)?;
+            taken |= u64::from(taking_lanes(&lanes, segment)) << (part * LANES);
         }
         self.recorder.taken = taken;
         // An action that may wait is shown when it is done.
@@ -219,21 +223,7 @@ impl<'run, O: Watch> Runner<'run, O> {
         index: usize,
         part: usize,
     ) -> Lanes<'a, 'run> {
-        let warp = &mut block.warps[index];
-        let split = *warp.splits.top();
-        let frame = &mut warp.frames[split.frame as usize];
-        let mask = (split.lanes >> (part * LANES)) as u32;
-        Lanes {
-            stack_top: frame.stack_top,
-            registers: frame.registers(part, mask, &mut self.pool),
-            shared: block.shared.storage.cells(),
-            local: &mut warp.local[part],
-            warp: warp.index,
-            part: part as u32,
-            warp_mask: split.lanes,
-            clock: block.clock,
-            context: &mut self.context,
-        }
+        block.lanes(index, part, &mut self.context, &mut self.pool)
     }
 
     #[cold]
@@ -245,14 +235,48 @@ impl<'run, O: Watch> Runner<'run, O> {
     }
 }
 
+impl Block {
+    #[inline(always)]
+    fn lanes<'a, 'run>(
+        &'a mut self,
+        index: usize,
+        part: usize,
+        context: &'a mut Context<'run>,
+        pool: &'a mut [Page],
+    ) -> Lanes<'a, 'run> {
+        let warp = &mut self.warps[index];
+        let split = *warp.splits.top();
+        let frame = &mut warp.frames[split.frame as usize];
+        let mask = (split.lanes >> (part * LANES)) as u32;
+        Lanes {
+            stack_top: frame.stack_top,
+            registers: frame.registers(part, mask, pool),
+            shared: self.shared.storage.cells(),
+            local: &mut warp.local[part],
+            warp: warp.index,
+            part: part as u32,
+            warp_mask: split.lanes,
+            clock: self.clock,
+            context,
+        }
+    }
+}
+
 /// Gives the lanes that take the segment's branch, or the step that faulted.
 #[inline(always)]
-fn run_steps<'run>(lanes: &mut Lanes, segment: &'run Segment) -> Result<u32, &'run Step> {
-    for step in &segment.steps {
-        step.handler.call(lanes, step).map_err(|_| step)?;
-    }
-    Ok(match segment.exit {
+fn run_steps<'run>(
+    tier: &mut Tier<'run>,
+    lanes: &mut Lanes<'_, 'run>,
+    segment: &'run Segment,
+) -> Result<u32, &'run Step> {
+    tier.run(lanes, segment)?;
+    Ok(taking_lanes(lanes, segment))
+}
+
+#[inline(always)]
+fn taking_lanes(lanes: &Lanes, segment: &Segment) -> u32 {
+    match segment.exit {
         Exit::Branch { condition, .. } => lanes.registers.lanes_where(condition),
         _ => 0,
-    })
+    }
 }

@@ -11,6 +11,7 @@ use super::report::Fault;
 use super::splits::Split;
 use super::warp::{BUDGET, Warp};
 use super::{Setup, choice};
+use crate::native::Tier;
 use crate::plan::{Action, ActionKind, Exit, Pc, Segment, Switch};
 use crate::rows::Page;
 use crate::step::{Context, Printed};
@@ -21,6 +22,7 @@ pub struct Runner<'run, O> {
     pub setup: &'run Setup<'run>,
     pub context: Context<'run>,
     pub pool: Vec<Page>,
+    pub tier: Tier<'run>,
     pub watch: O,
     pub recorder: Recorder,
     pub counts: Counts,
@@ -71,6 +73,7 @@ impl<'run, O: Watch> Runner<'run, O> {
             setup,
             context,
             pool,
+            tier: Tier::new(setup.plan, setup.options),
             watch,
             recorder,
             counts: Counts::default(),
@@ -80,8 +83,8 @@ impl<'run, O: Watch> Runner<'run, O> {
     }
 
     pub fn watched_by<P: Watch>(self, watch: P) -> Runner<'run, P> {
-        let Self { setup, context, pool, recorder, counts, pause_at, polled, .. } = self;
-        Runner { setup, context, pool, watch, recorder, counts, pause_at, polled }
+        let Self { setup, context, pool, tier, recorder, counts, pause_at, polled, .. } = self;
+        Runner { setup, context, pool, tier, watch, recorder, counts, pause_at, polled }
     }
 
     #[inline]

@@ -113,6 +113,12 @@ impl<'a> Cells<'a> {
         self.len
     }
 
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn start(self) -> *const u8 {
+        self.start
+    }
+
     /// # Panics
     /// If the range is not within these cells.
     #[inline(always)]

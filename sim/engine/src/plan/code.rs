@@ -10,6 +10,7 @@ use warpstep_uop::{
 };
 
 use super::{Inputs, Purpose};
+use crate::lane::Operation;
 use crate::rows::LANES;
 use crate::step::site::{Address, Index};
 
@@ -112,6 +113,12 @@ impl<'a> Code<'a> {
             }
             _ => smallvec::smallvec![index + 1],
         }
+    }
+}
+
+impl Item {
+    pub fn operation(&self) -> Operation {
+        Operation { normal_sources: self.normal_sources, ..Operation::of(&self.uop) }
     }
 }
 

@@ -12,10 +12,10 @@ use warpstep_uop::{
 use super::allocate::Frame;
 use super::code::{Code, End, Item, Piece, source_widths};
 use super::{
-    Action, ActionKind, Exit, FunctionPlan, Inputs, NO_REJOIN, Pc, Plan, Purpose, Segment, Switch,
-    Visible,
+    Action, ActionKind, Exit, FunctionPlan, Inputs, NO_REJOIN, Pc, Plan, Purpose, Recipe, Segment,
+    Switch, Visible,
 };
-use crate::lane::{Operation, table};
+use crate::lane::table;
 use crate::rows::{Allocator, Condition, LANES, Page, Place, Registers, Slot};
 use crate::simd::{Level, Portable};
 use crate::step::arithmetic::Vectorise;
@@ -41,6 +41,7 @@ impl<'a, L: Level> Emitter<'a, L> {
             segments: Vec::new(),
             functions: inputs.module.functions.ids().map(|_| None).collect(),
             pool: Vec::new(),
+            constants: FxHashMap::default(),
             sites: Vec::new(),
             site_locations: Vec::new(),
             matrices: Default::default(),
@@ -80,6 +81,7 @@ impl<'a, L: Level> Emitter<'a, L> {
         let mut registers = Registers::new(&mut [], &mut self.plan.pool, u32::MAX);
         for (&(_, bits), &place) in &self.constants {
             registers.fill::<Portable>(place, bits);
+            self.plan.constants.insert(place.slot, bits);
         }
         Ok(self.plan)
     }
@@ -106,7 +108,7 @@ impl<'a, L: Level> Emitter<'a, L> {
             }
         };
 
-        let mut steps = Vec::with_capacity(piece.items.len());
+        let (mut steps, mut recipes) = (Vec::with_capacity(piece.items.len()), Vec::new());
         for (index, item) in piece.items.iter().enumerate() {
             let uop = &item.uop;
             let (src, guard) = (self.sources(code, uop, item.address), self.condition(uop.guard));
@@ -121,9 +123,13 @@ impl<'a, L: Level> Emitter<'a, L> {
             if self.inputs.purpose == Purpose::Probe {
                 self.probe(code, uop, operands, &mut steps);
             }
+            let site = self.plan.sites.len() as u32;
             match item.address {
                 Some(address) => self.access(code, item, address, operands, &mut steps),
                 None => steps.extend(self.step(item, operands)),
+            }
+            if self.inputs.purpose == Purpose::Speed {
+                recipes.resize_with(steps.len(), || Recipe::new(item, site, &src, &dst, guard));
             }
             uop.dst.iter().for_each(|&reg| release(self, reg, index));
         }
@@ -139,7 +145,9 @@ impl<'a, L: Level> Emitter<'a, L> {
             Box::new(Visible::new(code, frame, block, uops, terminates))
         });
         Segment {
+            pc: self.plan.segments.len() as Pc,
             steps: steps.into(),
+            recipes: recipes.into(),
             instructions: piece.instructions,
             polls: piece.polls,
             exit,
@@ -196,8 +204,7 @@ impl<'a, L: Level> Emitter<'a, L> {
             }
             Op::ActiveMask => special::active_mask::<L>(dst[0].width),
             _ => {
-                let operation =
-                    Operation { normal_sources: item.normal_sources, ..Operation::of(uop) };
+                let operation = item.operation();
                 let mut step =
                     Step::new(table::define::<Vectorise<L>>(operation).expect(VERIFIED), 0);
                 let mode = operation.mode_source().map(|mode| self.constant(Width::B32, mode));

@@ -15,20 +15,25 @@ mod code;
 mod emit;
 mod liveness;
 mod passes;
+mod recipe;
 mod visible;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpstep_uop::{BarrierOp, FuncId, IdVec, Module, Reg, Service, Type, Uop, WarpOp, limits};
 
 use crate::memory::layout::{Layout, StackFrame};
 use crate::memory::map::AddressMap;
-use crate::rows::{Condition, Page, Place};
+use crate::rows::{Condition, Page, Place, Slot};
 use crate::simd::{Level, WithLevel};
 use crate::step::Step;
 use crate::step::matrix::Matrices;
 use crate::step::probe::Probed;
 use crate::step::site::Site;
-use crate::{Launch, LaunchError, Location, Simd};
+use crate::{Launch, LaunchError, Location, Passes, Simd};
+pub use recipe::Recipe;
+#[cfg(target_arch = "x86_64")]
+pub use recipe::Work;
 pub use visible::Visible;
 
 /// The index of a segment in [`Plan::segments`].
@@ -45,6 +50,7 @@ pub struct Plan {
     pub functions: IdVec<FuncId, Option<FunctionPlan>>,
     /// The first contents of each host thread's pool.
     pub pool: Vec<Page>,
+    pub constants: FxHashMap<Slot, u64>,
     pub sites: Vec<Site<'static>>,
     /// For each site, its instruction and how many more follow it in its segment.
     pub site_locations: Vec<(Location, u32)>,
@@ -69,7 +75,10 @@ pub struct FunctionPlan {
 
 #[derive(Debug)]
 pub struct Segment {
+    pub pc: Pc,
     pub steps: Box<[Step]>,
+    /// In a fast plan, one for each step.
+    pub recipes: Box<[Recipe]>,
     /// The source instructions that begin in it.
     pub instructions: u32,
     /// How many of those read memory in a way that could be a wait for another thread.
@@ -154,6 +163,7 @@ pub struct Inputs<'a> {
     pub layout: &'a Layout,
     pub map: &'a AddressMap<'a>,
     pub purpose: Purpose,
+    pub passes: Passes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

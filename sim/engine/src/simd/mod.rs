@@ -59,6 +59,12 @@ impl Simd {
         }
     }
 
+    /// With FMA, and the bit instructions that came with them.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn has_avx2(self) -> bool {
+        self.0 != Kind::Portable
+    }
+
     pub(crate) fn dispatch<T: WithLevel>(self, task: T) -> T::Output {
         match self.0 {
             Kind::Portable => task.with::<Portable>(),

@@ -37,6 +37,12 @@ impl Step {
     }
 }
 
+/// Gives the step that faults.
+#[inline(always)]
+pub fn run_all<'a>(lanes: &mut Lanes, steps: &'a [Step]) -> Result<(), &'a Step> {
+    steps.iter().try_for_each(|step| step.handler.call(lanes, step).map_err(|_| step))
+}
+
 /// The step faulted; the details are in [`Context::fault`].
 #[derive(Clone, Copy, Debug)]
 pub struct Faulted;

@@ -6,7 +6,7 @@ use program::{Recipe, WORDS_PER_THREAD};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 use warpstep_engine::{
-    Counts, Event, Launch, Memory, Observer, Options, Outcome, Simd, observe, run,
+    Counts, Event, Launch, Memory, Observer, Options, Outcome, Passes, Simd, observe, run,
 };
 use warpstep_uop::{FuncId, Module, Target, Width};
 
@@ -18,20 +18,21 @@ struct Case {
     grid: u32,
     block: u32,
     seed: u64,
+    passes: u32,
 }
 
 fn cases() -> impl Strategy<Value = Case> {
     let warp_sizes = prop::sample::select(&[8, 32, 32, 64][..]);
-    (any::<[u8; 32]>(), warp_sizes, any::<bool>(), 1..3u32, 2..130u32, 0..3u64).prop_map(
-        |(program, warp_size, independent_lanes, grid, block, seed)| Case {
+    (any::<[u8; 32]>(), warp_sizes, any::<bool>(), 1..3u32, 2..130u32, 0..3u64, any::<u32>())
+        .prop_map(|(program, warp_size, independent_lanes, grid, block, seed, passes)| Case {
             program,
             warp_size,
             independent_lanes,
             grid,
             block,
             seed,
-        },
-    )
+            passes,
+        })
 }
 
 impl Case {
@@ -93,12 +94,14 @@ proptest! {
         let observed = case.run(true, |module, launch, memory, options| {
             observe(module, launch, memory, &options, &mut Counter::default()).unwrap()
         });
-        for simd in Simd::available() {
+        let levels = Simd::available().into_iter().map(|simd| (simd, Passes::all()));
+        let eager = [Passes::all() - Passes::WARM_UP, Passes::from_bits_truncate(case.passes)];
+        for (simd, passes) in levels.chain(eager.map(|passes| (Simd::best(), passes))) {
             let fast = case.run(true, |module, launch, memory, options| {
-                run(module, launch, memory, &Options { simd, ..options }).unwrap()
+                run(module, launch, memory, &Options { simd, passes, ..options }).unwrap()
             });
             prop_assert_eq!(&fast.0, &observed.0);
-            prop_assert!(fast.1 == observed.1, "memory differs with {}", simd.name());
+            prop_assert!(fast.1 == observed.1, "memory differs with {} and {passes:?}", simd.name());
         }
     }
 

@@ -13,12 +13,23 @@ mod rename;
 use super::Inputs;
 use super::code::Code;
 use super::liveness::Liveness;
+use crate::Passes;
 
 pub fn optimise(code: &mut Code, inputs: Inputs) {
-    let liveness = Liveness::of(code);
-    rename::separate_local_values(code, &liveness);
-    propagate::propagate(code, inputs, &liveness);
-    dead::remove_dead_code(code);
-    flush::skip_needless_flushes(code);
-    coalesce::coalesce_moves(code);
+    let (liveness, is_on) = (Liveness::of(code), |pass| inputs.passes.contains(pass));
+    if is_on(Passes::RENAME) {
+        rename::separate_local_values(code, &liveness);
+    }
+    if is_on(Passes::PROPAGATE) {
+        propagate::propagate(code, inputs, &liveness);
+    }
+    if is_on(Passes::DEAD_CODE) {
+        dead::remove_dead_code(code);
+    }
+    if is_on(Passes::FLUSHES) {
+        flush::skip_needless_flushes(code);
+    }
+    if is_on(Passes::COALESCE) {
+        coalesce::coalesce_moves(code);
+    }
 }

@@ -144,11 +144,12 @@ mod tests {
                     _ => (View::of_lanes(warp * 8, 3, lanes.into(), time), u64::from(lanes) << (warp * 8)),
                 };
                 views[to] = views[to].joined(&new).joined(&views[from]);
-                for thread in 0..64 {
+                let others = clocks[from];
+                for (thread, clock) in clocks[to].iter_mut().enumerate() {
                     let added = if threads >> thread & 1 != 0 { time } else { 0 };
-                    clocks[to][thread] = clocks[to][thread].max(added).max(clocks[from][thread]);
+                    *clock = added.max(*clock).max(others[thread]);
                     let known = (0..6).filter(|&time| views[to].knows(thread as u64, time)).count();
-                    prop_assert_eq!(known as u32, clocks[to][thread]);
+                    prop_assert_eq!(known as u32, *clock);
                 }
             }
         }

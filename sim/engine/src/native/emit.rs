@@ -1,0 +1,340 @@
+//! Machine code for a graph: a loop over the active lanes, eight or one at a time.
+//!
+//! | register | holds |
+//! | --- | --- |
+//! | `rdi`, `rsi` | the [`Arguments`], and the scratch memory |
+//! | `r10`, `rdx`, `r11` | the lanes that are left, those in hand, and the number of the first |
+//! | `r8`, `r9` | the frame and the pool, plus that lane's offset in a row of words |
+//! | `rbx`, `rbp` | likewise, for rows of doubles |
+//! | `rax`, `rcx`, `ymm14`, `ymm15` | whatever one node needs |
+
+#![allow(clippy::useless_conversion, reason = "the assembler's macro converts every register")]
+
+use std::mem::offset_of;
+
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, dynasm};
+use rustc_hash::FxHashMap;
+
+use super::graph::{Base, Graph, Id, Kind, Load, Node, Share, Stride};
+use super::instruction::{Assembler, Instruction, Source, signs_to_eax};
+use super::registers::{Home, Registers, Vector};
+use crate::rows::{Page, Slot};
+
+/// What the code is called with. It returns the active lanes that it has not done.
+#[repr(C)]
+pub struct Arguments<'a> {
+    pub frame: *mut u8,
+    pub pool_end: *mut u8,
+    pub shared: *const u8,
+    pub lane_bits: &'a Page,
+    pub thread_ids: &'a [Page; 3],
+    pub block_id: [u32; 3],
+    pub active: u32,
+}
+
+macro_rules! argument {
+    ($field:ident) => {
+        offset_of!(Arguments, $field) as i32
+    };
+}
+
+/// Gives the code, and the scratch memory that it must be called with.
+pub fn emit(graph: &Graph) -> Option<(Vec<u8>, Vec<Vector>)> {
+    let mut ops = Assembler::new(0);
+    let (top, end) = (ops.new_dynamic_label(), ops.new_dynamic_label());
+    let mut emitter = Emitter {
+        ops,
+        stride: graph.stride,
+        registers: Registers::new(graph),
+        rows: FxHashMap::default(),
+        gathers: Vec::new(),
+        end,
+    };
+    let is_double = |node: &Node| matches!(node.kind, Kind::Row(_, share) | Kind::StoreRow(_, share) if share != Share::Words);
+    let has_doubles = graph.nodes.iter().any(is_double);
+    emitter.begin(top, has_doubles);
+    for (index, node) in graph.nodes.iter().enumerate() {
+        emitter.node(Id(index as u32), node);
+    }
+    emitter.end(top, has_doubles);
+    std::mem::take(&mut emitter.gathers).into_iter().for_each(|gather| emitter.gather(gather));
+    Some((emitter.ops.finalize().ok()?, emitter.registers.scratch))
+}
+
+struct Emitter {
+    ops: Assembler,
+    stride: Stride,
+    registers: Registers,
+    /// The value that each row starts with.
+    rows: FxHashMap<(Slot, Share), Id>,
+    /// These go after the loop, out of the way of the loads that need none.
+    gathers: Vec<Gather>,
+    end: DynamicLabel,
+}
+
+/// A load whose lanes may be anywhere. `rcx` has its base.
+struct Gather {
+    load: Load,
+    result: u8,
+    index: u8,
+    enabled: u8,
+    start: DynamicLabel,
+    done: DynamicLabel,
+}
+
+impl Emitter {
+    fn begin(&mut self, top: DynamicLabel, has_doubles: bool) {
+        let ops = &mut self.ops;
+        if has_doubles {
+            dynasm!(ops; .arch x64; push rbx; push rbp);
+        }
+        dynasm!(ops; .arch x64; mov r10d, [rdi + argument!(active)]; =>top; tzcnt r11d, r10d);
+        match self.stride {
+            Stride::One => dynasm!(ops; .arch x64; blsi edx, r10d),
+            Stride::Eight => dynasm!(ops; .arch x64
+                ; and r11d, 24
+                ; mov edx, 0xff
+                ; shlx edx, edx, r11d
+                ; and edx, r10d
+            ),
+        }
+        dynasm!(ops; .arch x64
+            ; mov r8, [rdi + argument!(frame)]
+            ; mov r9, [rdi + argument!(pool_end)]
+            ; lea r8, [r8 + r11 * 4]
+            ; lea r9, [r9 + r11 * 4]
+        );
+        if has_doubles {
+            dynasm!(ops; .arch x64; lea rbx, [r8 + r11 * 4]; lea rbp, [r9 + r11 * 4]);
+        }
+    }
+
+    fn end(&mut self, top: DynamicLabel, has_doubles: bool) {
+        let (ops, end) = (&mut self.ops, self.end);
+        dynasm!(ops; .arch x64; xor r10d, edx; jnz =>top; =>end; mov eax, r10d; vzeroupper);
+        if has_doubles {
+            dynasm!(ops; .arch x64; pop rbp; pop rbx);
+        }
+        dynasm!(ops; .arch x64; ret);
+    }
+
+    fn node(&mut self, id: Id, Node { kind, operands }: &Node) {
+        match *kind {
+            Kind::Load(load) => self.load(id, load, operands),
+            Kind::StoreRow(slot, share) => self.store_row(slot, share, operands[0]),
+            Kind::StorePredicate(slot) => self.store_predicate(slot, operands[0]),
+            _ if !self.registers.is_needed(id) => return,
+            Kind::Constant(bits) => {
+                let home = self.registers.constant(bits);
+                self.registers.set_home(id, home);
+            }
+            Kind::Row(slot, share) => {
+                self.registers.set_home(id, self.home_of(slot, share));
+                self.rows.insert((slot, share), id);
+            }
+            Kind::Predicate(slot) => {
+                let to = self.registers.claim(&mut self.ops, id);
+                dynasm!(self.ops; .arch x64
+                    ; mov rax, [rdi + area_of(slot)]
+                    ; vpbroadcastd Ry(to), DWORD [rax + slot.offset()]
+                );
+            }
+            Kind::ActiveLanes => self.broadcast(id, argument!(active)),
+            Kind::BlockId(axis) => self.broadcast(id, argument!(block_id) + 4 * axis as i32),
+            Kind::LaneBit => self.table(id, argument!(lane_bits), 0),
+            Kind::ThreadId(axis) => self.table(id, argument!(thread_ids), axis as usize),
+            Kind::Apply(instruction, immediate) => self.apply(id, instruction, immediate, operands),
+            Kind::Leader => self.leader(id, operands[0]),
+            Kind::Nearness => self.nearness(id, [operands[0], operands[1]]),
+        }
+        self.registers.finish(id);
+    }
+
+    fn apply(&mut self, id: Id, instruction: Instruction, immediate: u8, operands: &[Id]) {
+        let Self { ops, registers, .. } = self;
+        let a = registers.register(ops, operands[0]);
+        let c = operands.get(2).map_or(a, |&c| registers.register(ops, c));
+        let b = operands.get(1).map_or(Source::Register(a), |&b| registers.source(ops, b));
+        let result = if !instruction.accumulates() {
+            self.result(id, operands)
+        } else if registers.is_last_use(operands[2]) {
+            registers.consume(operands);
+            registers.assign(id, c);
+            c
+        } else {
+            let result = registers.claim(ops, id);
+            dynasm!(ops; .arch x64; vmovaps Ry(result), Ry(c));
+            registers.consume(operands);
+            result
+        };
+        instruction.encode(&mut self.ops, result, (a, b, c), immediate);
+    }
+
+    /// A register for a node's result, which may be that of an operand.
+    fn result(&mut self, id: Id, operands: &[Id]) -> u8 {
+        self.registers.consume(operands);
+        self.registers.claim(&mut self.ops, id)
+    }
+
+    fn broadcast(&mut self, id: Id, argument: i32) {
+        let to = self.registers.claim(&mut self.ops, id);
+        dynasm!(self.ops; .arch x64; vpbroadcastd Ry(to), DWORD [rdi + argument]);
+    }
+
+    /// The lanes' words in one of the rows that an argument points to.
+    fn table(&mut self, id: Id, argument: i32, row: usize) {
+        let (to, offset) =
+            (self.registers.claim(&mut self.ops, id), (row * size_of::<Page>()) as i32);
+        dynasm!(self.ops; .arch x64; mov rax, [rdi + argument]);
+        match self.stride {
+            Stride::One => {
+                dynasm!(self.ops; .arch x64; vmovd Rx(to), DWORD [rax + r11 * 4 + offset])
+            }
+            Stride::Eight => dynasm!(self.ops; .arch x64; vmovdqu Ry(to), [rax + r11 * 4 + offset]),
+        }
+    }
+
+    /// With none set it gives 32, which as an element's number means the first.
+    fn leader(&mut self, id: Id, lanes: Id) {
+        let from = self.registers.register(&mut self.ops, lanes);
+        let to = self.result(id, &[lanes]);
+        signs_to_eax(&mut self.ops, from);
+        dynasm!(self.ops; .arch x64
+            ; tzcnt eax, eax
+            ; vmovd Rx(to), eax
+            ; vpbroadcastd Ry(to), Rx(to)
+        );
+    }
+
+    /// Writes the leader's index, and then a word that is all ones if any lane is far from it.
+    fn nearness(&mut self, id: Id, operands: [Id; 2]) {
+        let [index, far] = operands.map(|it| self.registers.register(&mut self.ops, it));
+        let at = self.registers.put_aside(id).offset;
+        self.registers.consume(&operands);
+        dynasm!(self.ops; .arch x64
+            ; vmovd DWORD [rsi + at], Rx(index)
+            ; xor eax, eax
+            ; vptest Ry(far), Ry(far)
+            ; setz al
+            ; dec eax
+            ; mov [rsi + at + 4], eax
+        );
+    }
+
+    fn load(&mut self, id: Id, load: Load, operands: &[Id]) {
+        let Self { ops, registers, .. } = self;
+        match load.base {
+            Base::Host(address) => dynasm!(ops; .arch x64; mov rcx, QWORD address as i64),
+            Base::Shared(offset) => {
+                dynasm!(ops; .arch x64; mov rcx, [rdi + argument!(shared)]; add rcx, offset)
+            }
+        }
+        let index = registers.register(ops, operands[0]);
+        let enabled = operands.get(1).map(|&it| registers.register(ops, it));
+        let distances = operands.get(2).map(|&it| registers.register(ops, it));
+        if let Some(Source::Memory(_, at)) = operands.get(3).map(|&it| registers.source(ops, it)) {
+            dynasm!(ops; .arch x64; mov eax, [rsi + at]; sub eax, load.first as i32; or eax, [rsi + at + 4]);
+        }
+        let result = self.result(id, operands);
+        let (start, done) = (self.ops.new_dynamic_label(), self.ops.new_dynamic_label());
+        match (self.stride, enabled, distances) {
+            (Stride::Eight, Some(enabled), distances) => {
+                self.gathers.push(Gather { load, result, index, enabled, start, done });
+                if let Some(distances) = distances {
+                    self.check(load, load.last_for_vector, start);
+                    dynasm!(self.ops; .arch x64; vpermd Ry(result), Ry(distances), [rcx + rax]);
+                } else {
+                    dynasm!(self.ops; .arch x64; jmp =>start);
+                }
+            }
+            _ => {
+                if let Some(enabled) = enabled {
+                    dynasm!(self.ops; .arch x64; vmovd eax, Rx(enabled); test eax, eax; jz =>done);
+                }
+                dynasm!(self.ops; .arch x64; vmovd eax, Rx(index); sub eax, load.first as i32);
+                self.check(load, load.last, self.end);
+                dynasm!(self.ops; .arch x64; vmovd Rx(result), DWORD [rcx + rax]);
+            }
+        }
+        dynasm!(self.ops; .arch x64; =>done);
+    }
+
+    /// Turns the difference in `eax` into an offset, or goes elsewhere if it is not valid.
+    fn check(&mut self, load: Load, last: u32, otherwise: DynamicLabel) {
+        dynasm!(self.ops; .arch x64; cmp eax, last as i32; ja =>otherwise);
+        if load.low_bits != 0 {
+            dynasm!(self.ops; .arch x64; test eax, load.low_bits as i32; jnz =>otherwise);
+        }
+        if load.shift != 0 {
+            dynasm!(self.ops; .arch x64; shl eax, load.shift as i8);
+        }
+    }
+
+    fn gather(&mut self, Gather { load, result, index, enabled, start, done }: Gather) {
+        let [first, last, low_bits] = [load.first, load.last, load.low_bits]
+            .map(|word| self.registers.constant(u64::from(word) * 0x1_0000_0001).offset);
+        let (ops, end) = (&mut self.ops, self.end);
+        dynasm!(ops; .arch x64
+            ; =>start
+            ; vpsubd ymm14, Ry(index), [rsi + first]
+            ; vpand ymm14, ymm14, Ry(enabled)
+            ; vpminud ymm15, ymm14, [rsi + last]
+            ; vpxor ymm15, ymm15, ymm14
+            ; vptest ymm15, ymm15
+            ; jnz =>end
+        );
+        if load.low_bits != 0 {
+            dynasm!(ops; .arch x64; vptest ymm14, [rsi + low_bits]; jnz =>end);
+        }
+        dynasm!(ops; .arch x64
+            ; vpslld ymm14, ymm14, load.shift as i8
+            ; vmovdqa ymm15, Ry(enabled)
+            ; vpxor Rx(result), Rx(result), Rx(result)
+            ; vpgatherdd Ry(result), [rcx + ymm14 * 1], ymm15
+            ; jmp =>done
+        );
+    }
+
+    fn store_row(&mut self, slot: Slot, share: Share, value: Id) {
+        let from = self.registers.register(&mut self.ops, value);
+        if let Some(old) = self.rows.remove(&(slot, share)) {
+            self.registers.rescue(&mut self.ops, old);
+        }
+        self.registers.consume(&[value]);
+        let Home { base, offset, bytes } = self.home_of(slot, share);
+        match bytes {
+            4 => dynasm!(self.ops; .arch x64; vmovd DWORD [Rq(base) + offset], Rx(from)),
+            8 => dynasm!(self.ops; .arch x64; vmovq QWORD [Rq(base) + offset], Rx(from)),
+            _ => dynasm!(self.ops; .arch x64; vmovdqu [Rq(base) + offset], Ry(from)),
+        }
+    }
+
+    fn store_predicate(&mut self, slot: Slot, value: Id) {
+        let from = self.registers.register(&mut self.ops, value);
+        self.registers.consume(&[value]);
+        signs_to_eax(&mut self.ops, from);
+        dynasm!(self.ops; .arch x64
+            ; mov rcx, [rdi + area_of(slot)]
+            ; shlx eax, eax, r11d
+            ; xor eax, [rcx + slot.offset()]
+            ; and eax, edx
+            ; xor [rcx + slot.offset()], eax
+        );
+    }
+
+    fn home_of(&self, slot: Slot, share: Share) -> Home {
+        const WORDS: [u8; 2] = [8, 9];
+        const DOUBLES: [u8; 2] = [3, 5];
+        let (bases, size) = if share == Share::Words { (WORDS, 4) } else { (DOUBLES, 8) };
+        Home {
+            base: bases[usize::from(slot.is_in_pool())],
+            offset: slot.offset() + if share == Share::SecondHalf { 32 } else { 0 },
+            bytes: if self.stride == Stride::One { size } else { 32 },
+        }
+    }
+}
+
+/// The argument that a slot's offset counts from.
+fn area_of(slot: Slot) -> i32 {
+    if slot.is_in_pool() { argument!(pool_end) } else { argument!(frame) }
+}

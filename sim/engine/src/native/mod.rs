@@ -1,0 +1,116 @@
+//! Compiles the hot runs of steps to x86-64 machine code, with AVX2.
+//!
+//! A step handles one operation for 32 lanes, and passes its result on through memory. A *region*
+//! handles a run of operations and weak loads for eight lanes, with its values in vector registers,
+//! and then goes on to the next eight that have any active. Lanes cannot tell: a region writes no
+//! memory, and none of its operations looks at another lane. Where only a few lanes are active, a
+//! second version of it takes them one at a time, which makes each gather a plain load.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `region` | finds the regions of a segment, runs one, and falls back on its steps |
+//! | `lower` | what each operation is, as a `graph` of vector instructions |
+//! | `emit` | machine code for a graph, with `registers` and `instruction` |
+//!
+//! Whatever has no lowering stays a step, and the scheduler knows nothing of any of this.
+
+mod emit;
+mod graph;
+mod instruction;
+mod lower;
+mod region;
+mod registers;
+
+use region::{Part, Verdict};
+use rustc_hash::FxHashSet;
+
+use crate::plan::{Plan, Segment};
+use crate::step::{Lanes, Step, run_all};
+use crate::{Options, Passes};
+
+/// A segment is compiled when its steps have taken about as long as that will.
+const WARM_RUNS: usize = 128;
+const WARM_STEPS: usize = 8192;
+
+/// Each region takes a mapping of memory, and a process may have only so many.
+const MOST_REGIONS: usize = 1024;
+
+/// A host thread's machine code.
+pub struct Tier<'run> {
+    plan: &'run Plan,
+    /// One for each segment.
+    states: Vec<State<'run>>,
+    /// The sites that go from one buffer to another, which a step does better.
+    restless: FxHashSet<u32>,
+    regions: usize,
+}
+
+enum State<'run> {
+    /// The runs that are left before it is compiled.
+    Cold(u64),
+    Hot(Box<[Part<'run>]>),
+}
+
+impl<'run> Tier<'run> {
+    pub fn new(plan: &'run Plan, options: &Options) -> Self {
+        let is_on = options.passes.contains(Passes::NATIVE) && options.simd.has_avx2();
+        let state = |segment: &Segment| match segment.recipes.len() {
+            steps if steps < region::FEWEST_STEPS || !is_on => State::Cold(u64::MAX),
+            // The first run finds out where its loads go.
+            _ if !options.passes.contains(Passes::WARM_UP) => State::Cold(1),
+            steps => State::Cold((WARM_RUNS + WARM_STEPS / steps) as u64),
+        };
+        let states = plan.segments.iter().map(state).collect();
+        Self { plan, states, restless: FxHashSet::default(), regions: 0 }
+    }
+
+    /// Runs a segment's steps, and gives the one that faults.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        lanes: &mut Lanes<'_, 'run>,
+        segment: &'run Segment,
+    ) -> Result<(), &'run Step> {
+        let parts = match &mut self.states[segment.pc as usize] {
+            State::Hot(parts) => parts,
+            State::Cold(0) => return self.compile_and_run(lanes, segment),
+            State::Cold(runs) => {
+                *runs -= 1;
+                return run_all(lanes, &segment.steps);
+            }
+        };
+        let mut verdict = Verdict::Keep;
+        for part in parts {
+            match part {
+                Part::Steps(steps) => run_all(lanes, steps)?,
+                Part::Region(region) => match region.run(lanes) {
+                    0 => {}
+                    rest => {
+                        verdict = verdict.max(region.fall_back(lanes, rest, &mut self.restless)?)
+                    }
+                },
+            }
+        }
+        if verdict == Verdict::CompileAgain {
+            self.states[segment.pc as usize] = State::Cold(0);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn compile_and_run(
+        &mut self,
+        lanes: &mut Lanes<'_, 'run>,
+        segment: &'run Segment,
+    ) -> Result<(), &'run Step> {
+        let parts = match self.regions {
+            MOST_REGIONS.. => Vec::new(),
+            _ => region::parts(self.plan, segment, &lanes.context.sites, &self.restless),
+        };
+        let regions = parts.iter().filter(|part| matches!(part, Part::Region(_))).count();
+        self.regions += regions;
+        self.states[segment.pc as usize] =
+            if regions == 0 { State::Cold(u64::MAX) } else { State::Hot(parts.into()) };
+        self.run(lanes, segment)
+    }
+}

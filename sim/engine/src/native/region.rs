@@ -1,0 +1,247 @@
+//! Regions: finding them, running them, and finishing what they leave.
+//!
+//! A load is compiled for the window that its site has at the time, with the bounds as constants.
+//! When a lane is outside that, the code stops before it has written anything for the lanes in hand,
+//! and the region's own steps do the rest. So every fault is still found and worded by a step.
+//!
+//! # Safety
+//! The code reaches its scratch memory, which is made with it; the rows that its steps would, on
+//! the argument made for [`Registers`](crate::rows::Registers); and the bytes of windows, after
+//! comparing each index with their bounds. A window is on memory that lasts as long as the run, or on
+//! shared memory, which has one size in all blocks. Other threads may race with its loads, as they may
+//! with those of the SIMD levels. It is made only for a level that has all its instructions.
+
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use dynasmrt::ExecutableBuffer;
+use dynasmrt::mmap::MutableBuffer;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::emit::{Arguments, emit};
+use super::graph::Stride;
+use super::lower::Lowering;
+use super::registers::Vector;
+use crate::LaneMask;
+use crate::plan::{Exit, Plan, Recipe, Segment, Work};
+use crate::rows::{LANES, Page, Place, Slot};
+use crate::step::site::Site;
+use crate::step::{Lanes, Step, run_all};
+
+/// One step is as quick as a region would be.
+pub const FEWEST_STEPS: usize = 2;
+
+/// A gather costs about as much as this many loads of one lane.
+const LANES_FOR_A_GATHER: u32 = 4;
+
+/// A region may fall back this often, and once more in so many runs, before it is compiled again.
+const TOLERANCE: u64 = 32;
+
+static LANE_BITS: Page = {
+    let (mut bits, mut lane) = ([0; LANES], 0);
+    while lane < LANES {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    Page(bits)
+};
+
+pub enum Part<'run> {
+    Steps(&'run [Step]),
+    Region(Box<Region<'run>>),
+}
+
+pub struct Region<'run> {
+    by_eight: Code,
+    /// Only where there are loads.
+    by_one: Option<Code>,
+    steps: &'run [Step],
+    /// The places that it leaves values in.
+    outputs: Vec<Place>,
+    /// The sites of its loads, as they were when it was compiled.
+    loads: Vec<(u32, Site<'run>)>,
+    runs: u64,
+    fallbacks: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Keep,
+    CompileAgain,
+}
+
+struct Code {
+    entry: unsafe extern "sysv64" fn(&Arguments, *mut Vector) -> u32,
+    scratch: Vec<Vector>,
+    _mapping: ExecutableBuffer,
+}
+
+/// Cuts a segment into regions, and the steps between them.
+pub fn parts<'run>(
+    plan: &'run Plan,
+    segment: &'run Segment,
+    sites: &[Site<'run>],
+    restless: &FxHashSet<u32>,
+) -> Vec<Part<'run>> {
+    let can_lower = |recipe: &Recipe| {
+        !matches!(recipe.work, Work::Load(site) if restless.contains(&site))
+            && Lowering::new(Stride::One, plan, sites).step(recipe).is_some()
+    };
+    let lowered: Vec<_> = segment.recipes.iter().map(can_lower).collect();
+    let (mut parts, mut start, last_reads) = (Vec::new(), 0, last_reads(segment));
+    for run in lowered.chunk_by(|a, b| a == b) {
+        let range = start..start + run.len();
+        start = range.end;
+        let region = (run[0] && run.len() >= FEWEST_STEPS)
+            .then(|| Region::new(plan, segment, range.clone(), sites, &last_reads));
+        parts.push(region.flatten().map_or(Part::Steps(&segment.steps[range]), Part::Region));
+    }
+    parts
+}
+
+/// For each step and slot that it writes, the last step that reads that value. The exit is one more.
+fn last_reads(segment: &Segment) -> FxHashMap<(usize, Slot), usize> {
+    let (mut writers, mut last_reads) = (FxHashMap::default(), FxHashMap::default());
+    let mut read = |writers: &FxHashMap<Slot, usize>, slot, index| {
+        last_reads.extend(writers.get(&slot).map(|&writer| ((writer, slot), index)));
+    };
+    for (index, recipe) in segment.recipes.iter().enumerate() {
+        recipe.src.iter().for_each(|place| read(&writers, place.slot, index));
+        writers.extend(recipe.dst.iter().map(|place| (place.slot, index)));
+    }
+    if let Exit::Branch { condition, .. } = segment.exit {
+        read(&writers, condition.predicate().slot, segment.recipes.len());
+    }
+    last_reads
+}
+
+impl<'run> Region<'run> {
+    /// `None` if the host will not make memory executable.
+    fn new(
+        plan: &'run Plan,
+        segment: &'run Segment,
+        range: Range<usize>,
+        sites: &[Site<'run>],
+        last_reads: &FxHashMap<(usize, Slot), usize>,
+    ) -> Option<Box<Self>> {
+        let recipes = &segment.recipes[range.clone()];
+        let load =
+            |recipe: &Recipe| if let Work::Load(site) = recipe.work { Some(site) } else { None };
+        let last_load = recipes.iter().rposition(|recipe| load(recipe).is_some()).unwrap_or(0);
+
+        // Each output is stored after the step that last writes it, or after the last load.
+        let (mut outputs, mut seen) = (Vec::new(), FxHashSet::default());
+        for (index, recipe) in recipes.iter().enumerate().rev() {
+            for &place in recipe.dst.iter().filter(|place| seen.insert(place.slot)) {
+                let last_read = last_reads.get(&(range.start + index, place.slot));
+                if !place.slot.is_in_pool() || last_read.is_some_and(|&at| at >= range.end) {
+                    outputs.push((index.max(last_load), place));
+                }
+            }
+        }
+        let compile = |stride| {
+            let (mut lowering, mut due) =
+                (Lowering::new(stride, plan, sites), outputs.iter().rev().peekable());
+            for (index, recipe) in recipes.iter().enumerate() {
+                lowering.step(recipe)?;
+                while let Some((_, place)) = due.next_if(|output| output.0 == index) {
+                    lowering.store(*place);
+                }
+            }
+            let (bytes, scratch) = emit(&lowering.graph)?;
+            Code::new(&bytes, scratch)
+        };
+        let loads: Vec<_> =
+            recipes.iter().filter_map(load).map(|it| (it, sites[it as usize])).collect();
+        Some(Box::new(Self {
+            by_eight: compile(Stride::Eight)?,
+            by_one: if loads.is_empty() { None } else { compile(Stride::One) },
+            steps: &segment.steps[range],
+            outputs: outputs.into_iter().map(|output| output.1).collect(),
+            loads,
+            runs: 0,
+            fallbacks: 0,
+        }))
+    }
+
+    /// Gives the active lanes that it has not done.
+    #[inline(always)]
+    pub fn run(&mut self, lanes: &mut Lanes) -> u32 {
+        let (active, context) = (lanes.registers.mask, &*lanes.context);
+        let code = match &mut self.by_one {
+            Some(code) if active != u32::MAX && is_sparse(active) => code,
+            _ => &mut self.by_eight,
+        };
+        let (frame, pool_end) = lanes.registers.areas();
+        let arguments = Arguments {
+            frame,
+            pool_end,
+            shared: lanes.shared.start(),
+            lane_bits: &LANE_BITS,
+            thread_ids: &context.thread_ids[(lanes.warp * context.parts + lanes.part) as usize],
+            block_id: context.block_id,
+            active,
+        };
+        self.runs += 1;
+        // SAFETY: see the module's comment. The loop takes at least one lane.
+        if active == 0 { 0 } else { unsafe { (code.entry)(&arguments, code.scratch.as_mut_ptr()) } }
+    }
+
+    /// Runs the steps for the lanes that the code has left.
+    #[cold]
+    pub fn fall_back(
+        &mut self,
+        lanes: &mut Lanes,
+        rest: u32,
+        restless: &mut FxHashSet<u32>,
+    ) -> Result<Verdict, &'run Step> {
+        // Steps write whole rows of the pool, and may use any as a temporary on the way.
+        let (active, registers) = (lanes.registers.mask, &lanes.registers);
+        let in_pool = self.outputs.iter().filter(|place| place.slot.is_in_pool());
+        let done =
+            |&place| LaneMask((active & !rest).into()).lanes().map(move |lane| (place, lane));
+        let kept: Vec<_> = in_pool
+            .flat_map(done)
+            .map(|(place, lane)| (place, lane, registers.lane(place, lane)))
+            .collect();
+        lanes.registers.mask = rest;
+        let flow = run_all(lanes, self.steps);
+        lanes.registers.mask = active;
+        kept.into_iter()
+            .for_each(|(place, lane, value)| lanes.registers.set_lane(place, lane, value));
+
+        self.fallbacks += 1;
+        if self.fallbacks <= TOLERANCE + self.runs / TOLERANCE {
+            return flow.map(|()| Verdict::Keep);
+        }
+        let start = |site: &Site| site.window.map(|window| window.first);
+        let has_moved = |(index, old): &&(u32, Site)| {
+            start(old) != start(&lanes.context.sites[*index as usize])
+        };
+        let any_has_moved = self.loads.iter().any(|load| has_moved(&load));
+        restless.extend(
+            self.loads.iter().filter(|load| has_moved(load) || !any_has_moved).map(|load| load.0),
+        );
+        flow.map(|()| Verdict::CompileAgain)
+    }
+}
+
+#[inline(always)]
+fn is_sparse(lanes: u32) -> bool {
+    let groups: u32 = lanes.to_le_bytes().map(|group| u32::from(group != 0)).iter().sum();
+    lanes.count_ones() <= LANES_FOR_A_GATHER * groups
+}
+
+impl Code {
+    fn new(bytes: &[u8], scratch: Vec<Vector>) -> Option<Self> {
+        type Entry = unsafe extern "sysv64" fn(&Arguments, *mut Vector) -> u32;
+        let mut buffer = MutableBuffer::new(bytes.len()).ok()?;
+        buffer.set_len(bytes.len());
+        buffer.copy_from_slice(bytes);
+        let mapping = buffer.make_exec().ok()?;
+        // SAFETY: `emit` makes a function of this type, and the mapping is kept beside the pointer.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(mapping.as_ptr()) };
+        Some(Self { entry, scratch, _mapping: mapping })
+    }
+}

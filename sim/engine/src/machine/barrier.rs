@@ -13,7 +13,7 @@ use super::splits::Wait;
 use super::turn::Runner;
 use crate::plan::{Action, ActionKind};
 use crate::rows::Condition;
-use crate::{FaultKind, StopKind};
+use crate::{FaultKind, LaneMask, StopKind};
 
 /// How many barriers [`BarrierOp::WaitForTeam`] has: one for every four warps of the largest block.
 pub const TEAMS: u64 = 8;
@@ -68,6 +68,20 @@ impl<O: Watch> Runner<'_, O> {
         Ok(())
     }
 
+    /// The short way, for a warp that is one split and comes to a plain barrier.
+    #[inline(always)]
+    pub fn wait_for_block(&mut self, block: &mut Block, index: usize, id: u8) {
+        let (warp, barrier) = (&mut block.warps[index], &mut block.barriers[usize::from(id)]);
+        (warp.splits.top().wait, warp.parked) = (Wait::Barrier(id), Some(id));
+        barrier.expected = self.setup.shape.warps;
+        barrier.arrived += 1;
+        barrier.parked += 1;
+        block.awaited |= 1 << id;
+        if barrier.arrived >= barrier.expected || barrier.parked == block.live_warps {
+            self.complete(block, id);
+        }
+    }
+
     /// Lets the warp arrive if all its lanes wait at one barrier.
     pub fn park_if_all_wait(&mut self, block: &mut Block, index: usize) {
         let splits = &block.warps[index].splits;
@@ -84,11 +98,7 @@ impl<O: Watch> Runner<'_, O> {
     /// Completes the barriers that waited only for a warp that has just exited.
     #[inline]
     pub fn complete_barriers(&mut self, block: &mut Block) {
-        for id in 0..block.barriers.len() {
-            if block.barriers[id].parked > 0 {
-                self.complete(block, id as u8);
-            }
-        }
+        LaneMask(block.awaited).lanes().for_each(|id| self.complete(block, id as u8));
     }
 
     #[inline]
@@ -120,6 +130,7 @@ impl<O: Watch> Runner<'_, O> {
         barrier.arrived += 1;
         if waits {
             barrier.parked += 1;
+            block.awaited |= 1 << id;
             warp.parked = Some(id);
         } else {
             warp.splits.resume(passing);
@@ -139,6 +150,7 @@ impl<O: Watch> Runner<'_, O> {
             self.tell_release(block, id);
         }
         block.barriers[usize::from(id)] = Barrier::default();
+        block.awaited &= !(1 << id);
         for warp in block.warps.iter_mut().filter(|warp| warp.parked == Some(id)) {
             for position in (0..warp.splits.all().len()).filter(|_| barrier.voters > 0) {
                 let split = warp.splits.all()[position];
@@ -149,7 +161,7 @@ impl<O: Watch> Runner<'_, O> {
                 }
             }
             warp.parked = None;
-            warp.splits.resume(u64::MAX);
+            warp.splits.resume_all();
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Block {
     pub waits_for_cluster: bool,
     /// The program's, and then the teams'.
     pub barriers: [Barrier; (limits::BARRIERS.max + TEAMS) as usize],
+    /// A bit for each of those at which a warp waits.
+    pub awaited: u64,
     pub fetches: Vec<Fetch>,
     /// The warp instructions that it has executed.
     pub clock: u64,
@@ -79,6 +81,7 @@ impl Block {
             },
             waits_for_cluster: false,
             barriers: Default::default(),
+            awaited: 0,
             fetches: Vec::new(),
             clock: 0,
             stall: Stall::default(),
@@ -95,7 +98,7 @@ impl Block {
         self.id = if rank == 0 { first } else { setup.launch.peer(first, rank as u32) };
         (self.number, self.rank, self.waits_for_cluster) = (number, rank, false);
         (self.live_warps, self.clock) = (setup.shape.warps, 0);
-        (self.barriers, self.stall, self.pass) = Default::default();
+        (self.barriers, self.awaited, self.stall, self.pass) = Default::default();
         self.shared.storage.bytes_mut().fill(0);
         self.shared.transfers.clear();
         self.fetches.clear();

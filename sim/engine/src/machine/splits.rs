@@ -136,6 +136,14 @@ impl Splits {
         true
     }
 
+    #[inline]
+    pub fn resume_all(&mut self) {
+        match &mut self.stack[..] {
+            [only] if only.wait != Wait::None => (only.pc, only.wait) = (only.pc + 1, Wait::None),
+            _ => self.resume(u64::MAX),
+        }
+    }
+
     /// Lets waiting lanes go on after their action.
     #[inline]
     pub fn resume(&mut self, lanes: u64) {

@@ -103,6 +103,15 @@ impl<'run, O: Watch> Runner<'run, O> {
                     continue;
                 }
                 Stopped::Spent(from) => from,
+                Stopped::At(Segment { exit: Exit::Action(action), .. }, _)
+                    if action.plain_barrier.is_some() && warp.splits.all().len() == 1 =>
+                {
+                    self.wait_for_block(block, index, action.plain_barrier.unwrap_or(0));
+                    match block.warps[index].parked {
+                        Some(_) => break,
+                        None => continue,
+                    }
+                }
                 Stopped::At(segment, taken) => {
                     let from = warp.splits.top().pc;
                     let goes_back = self.exit(block, index, segment, taken)?;

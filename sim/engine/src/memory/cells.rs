@@ -26,7 +26,12 @@ use crate::{LaneMask, LaunchError};
 pub struct Storage {
     start: NonNull<u8>,
     len: usize,
+    /// The bytes of the allocation that come before `start`.
+    lead: usize,
 }
+
+/// Large buffers are put on huge pages, which spares most page faults and misses of the TLB.
+const HUGE_PAGE: usize = 2 << 20;
 
 // SAFETY: it owns its bytes, like a `Vec<u8>`.
 unsafe impl Send for Storage {}
@@ -42,8 +47,21 @@ impl Storage {
         let allocate = || {
             let len = usize::try_from(bytes).ok()?;
             // SAFETY: the layout's size is not zero.
-            let start = NonNull::new(unsafe { alloc_zeroed(Self::layout(len)?) })?;
-            Some(Self { start, len })
+            let allocation = NonNull::new(unsafe { alloc_zeroed(Self::layout(len)?) })?;
+            let lead = if Self::is_large(len) {
+                allocation.addr().get().wrapping_neg() % HUGE_PAGE
+            } else {
+                0
+            };
+            // SAFETY: the layout of a large one has room for this.
+            let start = unsafe { allocation.add(lead) };
+            #[cfg(target_os = "linux")]
+            if Self::is_large(len) {
+                let rounded = (len + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE;
+                // SAFETY: the range is within the allocation, and advice changes no contents.
+                unsafe { libc::madvise(start.as_ptr().cast(), rounded, libc::MADV_HUGEPAGE) };
+            }
+            Some(Self { start, len, lead })
         };
         allocate().ok_or_else(|| LaunchError::OutOfMemory { name: name.into(), bytes })
     }
@@ -64,14 +82,20 @@ impl Storage {
     }
 
     fn layout(len: usize) -> Option<Layout> {
-        Layout::from_size_align(len, 16).ok()
+        // Asking for the alignment itself would make the allocator write all the zeros.
+        let slack = if Self::is_large(len) { 2 * HUGE_PAGE } else { 0 };
+        Layout::from_size_align(len.checked_add(slack)?, 16).ok()
+    }
+
+    fn is_large(len: usize) -> bool {
+        cfg!(target_os = "linux") && len >= HUGE_PAGE / 2
     }
 }
 
 /// No bytes, and no allocation.
 impl Default for Storage {
     fn default() -> Self {
-        Self { start: NonNull::<u128>::dangling().cast(), len: 0 }
+        Self { start: NonNull::<u128>::dangling().cast(), len: 0, lead: 0 }
     }
 }
 
@@ -89,7 +113,7 @@ impl Drop for Storage {
     fn drop(&mut self) {
         if let Some(layout) = Self::layout(self.len).filter(|_| self.len > 0) {
             // SAFETY: it was allocated with this layout.
-            unsafe { dealloc(self.start.as_ptr(), layout) };
+            unsafe { dealloc(self.start.as_ptr().wrapping_sub(self.lead), layout) };
         }
     }
 }

@@ -134,10 +134,8 @@ impl Emitter {
             }
             Kind::Predicate(slot) => {
                 let to = self.registers.claim(&mut self.ops, id);
-                dynasm!(self.ops; .arch x64
-                    ; mov rax, [rdi + area_of(slot)]
-                    ; vpbroadcastd Ry(to), DWORD [rax + slot.offset()]
-                );
+                self.find_predicate(slot);
+                dynasm!(self.ops; .arch x64; vpbroadcastb Ry(to), BYTE [rcx + slot.offset()]);
             }
             Kind::ActiveLanes => self.broadcast(id, argument!(active)),
             Kind::BlockId(axis) => self.broadcast(id, argument!(block_id) + 4 * axis as i32),
@@ -242,6 +240,9 @@ impl Emitter {
                 self.gathers.push(Gather { load, result, index, enabled, start, done });
                 if let Some(distances) = distances {
                     self.check(load, load.last_for_vector, start);
+                    if let Base::Host(_) = load.base {
+                        self.prefetch();
+                    }
                     dynasm!(self.ops; .arch x64; vpermd Ry(result), Ry(distances), [rcx + rax]);
                 } else {
                     dynasm!(self.ops; .arch x64; jmp =>start);
@@ -257,6 +258,21 @@ impl Emitter {
             }
         }
         dynasm!(self.ops; .arch x64; =>done);
+    }
+
+    /// Guesses that the offset in `eax` goes on moving as it has since these lanes last loaded here,
+    /// as it does from one warp, or one turn of a loop, to the next.
+    fn prefetch(&mut self) {
+        let last = self.registers.reserve().offset;
+        dynasm!(self.ops; .arch x64
+            ; push rdx
+            ; mov rdx, rax
+            ; sub rdx, [rsi + r11 + last]
+            ; mov [rsi + r11 + last], rax
+            ; lea rdx, [rax + rdx * 2]
+            ; prefetcht0 [rcx + rdx]
+            ; pop rdx
+        );
     }
 
     /// Turns the difference in `eax` into an offset, or goes elsewhere if it is not valid.
@@ -312,14 +328,30 @@ impl Emitter {
     fn store_predicate(&mut self, slot: Slot, value: Id) {
         let from = self.registers.register(&mut self.ops, value);
         self.registers.consume(&[value]);
+        self.find_predicate(slot);
         signs_to_eax(&mut self.ops, from);
-        dynasm!(self.ops; .arch x64
-            ; mov rcx, [rdi + area_of(slot)]
-            ; shlx eax, eax, r11d
-            ; xor eax, [rcx + slot.offset()]
+        let (ops, offset) = (&mut self.ops, slot.offset());
+        if self.stride == Stride::Eight && slot.is_in_pool() {
+            return dynasm!(ops; .arch x64; mov [rcx + offset], al);
+        }
+        dynasm!(ops; .arch x64; push rdx; push r11; shrx edx, edx, r11d);
+        if self.stride == Stride::One {
+            dynasm!(ops; .arch x64; and r11d, 7; shlx eax, eax, r11d; shlx edx, edx, r11d);
+        }
+        dynasm!(ops; .arch x64
+            ; xor al, [rcx + offset]
             ; and eax, edx
-            ; xor [rcx + slot.offset()], eax
+            ; xor [rcx + offset], al
+            ; pop r11
+            ; pop rdx
         );
+    }
+
+    /// Points `rcx` a slot's offset short of the lanes' byte of its mask. Going by bytes keeps each
+    /// eight from waiting for the last.
+    fn find_predicate(&mut self, slot: Slot) {
+        let area = if slot.is_in_pool() { argument!(pool_end) } else { argument!(frame) };
+        dynasm!(self.ops; .arch x64; mov ecx, r11d; shr ecx, 3; add rcx, [rdi + area]);
     }
 
     fn home_of(&self, slot: Slot, share: Share) -> Home {
@@ -332,9 +364,4 @@ impl Emitter {
             bytes: if self.stride == Stride::One { size } else { 32 },
         }
     }
-}
-
-/// The argument that a slot's offset counts from.
-fn area_of(slot: Slot) -> i32 {
-    if slot.is_in_pool() { argument!(pool_end) } else { argument!(frame) }
 }

@@ -31,7 +31,7 @@ pub enum Kind {
     Constant(u64),
     /// What the lanes have in a row when the region starts.
     Row(Slot, Share),
-    /// In every element: a predicate's mask, the mask of active lanes, or the block's position.
+    /// In every element: the lanes' byte of a predicate's mask, the mask of active lanes, or the block's position.
     Predicate(Slot),
     ActiveLanes,
     BlockId(Axis),

@@ -71,6 +71,9 @@ impl<'run> Tier<'run> {
         lanes: &mut Lanes<'_, 'run>,
         segment: &'run Segment,
     ) -> Result<(), &'run Step> {
+        if segment.steps.len() < region::FEWEST_STEPS {
+            return run_all(lanes, &segment.steps);
+        }
         let parts = match &mut self.states[segment.pc as usize] {
             State::Hot(parts) => parts,
             State::Cold(0) => return self.compile_and_run(lanes, segment),

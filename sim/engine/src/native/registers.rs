@@ -71,6 +71,11 @@ impl Registers {
         *self.constants.entry(bits).or_insert_with(|| push(&mut self.scratch, Vector([bits; 4])))
     }
 
+    /// Scratch memory that keeps its contents from one run to the next.
+    pub fn reserve(&mut self) -> Home {
+        push(&mut self.scratch, Vector::default())
+    }
+
     /// Says where a value is to be found, without loading it.
     pub fn set_home(&mut self, id: Id, home: Home) {
         self.value(id).home = Some(home);
@@ -78,7 +83,7 @@ impl Registers {
 
     /// Gives a value a place in the scratch memory, until its last use.
     pub fn put_aside(&mut self, id: Id) -> Home {
-        let home = self.vacant.pop().unwrap_or_else(|| push(&mut self.scratch, Vector::default()));
+        let home = self.vacant.pop().unwrap_or_else(|| self.reserve());
         (self.value(id).home, self.value(id).is_put_aside) = (Some(home), true);
         home
     }

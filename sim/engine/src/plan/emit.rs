@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpstep_uop::{
-    BlockId, Guard, IdVec, Op, Operand, Order, Reg, Scope, Service, Terminator, Uop, WarpOp, Width,
-    limits,
+    BarrierOp, BlockId, Guard, IdVec, Op, Operand, Order, Reg, Scope, Service, Terminator, Uop,
+    WarpOp, Width, limits,
 };
 
 use super::allocate::Frame;
@@ -322,7 +322,15 @@ impl<'a, L: Level> Emitter<'a, L> {
             Op::Service(Service::Matrix(op)) => self.plan.matrices.step::<L>(op, &src, &dst),
             _ => shortcut,
         };
-        Action { uop: uop.clone(), kind, guard: self.condition(uop.guard), src, dst, shortcut }
+        let plain_barrier = match (uop.op, &uop.src[..], uop.guard) {
+            (Op::Barrier(BarrierOp::Wait), &[Operand::Imm(id), Operand::Imm(0)], None) => {
+                (id < limits::BARRIERS.max && self.inputs.purpose == Purpose::Speed)
+                    .then_some(id as u8)
+            }
+            _ => None,
+        };
+        let guard = self.condition(uop.guard);
+        Action { uop: uop.clone(), kind, guard, src, dst, shortcut, plain_barrier }
     }
 
     fn sources(

@@ -132,6 +132,8 @@ pub struct Action {
     pub dst: SmallVec<[Place; 2]>,
     /// Does the same as the action when the whole warp takes part.
     pub shortcut: Option<Step>,
+    /// If it is an unguarded wait for the whole block, at a barrier that is known: that one.
+    pub plain_barrier: Option<u8>,
 }
 
 impl Action {

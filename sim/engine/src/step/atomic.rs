@@ -130,11 +130,15 @@ impl<E: Element, F: Update<E>> Kernel for Atomic<E, F> {
             context.changed |= update_runs(&selection, enabled, context.alone, update, &mut olds);
         } else {
             // No other host thread reaches a block's shared memory.
-            for lane in LaneMask(enabled.into()).lanes() {
+            let update_lane = |lane: usize| {
                 let cell = selection.element(lane % LANES, 0);
                 let old = E::load(cell);
                 E::store(cell, update(old, lane % LANES));
                 olds[lane % LANES] = old.encode();
+            };
+            match enabled {
+                u32::MAX => (0..LANES).for_each(update_lane),
+                _ => LaneMask(enabled.into()).lanes().for_each(update_lane),
             }
         }
         lanes.registers.write::<L, _>(step.dst, olds);

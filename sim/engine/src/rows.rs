@@ -90,6 +90,10 @@ impl Condition {
         Self { slot: predicate.slot, flip: if negated { u32::MAX } else { 0 } }
     }
 
+    pub fn negated(self) -> Self {
+        Self { flip: !self.flip, ..self }
+    }
+
     pub fn predicate(self) -> Place {
         Place { slot: self.slot, width: Width::B1 }
     }
@@ -249,6 +253,16 @@ impl<'a> Registers<'a> {
     #[inline(always)]
     pub fn lanes_where(&self, condition: Condition) -> u32 {
         self.mask & (self.read_bits(condition.slot) ^ condition.flip)
+    }
+
+    /// The same, for a predicate that may just have been written a byte at a time. A processor cannot
+    /// hand four stores on to one load, and would wait for them to reach the cache.
+    #[inline(always)]
+    pub fn lanes_where_by_bytes(&self, condition: Condition) -> u32 {
+        let bits = std::ptr::from_ref::<u32>(self.get(condition.slot)).cast::<u8>();
+        // SAFETY: these are the bytes of a reference. Volatile reads are not merged.
+        let bytes = [0, 1, 2, 3].map(|byte| unsafe { bits.add(byte).read_volatile() });
+        self.mask & (u32::from_ne_bytes(bytes) ^ condition.flip)
     }
 
     /// One lane's value, zero-extended.

@@ -6,11 +6,11 @@ use super::recorder::Watch;
 use super::report::Fault;
 use super::splits::Split;
 use super::turn::Runner;
-use super::warp::{BUDGET, Budget, POLL_COST};
+use super::warp::{BUDGET, POLL_COST, Warp};
 use crate::native::Tier;
 use crate::plan::{Exit, Pc, Plan, Segment};
 use crate::rows::{LANES, Page};
-use crate::step::{Context, Lanes, Step, run_all};
+use crate::step::{Context, Lanes, Laps, Step, run_all};
 use crate::{Arrival, LaneMask, StopKind};
 
 /// Why a split stopped following jumps and uniform branches.
@@ -23,55 +23,91 @@ pub enum Stopped<'run> {
     At(&'run Segment, u64),
 }
 
+/// A loop is not run lane by lane with fewer laps than this to spare, as it would often fail.
+const FEWEST_LAPS: u64 = 256;
+
 /// All that the loop changes, copied out so that it can stay in the host's registers.
 struct Trail {
-    split: Split,
-    budget: Budget,
+    pc: Pc,
+    rejoin: Pc,
+    lanes: u64,
+    /// As in the warp's [`Budget`](super::warp::Budget).
+    spent: u32,
+    polled: bool,
+    has_run: bool,
     /// The instructions so far, and how many there may be before a pause.
     executed: u64,
     allowed: u64,
+    /// The thread instructions among those that lanes sat out, having left a loop early.
+    missed: u64,
 }
 
 impl Trail {
-    /// `run` takes a segment and the instructions up to its end, and gives the lanes that take its
-    /// branch, or the step that faulted.
+    /// `run` takes a segment that has been counted, and gives the lanes that take its branch, or the
+    /// step that faulted.
     #[inline(always)]
     fn follow<'run>(
         &mut self,
         plan: &'run Plan,
-        mut run: impl FnMut(&'run Segment, u64) -> Result<u64, &'run Step>,
+        mut run: impl FnMut(&'run Segment, &mut Self) -> Result<u64, &'run Step>,
     ) -> Result<Stopped<'run>, &'run Step> {
-        let Self { split, budget, .. } = self;
+        let segments = &plan.segments[..];
         loop {
-            if split.pc == split.rejoin {
+            if self.pc == self.rejoin {
                 return Ok(Stopped::Rejoined);
             }
-            let segment = plan.segment(split.pc);
+            let segment = &segments[self.pc as usize];
             if self.executed >= self.allowed && segment.instructions > 0 {
                 return Ok(Stopped::Paused);
             }
             self.executed += u64::from(segment.instructions);
-            budget.ran |= split.lanes;
+            self.has_run = true;
             if segment.polls > 0 {
-                budget.spent = budget.spent.saturating_add(segment.polls.saturating_mul(POLL_COST));
-                budget.polled = true;
+                self.spent = self.spent.saturating_add(segment.polls.saturating_mul(POLL_COST));
+                self.polled = true;
             }
 
-            let taken = run(segment, self.executed)?;
+            let taken = run(segment, self)?;
             let next = match segment.exit {
                 Exit::Jump(target) => target,
                 Exit::Branch { fallthrough, .. } if taken == 0 => fallthrough,
-                Exit::Branch { taken: target, .. } if taken == split.lanes => target,
+                Exit::Branch { taken: target, .. } if taken == self.lanes => target,
                 _ => return Ok(Stopped::At(segment, taken)),
             };
-            let from = std::mem::replace(&mut split.pc, next);
+            let from = std::mem::replace(&mut self.pc, next);
             if next <= from {
-                budget.spent = budget.spent.saturating_add(1);
-                if budget.spent >= BUDGET {
+                self.spent = self.spent.saturating_add(1);
+                if self.spent >= BUDGET {
                     return Ok(Stopped::Spent(from));
                 }
             }
         }
+    }
+
+    /// Tries to run all the laps of a loop at once, and gives the lanes that then take its branch.
+    #[inline(always)]
+    fn finish_loop(
+        &mut self,
+        tier: &mut Tier,
+        lanes: &mut Lanes,
+        segment: &Segment,
+    ) -> Option<u64> {
+        if self.lanes == u32::MAX.into() {
+            return None;
+        }
+        let each = u64::from(segment.instructions);
+        let before_a_pause = self.allowed.saturating_sub(self.executed).checked_div(each)?;
+        let spare = before_a_pause.min(BUDGET.saturating_sub(self.spent).into());
+        if spare < FEWEST_LAPS {
+            return None;
+        }
+        let Laps { longest, total } = tier.run_laps(lanes, segment, spare)?;
+        self.executed += (longest - 1) * each;
+        self.spent += (longest - 1) as u32;
+        self.missed += (longest * u64::from(self.lanes.count_ones()) - total) * each;
+        let stays_by_branching =
+            matches!(segment.exit, Exit::Branch { taken, .. } if taken == self.pc);
+        Some(if stays_by_branching { 0 } else { self.lanes })
     }
 }
 
@@ -80,79 +116,104 @@ impl<'run, O: Watch> Runner<'run, O> {
     #[inline(always)]
     pub fn follow(&mut self, block: &mut Block, index: usize) -> Result<Stopped<'run>, Box<Fault>> {
         let (plan, start, warp) = (self.setup.plan, block.clock, &mut block.warps[index]);
-        let split = *warp.splits.top();
-        self.tell_running(warp.index, split.frame, start);
-        let allowed = self.pause_at.saturating_sub(self.counts.warp_instructions);
-        let mut trail = Trail { split, budget: warp.budget, executed: 0, allowed };
+        let &mut Split { lanes, pc, rejoin, frame, .. } = warp.splits.top();
+        self.tell_running(warp.index, frame, start);
+        let mut trail = Trail {
+            pc,
+            rejoin,
+            lanes,
+            spent: warp.budget.spent,
+            polled: warp.budget.polled,
+            has_run: false,
+            executed: 0,
+            allowed: self.pause_at.saturating_sub(self.counts.warp_instructions),
+            missed: 0,
+        };
         let stopped = if O::ACTIVE {
             self.follow_observed(block, index, &mut trail)
-        } else if parts(split.lanes).count() == 1 {
-            let part = split.lanes.trailing_zeros() as usize / LANES;
+        } else if lanes >> LANES == 0 {
             let Self { context, pool, tier, .. } = self;
-            let mut lanes = block.lanes(index, part, context, pool);
+            let mut lanes = block.lanes(index, 0, context, pool);
             trail.follow(
                 plan,
                 #[inline(always)]
-                |segment, executed| {
-                    lanes.clock = start + executed;
-                    Ok(u64::from(run_steps(tier, &mut lanes, segment)?) << (part * LANES))
+                |segment, trail| {
+                    lanes.clock = start + trail.executed;
+                    if segment.repeats_while.is_some()
+                        && let Some(taken) = trail.finish_loop(tier, &mut lanes, segment)
+                    {
+                        return Ok(taken);
+                    }
+                    run_steps(tier, &mut lanes, segment).map(u64::from)
                 },
             )
         } else {
-            self.follow_both_parts(block, index, &mut trail)
+            let stopped;
+            (stopped, trail) = self.follow_both_parts(block, index, trail);
+            stopped
         };
-        // A segment is counted in advance, but a fault keeps the rest of it from running.
-        let fault = stopped.as_ref().err().map(|step| plan.site_locations[step.extra as usize]);
-        let executed = trail.executed - fault.map_or(0, |(_, later)| later.into());
+        let mut executed = trail.executed;
+        if let Err(step) = stopped {
+            // A segment is counted in advance, but a fault keeps the rest of it from running.
+            executed -= u64::from(plan.site_locations[step.extra as usize].1);
+        }
+        let threads = if lanes == u32::MAX.into() { LANES as u32 } else { lanes.count_ones() };
         self.counts.warp_instructions += executed;
-        self.counts.thread_instructions += executed * u64::from(split.lanes.count_ones());
+        self.counts.thread_instructions += executed * u64::from(threads) - trail.missed;
         block.clock = start + executed;
-        let warp = &mut block.warps[index];
-        (warp.splits.top().pc, warp.budget) = (trail.split.pc, trail.budget);
+        let Warp { splits, budget, .. } = &mut block.warps[index];
+        (splits.top().pc, budget.spent, budget.polled) = (trail.pc, trail.spent, trail.polled);
+        budget.ran |= if trail.has_run { lanes } else { 0 };
         stopped.map_err(|step| self.access_fault(index, step))
     }
 
     /// The halves of a wide warp run each segment one after the other.
+    #[inline(never)]
     fn follow_both_parts(
         &mut self,
         block: &mut Block,
         index: usize,
-        trail: &mut Trail,
-    ) -> Result<Stopped<'run>, &'run Step> {
+        mut trail: Trail,
+    ) -> (Result<Stopped<'run>, &'run Step>, Trail) {
         let (start, warp) = (block.clock, &mut block.warps[index]);
-        let frame = &mut warp.frames[trail.split.frame as usize];
-        let (stack_top, warp_mask) = (frame.stack_top, trail.split.lanes);
+        let frame = &mut warp.frames[warp.splits.top().frame as usize];
+        let (stack_top, warp_mask) = (frame.stack_top, trail.lanes);
         let ([registers, mut other], [local, other_local]) =
             (frame.both_parts(warp_mask, &mut self.pool), &mut warp.local);
         let (shared, context, mut other_local) =
             (block.shared.storage.cells(), &mut self.context, other_local);
+        let thread_ids = &context.thread_ids[2 * index..];
         let mut lanes = Lanes {
             registers,
             shared,
             local,
             stack_top,
             warp: warp.index,
+            thread_ids: &thread_ids[0],
             part: 0,
             warp_mask,
             clock: start,
             context,
         };
-        trail.follow(
+        let stopped = trail.follow(
             self.setup.plan,
             #[inline(always)]
-            |segment, executed| {
-                lanes.clock = start + executed;
+            |segment, trail| {
+                lanes.clock = start + trail.executed;
                 let mut taken = 0;
-                for part in 0..2 {
-                    lanes.part = part;
-                    taken |= u64::from(run_steps(&mut self.tier, &mut lanes, segment)?)
-                        << (part * LANES as u32);
+                for (part, thread_ids) in (0..2).zip(thread_ids) {
+                    (lanes.part, lanes.thread_ids) = (part, thread_ids);
+                    if lanes.registers.mask != 0 {
+                        let in_part = run_steps(&mut self.tier, &mut lanes, segment)?;
+                        taken |= u64::from(in_part) << (part * LANES as u32);
+                    }
                     lanes.registers.swap_frames(&mut other);
                     std::mem::swap(&mut lanes.local, &mut other_local);
                 }
                 Ok(taken)
             },
-        )
+        );
+        (stopped, trail)
     }
 
     /// Goes an instruction at a time, and asks the observer about each.
@@ -162,17 +223,18 @@ impl<'run, O: Watch> Runner<'run, O> {
         index: usize,
         trail: &mut Trail,
     ) -> Result<Stopped<'run>, &'run Step> {
-        let (plan, start, Split { lanes, frame, .. }) = (self.setup.plan, block.clock, trail.split);
+        let (plan, start) = (self.setup.plan, block.clock);
+        let Split { lanes, frame, .. } = *block.warps[index].splits.top();
         let frame = &block.warps[index].frames[frame as usize];
         let (depth, caller) = (frame.depth, frame.caller.map(|(_, pc)| plan.segment(pc).end));
         let allowed = std::mem::take(&mut trail.allowed);
         loop {
-            let stopped = trail.follow(plan, |segment, executed| {
-                block.clock = start + executed;
+            let stopped = trail.follow(plan, |segment, trail| {
+                block.clock = start + trail.executed;
                 self.run_observed(block, index, segment)
             })?;
             let Stopped::Paused = stopped else { return Ok(stopped) };
-            let (pc, warp) = (trail.split.pc, &mut block.warps[index]);
+            let (pc, warp) = (trail.pc, &mut block.warps[index]);
             let (time, segment) =
                 (self.counts.warp_instructions + trail.executed, plan.segment(pc));
             let (location, lanes) = (segment.start, LaneMask(lanes));
@@ -254,6 +316,7 @@ impl Block {
             shared: self.shared.storage.cells(),
             local: &mut warp.local[part],
             warp: warp.index,
+            thread_ids: &context.thread_ids[index * context.parts as usize + part],
             part: part as u32,
             warp_mask: split.lanes,
             clock: self.clock,
@@ -276,7 +339,7 @@ fn run_steps<'run>(
 #[inline(always)]
 fn taking_lanes(lanes: &Lanes, segment: &Segment) -> u32 {
     match segment.exit {
-        Exit::Branch { condition, .. } => lanes.registers.lanes_where(condition),
+        Exit::Branch { condition, .. } => lanes.registers.lanes_where_by_bytes(condition),
         _ => 0,
     }
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use crate::Options;
 use crate::plan::{Plan, Segment};
-use crate::step::{Lanes, Step, run_all};
+use crate::step::{Lanes, Laps, Step, run_all};
 
 pub struct Tier<'run>(PhantomData<&'run Plan>);
 
@@ -16,5 +16,10 @@ impl<'run> Tier<'run> {
     #[inline(always)]
     pub fn run(&mut self, lanes: &mut Lanes, segment: &'run Segment) -> Result<(), &'run Step> {
         run_all(lanes, &segment.steps)
+    }
+
+    #[inline(always)]
+    pub fn run_laps(&mut self, _: &mut Lanes, _: &Segment, _: u64) -> Option<Laps> {
+        None
     }
 }

@@ -6,6 +6,7 @@
 //! | `r10`, `rdx`, `r11` | the lanes that are left, those in hand, and the number of the first |
 //! | `r8`, `r9` | the frame and the pool, plus that lane's offset in a row of words |
 //! | `rbx`, `rbp` | likewise, for rows of doubles |
+//! | `r12` | the laps of a loop that the lane has run |
 //! | `rax`, `rcx`, `ymm14`, `ymm15` | whatever one node needs |
 
 #![allow(clippy::useless_conversion, reason = "the assembler's macro converts every register")]
@@ -18,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::graph::{Base, Graph, Id, Kind, Load, Node, Share, Stride};
 use super::instruction::{Assembler, Instruction, Source, signs_to_eax};
 use super::registers::{Home, Registers, Vector};
-use crate::rows::{Page, Slot};
+use crate::rows::{LANES, Page, Slot};
 
 /// What the code is called with. It returns the active lanes that it has not done.
 #[repr(C)]
@@ -26,11 +27,19 @@ pub struct Arguments<'a> {
     pub frame: *mut u8,
     pub pool_end: *mut u8,
     pub shared: *const u8,
-    pub lane_bits: &'a Page,
     pub thread_ids: &'a [Page; 3],
-    pub block_id: [u32; 3],
+    pub block_id: &'a [u32; 3],
     pub active: u32,
 }
+
+static LANE_BITS: Page = {
+    let (mut bits, mut lane) = ([0; LANES], 0);
+    while lane < LANES {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    Page(bits)
+};
 
 macro_rules! argument {
     ($field:ident) => {
@@ -41,22 +50,23 @@ macro_rules! argument {
 /// Gives the code, and the scratch memory that it must be called with.
 pub fn emit(graph: &Graph) -> Option<(Vec<u8>, Vec<Vector>)> {
     let mut ops = Assembler::new(0);
-    let (top, end) = (ops.new_dynamic_label(), ops.new_dynamic_label());
+    let [top, body, end] = [(); 3].map(|()| ops.new_dynamic_label());
     let mut emitter = Emitter {
         ops,
         stride: graph.stride,
         registers: Registers::new(graph),
         rows: FxHashMap::default(),
         gathers: Vec::new(),
+        body,
         end,
     };
     let is_double = |node: &Node| matches!(node.kind, Kind::Row(_, share) | Kind::StoreRow(_, share) if share != Share::Words);
-    let has_doubles = graph.nodes.iter().any(is_double);
-    emitter.begin(top, has_doubles);
+    let is_roomy = graph.nodes.iter().any(|node| is_double(node) || node.kind == Kind::Repeat);
+    emitter.begin(top, is_roomy);
     for (index, node) in graph.nodes.iter().enumerate() {
         emitter.node(Id(index as u32), node);
     }
-    emitter.end(top, has_doubles);
+    emitter.end(top, is_roomy);
     std::mem::take(&mut emitter.gathers).into_iter().for_each(|gather| emitter.gather(gather));
     Some((emitter.ops.finalize().ok()?, emitter.registers.scratch))
 }
@@ -69,6 +79,7 @@ struct Emitter {
     rows: FxHashMap<(Slot, Share), Id>,
     /// These go after the loop, out of the way of the loads that need none.
     gathers: Vec<Gather>,
+    body: DynamicLabel,
     end: DynamicLabel,
 }
 
@@ -83,10 +94,11 @@ struct Gather {
 }
 
 impl Emitter {
-    fn begin(&mut self, top: DynamicLabel, has_doubles: bool) {
+    /// Only code that `is_roomy` has the registers that must be saved.
+    fn begin(&mut self, top: DynamicLabel, is_roomy: bool) {
         let ops = &mut self.ops;
-        if has_doubles {
-            dynasm!(ops; .arch x64; push rbx; push rbp);
+        if is_roomy {
+            dynasm!(ops; .arch x64; push rbx; push rbp; push r12);
         }
         dynasm!(ops; .arch x64; mov r10d, [rdi + argument!(active)]; =>top; tzcnt r11d, r10d);
         match self.stride {
@@ -104,16 +116,17 @@ impl Emitter {
             ; lea r8, [r8 + r11 * 4]
             ; lea r9, [r9 + r11 * 4]
         );
-        if has_doubles {
-            dynasm!(ops; .arch x64; lea rbx, [r8 + r11 * 4]; lea rbp, [r9 + r11 * 4]);
+        if is_roomy {
+            dynasm!(ops; .arch x64; lea rbx, [r8 + r11 * 4]; lea rbp, [r9 + r11 * 4]; xor r12d, r12d);
         }
+        dynasm!(ops; .arch x64; =>self.body);
     }
 
-    fn end(&mut self, top: DynamicLabel, has_doubles: bool) {
+    fn end(&mut self, top: DynamicLabel, is_roomy: bool) {
         let (ops, end) = (&mut self.ops, self.end);
         dynasm!(ops; .arch x64; xor r10d, edx; jnz =>top; =>end; mov eax, r10d; vzeroupper);
-        if has_doubles {
-            dynasm!(ops; .arch x64; pop rbp; pop rbx);
+        if is_roomy {
+            dynasm!(ops; .arch x64; pop r12; pop rbp; pop rbx);
         }
         dynasm!(ops; .arch x64; ret);
     }
@@ -123,6 +136,7 @@ impl Emitter {
             Kind::Load(load) => self.load(id, load, operands),
             Kind::StoreRow(slot, share) => self.store_row(slot, share, operands[0]),
             Kind::StorePredicate(slot) => self.store_predicate(slot, operands[0]),
+            Kind::Repeat => self.repeat(operands[0]),
             _ if !self.registers.is_needed(id) => return,
             Kind::Constant(bits) => {
                 let home = self.registers.constant(bits);
@@ -137,10 +151,23 @@ impl Emitter {
                 self.find_predicate(slot);
                 dynasm!(self.ops; .arch x64; vpbroadcastb Ry(to), BYTE [rcx + slot.offset()]);
             }
-            Kind::ActiveLanes => self.broadcast(id, argument!(active)),
-            Kind::BlockId(axis) => self.broadcast(id, argument!(block_id) + 4 * axis as i32),
-            Kind::LaneBit => self.table(id, argument!(lane_bits), 0),
-            Kind::ThreadId(axis) => self.table(id, argument!(thread_ids), axis as usize),
+            Kind::ActiveLanes => {
+                dynasm!(self.ops; .arch x64; mov rax, rdi);
+                self.broadcast(id, argument!(active));
+            }
+            Kind::BlockId(axis) => {
+                dynasm!(self.ops; .arch x64; mov rax, [rdi + argument!(block_id)]);
+                self.broadcast(id, 4 * axis as i32);
+            }
+            Kind::LaneBit => {
+                let table = (&raw const LANE_BITS).expose_provenance();
+                dynasm!(self.ops; .arch x64; mov rax, QWORD table as i64);
+                self.table(id, 0);
+            }
+            Kind::ThreadId(axis) => {
+                dynasm!(self.ops; .arch x64; mov rax, [rdi + argument!(thread_ids)]);
+                self.table(id, axis as usize);
+            }
             Kind::Apply(instruction, immediate) => self.apply(id, instruction, immediate, operands),
             Kind::Leader => self.leader(id, operands[0]),
             Kind::Nearness => self.nearness(id, [operands[0], operands[1]]),
@@ -174,16 +201,35 @@ impl Emitter {
         self.registers.claim(&mut self.ops, id)
     }
 
-    fn broadcast(&mut self, id: Id, argument: i32) {
-        let to = self.registers.claim(&mut self.ops, id);
-        dynasm!(self.ops; .arch x64; vpbroadcastd Ry(to), DWORD [rdi + argument]);
+    fn repeat(&mut self, condition: Id) {
+        let holds = self.registers.register(&mut self.ops, condition);
+        let leave = self.ops.new_dynamic_label();
+        dynasm!(self.ops; .arch x64
+            ; inc r12
+            ; vmovd eax, Rx(holds)
+            ; test eax, eax
+            ; jz =>leave
+            ; cmp r12, [rsi]
+            ; jb =>self.body
+            ; jmp =>self.end
+            ; =>leave
+            ; add [rsi + 16], r12
+            ; cmp r12, [rsi + 8]
+            ; cmovb r12, [rsi + 8]
+            ; mov [rsi + 8], r12
+        );
     }
 
-    /// The lanes' words in one of the rows that an argument points to.
-    fn table(&mut self, id: Id, argument: i32, row: usize) {
+    /// The word at an offset from `rax`.
+    fn broadcast(&mut self, id: Id, offset: i32) {
+        let to = self.registers.claim(&mut self.ops, id);
+        dynasm!(self.ops; .arch x64; vpbroadcastd Ry(to), DWORD [rax + offset]);
+    }
+
+    /// The lanes' words in one of the rows that `rax` points to.
+    fn table(&mut self, id: Id, row: usize) {
         let (to, offset) =
             (self.registers.claim(&mut self.ops, id), (row * size_of::<Page>()) as i32);
-        dynasm!(self.ops; .arch x64; mov rax, [rdi + argument]);
         match self.stride {
             Stride::One => {
                 dynasm!(self.ops; .arch x64; vmovd Rx(to), DWORD [rax + r11 * 4 + offset])

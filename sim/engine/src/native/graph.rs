@@ -51,6 +51,9 @@ pub enum Kind {
     StoreRow(Slot, Share),
     /// Sets the active lanes' bits.
     StorePredicate(Slot),
+    /// Takes the one lane in hand again, while its operand is true. The first words of the scratch
+    /// memory have the most laps that a lane may run, the most that any has, and their sum.
+    Repeat,
 }
 
 /// Eight lanes of 64 bits take two vectors.

@@ -9,23 +9,27 @@
 //! | module | job |
 //! | --- | --- |
 //! | `region` | finds the regions of a segment, runs one, and falls back on its steps |
+//! | `laps` | runs a loop to its end, a lane at a time |
 //! | `lower` | what each operation is, as a `graph` of vector instructions |
 //! | `emit` | machine code for a graph, with `registers` and `instruction` |
+//! | `code` | calls that |
 //!
 //! Whatever has no lowering stays a step, and the scheduler knows nothing of any of this.
 
+mod code;
 mod emit;
 mod graph;
 mod instruction;
+mod laps;
 mod lower;
 mod region;
 mod registers;
 
-use region::{Part, Verdict};
+use region::{Part, Region, Verdict};
 use rustc_hash::FxHashSet;
 
 use crate::plan::{Plan, Segment};
-use crate::step::{Lanes, Step, run_all};
+use crate::step::{Lanes, Laps, Step, run_all};
 use crate::{Options, Passes};
 
 /// A segment is compiled when its steps have taken about as long as that will.
@@ -48,7 +52,9 @@ pub struct Tier<'run> {
 enum State<'run> {
     /// The runs that are left before it is compiled.
     Cold(u64),
-    Hot(Box<[Part<'run>]>),
+    /// One region is all of it.
+    Whole(Box<Region<'run>>),
+    Mixed(Box<[Part<'run>]>),
 }
 
 impl<'run> Tier<'run> {
@@ -71,33 +77,41 @@ impl<'run> Tier<'run> {
         lanes: &mut Lanes<'_, 'run>,
         segment: &'run Segment,
     ) -> Result<(), &'run Step> {
-        if segment.steps.len() < region::FEWEST_STEPS {
-            return run_all(lanes, &segment.steps);
-        }
-        let parts = match &mut self.states[segment.pc as usize] {
-            State::Hot(parts) => parts,
-            State::Cold(0) => return self.compile_and_run(lanes, segment),
-            State::Cold(runs) => {
+        match &mut self.states[segment.pc as usize] {
+            State::Whole(region) => match region.run(lanes) {
+                0 => Ok(()),
+                rest => {
+                    let verdict = region.fall_back(lanes, rest, &mut self.restless)?;
+                    self.heed(verdict, segment);
+                    Ok(())
+                }
+            },
+            State::Cold(runs @ 1..) => {
                 *runs -= 1;
-                return run_all(lanes, &segment.steps);
+                run_all(lanes, &segment.steps)
             }
-        };
-        let mut verdict = Verdict::Keep;
-        for part in parts {
-            match part {
-                Part::Steps(steps) => run_all(lanes, steps)?,
-                Part::Region(region) => match region.run(lanes) {
-                    0 => {}
-                    rest => {
-                        verdict = verdict.max(region.fall_back(lanes, rest, &mut self.restless)?)
-                    }
-                },
+            State::Cold(0) => self.compile_and_run(lanes, segment),
+            State::Mixed(parts) => {
+                let verdict = run_parts(parts, lanes, &mut self.restless)?;
+                self.heed(verdict, segment);
+                Ok(())
             }
         }
+    }
+
+    /// Runs a segment that is a loop until all lanes have left it, if that is quicker and takes no
+    /// more than `most` laps. If not, it does nothing.
+    #[inline(always)]
+    pub fn run_laps(&mut self, lanes: &mut Lanes, segment: &Segment, most: u64) -> Option<Laps> {
+        let State::Whole(region) = &mut self.states[segment.pc as usize] else { return None };
+        region.run_laps(lanes, most)
+    }
+
+    #[inline(always)]
+    fn heed(&mut self, verdict: Verdict, segment: &Segment) {
         if verdict == Verdict::CompileAgain {
             self.states[segment.pc as usize] = State::Cold(0);
         }
-        Ok(())
     }
 
     #[cold]
@@ -112,8 +126,30 @@ impl<'run> Tier<'run> {
         };
         let regions = parts.iter().filter(|part| matches!(part, Part::Region(_))).count();
         self.regions += regions;
-        self.states[segment.pc as usize] =
-            if regions == 0 { State::Cold(u64::MAX) } else { State::Hot(parts.into()) };
+        self.states[segment.pc as usize] = match <[_; 1]>::try_from(parts) {
+            Ok([Part::Region(region)]) => State::Whole(region),
+            Err(parts) if regions > 0 => State::Mixed(parts.into()),
+            _ => State::Cold(u64::MAX),
+        };
         self.run(lanes, segment)
     }
+}
+
+#[inline(never)]
+fn run_parts<'run>(
+    parts: &mut [Part<'run>],
+    lanes: &mut Lanes,
+    restless: &mut FxHashSet<u32>,
+) -> Result<Verdict, &'run Step> {
+    let mut verdict = Verdict::Keep;
+    for part in parts {
+        match part {
+            Part::Steps(steps) => run_all(lanes, steps)?,
+            Part::Region(region) => match region.run(lanes) {
+                0 => {}
+                rest => verdict = verdict.max(region.fall_back(lanes, rest, restless)?),
+            },
+        }
+    }
+    Ok(verdict)
 }

@@ -3,49 +3,29 @@
 //! A load is compiled for the window that its site has at the time, with the bounds as constants.
 //! When a lane is outside that, the code stops before it has written anything for the lanes in hand,
 //! and the region's own steps do the rest. So every fault is still found and worded by a step.
-//!
-//! # Safety
-//! The code reaches its scratch memory, which is made with it; the rows that its steps would, on
-//! the argument made for [`Registers`](crate::rows::Registers); and the bytes of windows, after
-//! comparing each index with their bounds. A window is on memory that lasts as long as the run, or on
-//! shared memory, which has one size in all blocks. Other threads may race with its loads, as they may
-//! with those of the SIMD levels. It is made only for a level that has all its instructions.
-
-#![allow(unsafe_code)]
 
 use std::ops::Range;
 
-use dynasmrt::ExecutableBuffer;
-use dynasmrt::mmap::MutableBuffer;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::emit::{Arguments, emit};
+use super::code::Code;
 use super::graph::Stride;
+use super::laps::Loop;
 use super::lower::Lowering;
-use super::registers::Vector;
 use crate::LaneMask;
 use crate::plan::{Exit, Plan, Recipe, Segment, Work};
-use crate::rows::{LANES, Page, Place, Slot};
+use crate::rows::{Place, Slot};
 use crate::step::site::Site;
-use crate::step::{Lanes, Step, run_all};
+use crate::step::{Lanes, Laps, Step, run_all};
 
 /// One step is as quick as a region would be.
 pub const FEWEST_STEPS: usize = 2;
 
 /// A gather costs about as much as this many loads of one lane.
-const LANES_FOR_A_GATHER: u32 = 4;
+const LANES_FOR_A_GATHER: u32 = 6;
 
 /// A region may fall back this often, and once more in so many runs, before it is compiled again.
 const TOLERANCE: u64 = 32;
-
-static LANE_BITS: Page = {
-    let (mut bits, mut lane) = ([0; LANES], 0);
-    while lane < LANES {
-        bits[lane] = 1 << lane;
-        lane += 1;
-    }
-    Page(bits)
-};
 
 pub enum Part<'run> {
     Steps(&'run [Step]),
@@ -56,6 +36,8 @@ pub struct Region<'run> {
     by_eight: Code,
     /// Only where there are loads.
     by_one: Option<Code>,
+    /// Likewise, and only if it is the whole of a loop.
+    by_laps: Option<Loop>,
     steps: &'run [Step],
     /// The places that it leaves values in.
     outputs: Vec<Place>,
@@ -69,12 +51,6 @@ pub struct Region<'run> {
 pub enum Verdict {
     Keep,
     CompileAgain,
-}
-
-struct Code {
-    entry: unsafe extern "sysv64" fn(&Arguments, *mut Vector) -> u32,
-    scratch: Vec<Vector>,
-    _mapping: ExecutableBuffer,
 }
 
 /// Cuts a segment into regions, and the steps between them.
@@ -140,25 +116,34 @@ impl<'run> Region<'run> {
                 }
             }
         }
-        let compile = |stride| {
+        let compile = |stride, repeat_while: Option<_>| {
             let (mut lowering, mut due) =
                 (Lowering::new(stride, plan, sites), outputs.iter().rev().peekable());
             for (index, recipe) in recipes.iter().enumerate() {
                 lowering.step(recipe)?;
                 while let Some((_, place)) = due.next_if(|output| output.0 == index) {
-                    lowering.store(*place);
+                    // All that a loop has in the pool is its condition.
+                    if repeat_while.is_none() || !place.slot.is_in_pool() {
+                        lowering.store(*place);
+                    }
                 }
             }
-            let (bytes, scratch) = emit(&lowering.graph)?;
-            Code::new(&bytes, scratch)
+            repeat_while.into_iter().for_each(|condition| lowering.repeat_while(condition));
+            Code::new(&lowering.graph)
         };
         let loads: Vec<_> =
             recipes.iter().filter_map(load).map(|it| (it, sites[it as usize])).collect();
+        let places: Vec<_> = outputs.iter().map(|output| output.1).collect();
+        let is_whole = range.len() == segment.steps.len();
+        let by_laps = segment.repeats_while.filter(|_| is_whole && !loads.is_empty());
+        let by_laps = by_laps.and_then(|condition| compile(Stride::One, Some(condition)));
+        let frame_pages = plan.function(segment.start.function).frame_pages;
         Some(Box::new(Self {
-            by_eight: compile(Stride::Eight)?,
-            by_one: if loads.is_empty() { None } else { compile(Stride::One) },
+            by_eight: compile(Stride::Eight, None)?,
+            by_one: if loads.is_empty() { None } else { compile(Stride::One, None) },
+            by_laps: by_laps.map(|code| Loop::new(code, &places, frame_pages)),
             steps: &segment.steps[range],
-            outputs: outputs.into_iter().map(|output| output.1).collect(),
+            outputs: places,
             loads,
             runs: 0,
             fallbacks: 0,
@@ -168,24 +153,16 @@ impl<'run> Region<'run> {
     /// Gives the active lanes that it has not done.
     #[inline(always)]
     pub fn run(&mut self, lanes: &mut Lanes) -> u32 {
-        let (active, context) = (lanes.registers.mask, &*lanes.context);
-        let code = match &mut self.by_one {
-            Some(code) if active != u32::MAX && is_sparse(active) => code,
-            _ => &mut self.by_eight,
-        };
-        let (frame, pool_end) = lanes.registers.areas();
-        let arguments = Arguments {
-            frame,
-            pool_end,
-            shared: lanes.shared.start(),
-            lane_bits: &LANE_BITS,
-            thread_ids: &context.thread_ids[(lanes.warp * context.parts + lanes.part) as usize],
-            block_id: context.block_id,
-            active,
-        };
         self.runs += 1;
-        // SAFETY: see the module's comment. The loop takes at least one lane.
-        if active == 0 { 0 } else { unsafe { (code.entry)(&arguments, code.scratch.as_mut_ptr()) } }
+        match &mut self.by_one {
+            Some(code) if is_sparse(lanes.registers.mask) => code.call(lanes),
+            _ => self.by_eight.call(lanes),
+        }
+    }
+
+    #[inline(always)]
+    pub fn run_laps(&mut self, lanes: &mut Lanes, most: u64) -> Option<Laps> {
+        self.by_laps.as_mut().filter(|_| is_sparse(lanes.registers.mask))?.run(lanes, most)
     }
 
     /// Runs the steps for the lanes that the code has left.
@@ -229,19 +206,6 @@ impl<'run> Region<'run> {
 
 #[inline(always)]
 fn is_sparse(lanes: u32) -> bool {
-    let groups: u32 = lanes.to_le_bytes().map(|group| u32::from(group != 0)).iter().sum();
-    lanes.count_ones() <= LANES_FOR_A_GATHER * groups
-}
-
-impl Code {
-    fn new(bytes: &[u8], scratch: Vec<Vector>) -> Option<Self> {
-        type Entry = unsafe extern "sysv64" fn(&Arguments, *mut Vector) -> u32;
-        let mut buffer = MutableBuffer::new(bytes.len()).ok()?;
-        buffer.set_len(bytes.len());
-        buffer.copy_from_slice(bytes);
-        let mapping = buffer.make_exec().ok()?;
-        // SAFETY: `emit` makes a function of this type, and the mapping is kept beside the pointer.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(mapping.as_ptr()) };
-        Some(Self { entry, scratch, _mapping: mapping })
-    }
+    let groups = || lanes.to_le_bytes().map(|group| u32::from(group != 0)).iter().sum::<u32>();
+    lanes != u32::MAX && lanes.count_ones() <= LANES_FOR_A_GATHER * groups()
 }

@@ -18,7 +18,7 @@ pub const SCRATCH: u8 = 6;
 /// A unit of a region's scratch memory, which has its constants and the values that it puts aside.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
-pub struct Vector([u64; 4]);
+pub struct Vector(pub [u64; 4]);
 
 /// Memory that has a value, of which so many bytes may be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,13 +52,15 @@ impl Registers {
         let mut values = vec![Value::default(); graph.nodes.len()];
         for (index, node) in graph.nodes.iter().enumerate().rev() {
             // A load is kept for the fault that it may find.
-            let acts =
-                matches!(node.kind, Kind::Load(_) | Kind::StoreRow(..) | Kind::StorePredicate(_));
+            let acts = matches!(
+                node.kind,
+                Kind::Load(_) | Kind::StoreRow(..) | Kind::StorePredicate(_) | Kind::Repeat
+            );
             if acts || !values[index].uses.is_empty() {
                 node.operands.iter().for_each(|id| values[id.0 as usize].uses.push(index as u32));
             }
         }
-        let (scratch, constants, vacant) = Default::default();
+        let (scratch, (constants, vacant)) = (vec![Vector::default()], Default::default());
         Self { values, holders: [None; COUNT], pinned: 0, scratch, constants, vacant }
     }
 

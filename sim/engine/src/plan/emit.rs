@@ -144,8 +144,10 @@ impl<'a, L: Level> Emitter<'a, L> {
             let uops = &code.function.blocks[block].uops[range];
             Box::new(Visible::new(code, frame, block, uops, terminates))
         });
+        let pc = self.plan.segments.len() as Pc;
         Segment {
-            pc: self.plan.segments.len() as Pc,
+            pc,
+            repeats_while: exit.repeats_while(pc).filter(|_| piece.polls == 0),
             steps: steps.into(),
             recipes: recipes.into(),
             instructions: piece.instructions,

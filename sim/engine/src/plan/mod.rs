@@ -84,6 +84,8 @@ pub struct Segment {
     /// How many of those read memory in a way that could be a wait for another thread.
     pub polls: u32,
     pub exit: Exit,
+    /// If it is a loop by itself, whose lanes rejoin as they leave it: when they stay.
+    pub repeats_while: Option<Condition>,
     /// Its first instruction.
     pub start: Location,
     /// The instruction of its exit.
@@ -111,6 +113,17 @@ pub enum Exit {
     Return,
     End,
     Trap(&'static str),
+}
+
+impl Exit {
+    fn repeats_while(&self, pc: Pc) -> Option<Condition> {
+        let &Self::Branch { condition, taken, fallthrough, rejoin } = self else { return None };
+        match (taken, fallthrough) {
+            _ if rejoin <= pc => None,
+            ways if ways == (pc, rejoin) => Some(condition),
+            ways => (ways == (rejoin, pc)).then(|| condition.negated()),
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -43,6 +43,13 @@ pub fn run_all<'a>(lanes: &mut Lanes, steps: &'a [Step]) -> Result<(), &'a Step>
     steps.iter().try_for_each(|step| step.handler.call(lanes, step).map_err(|_| step))
 }
 
+/// How often some lanes went round a loop: the one that did so most, and all together.
+#[derive(Clone, Copy, Debug)]
+pub struct Laps {
+    pub longest: u64,
+    pub total: u64,
+}
+
 /// The step faulted; the details are in [`Context::fault`].
 #[derive(Clone, Copy, Debug)]
 pub struct Faulted;
@@ -57,6 +64,8 @@ pub struct Lanes<'a, 'run> {
     /// The bytes of local memory that are in use.
     pub stack_top: u32,
     pub warp: u32,
+    /// The x, y and z of each thread.
+    pub thread_ids: &'run [Page; 3],
     /// Which 32 lanes of the warp these are.
     pub part: u32,
     /// The active lanes of all parts.

@@ -14,10 +14,7 @@ use crate::simd::{Handler, Kernel, Level, stateless};
 pub fn special<L: Level>(special: Special, width: Width, later: u32) -> Option<Step> {
     Some(match special {
         Special::ThreadId(axis) => Step::new(
-            per_lane::<L, _>(width, |lanes, axis| {
-                let part = lanes.warp * lanes.context.parts + lanes.part;
-                lanes.context.thread_ids[part as usize][axis as usize].0
-            }),
+            per_lane::<L, _>(width, |lanes, axis| lanes.thread_ids[axis as usize].0),
             axis as u32,
         ),
         Special::LaneId => Step::new(

@@ -15,7 +15,7 @@ use super::graph::{Graph, Id, Kind, Share, Stride};
 use super::instruction::Instruction::{self, And, Equal, Or, SignExtend, Xor, ZeroExtend};
 use crate::lane::Operation;
 use crate::plan::{Plan, Recipe, Work};
-use crate::rows::{Place, Slot};
+use crate::rows::{Condition, Place, Slot};
 use crate::step::site::Site;
 
 /// A register's value. A predicate is a word of all ones or all zeros.
@@ -110,6 +110,12 @@ impl<'a> Lowering<'a> {
         for (&share, vector) in shares.iter().zip(value.both()) {
             g.node(Kind::StoreRow(slot, share), &[vector]);
         }
+    }
+
+    pub fn repeat_while(&mut self, condition: Condition) {
+        let holds = self.read(condition.predicate()).bits();
+        let holds = if condition.is_negated() { self.graph.not(holds) } else { holds };
+        self.graph.node(Kind::Repeat, &[holds]);
     }
 
     fn read(&mut self, place: Place) -> Value {

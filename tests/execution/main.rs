@@ -4,6 +4,7 @@ mod clusters;
 mod copies;
 mod divergence;
 mod faults;
+mod native;
 mod observing;
 mod runtime;
 mod tiles;

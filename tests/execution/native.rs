@@ -1,0 +1,118 @@
+//! Machine code makes the run that the steps make, whatever its loads and loops do.
+
+use warpstep_engine::{FaultKind, Options, Passes, StopKind};
+
+use crate::Kernel;
+
+/// Makes words 2048 to 4095 all different, in the first block.
+const FILL: &str = "
+    mov.u32 %r0, %t;
+    FILL: mad.lo.u32 %r1, %r0, 0x9e3779b1, 77;
+    mad.wide.u32 %d0, %r0, 4, %out; st.global.u32 [%d0+8192], %r1;
+    add.u32 %r0, %r0, 96; setp.lt.u32 %p0, %r0, 2048; @%p0 bra FILL;
+    bar.sync 0;";
+
+/// Gives how it stopped, if it did.
+fn agrees(items: &'static str, body: &str) -> Option<StopKind> {
+    let kernel = Kernel { items, ..Kernel::new(format!("{FILL} {body}").leak()).shape(3, 96) };
+    let with = |passes| kernel.run_with(&Options { passes, ..Options::default() });
+    let steps = with(Passes::all() - Passes::NATIVE);
+    for passes in [Passes::all(), Passes::all() - Passes::WARM_UP] {
+        let native = with(passes);
+        assert_eq!(native.outcome, steps.outcome, "{body}");
+        assert!(native.words == steps.words, "{body}");
+    }
+    steps.outcome.stop.map(|stop| stop.kind)
+}
+
+/// Each thread goes round `laps` times, counting in `%r0`, and sums the `%r2` that `lap` gives.
+fn summing(laps: &str, lap: &str) -> String {
+    format!(
+        "mov.u32 %r0, 0; mov.u32 %r7, 0; {laps}
+        LOOP: {lap}
+        mad.lo.u32 %r7, %r7, 31, %r2; add.u32 %r0, %r0, 1;
+        setp.lt.u32 %p0, %r0, %r6; @%p0 bra LOOP;
+        st.global.u32 [%mine], %r7;"
+    )
+}
+
+const EVEN: &str = "mov.u32 %r6, 80;";
+const UNEVEN: &str =
+    "mul.lo.u32 %r6, %g, 2654435761; shr.u32 %r6, %r6, 27; mul.lo.u32 %r6, %r6, %r6;
+    shr.u32 %r6, %r6, 3;";
+
+#[test]
+fn loads_of_every_shape() {
+    let indices = [
+        "mov.u32 %r1, %r0;",
+        "add.u32 %r1, %r0, %t;",
+        "sub.u32 %r1, 500, %t;",
+        "shr.u32 %r1, %t, 2; add.u32 %r1, %r1, %r0;",
+        "mad.lo.u32 %r1, %t, 37, %r7; and.b32 %r1, %r1, 511;",
+    ];
+    let loads = [
+        (1, "ld.global.u8 %r2, [%d0+15872];"),
+        (2, "ld.global.s16 %r2, [%d0+15360];"),
+        (4, "ld.global.u32 %r2, [%d0+14336];"),
+        (4, "setp.gt.s32 %p1, %r7, 0; mov.u32 %r2, 5; @!%p1 ld.u32 %r2, [%d0+8192];"),
+        (8, "ld.global.u64 %d1, [%d0+12288]; shr.u64 %d1, %d1, 13; cvt.u32.u64 %r2, %d1;"),
+        (16, "ld.global.v4.u32 {%r2, %r3, %r4, %r5}, [%d0+8192]; xor.b32 %r2, %r2, %r5;"),
+    ];
+    for (index, (size, load)) in indices.iter().flat_map(|index| loads.map(|load| (index, load))) {
+        for (laps, address) in [
+            (EVEN, format!("mul.wide.u32 %d0, %r1, {size}; add.u64 %d0, %d0, %out;")),
+            (UNEVEN, format!("mad.wide.u32 %d0, %r1, {size}, %out;")),
+        ] {
+            assert_eq!(agrees("", &summing(laps, &format!("{index} {address} {load}"))), None);
+        }
+    }
+}
+
+#[test]
+fn a_load_that_goes_from_one_memory_to_another() {
+    let items = ".global .u32 table[4] = {3, 5, 7, 11}; .shared .u32 tile[4];";
+    for (laps, other) in [(EVEN, "global.u64 %d1, table"), (UNEVEN, "shared.u64 %d1, tile")] {
+        let lap = format!(
+            "cvta.{other}; add.u64 %d2, %out, 8192;
+            add.u32 %r1, %r0, %t; rem.u32 %r1, %r1, 50; setp.eq.u32 %p1, %r1, 49;
+            selp.u64 %d0, %d1, %d2, %p1; ld.u32 %r2, [%d0+4];"
+        );
+        assert_eq!(agrees(items, &summing(laps, &lap)), None);
+    }
+}
+
+#[test]
+fn a_fault_in_hot_code_is_the_same_fault() {
+    let late = "add.u32 %r1, %r0, %g; setp.eq.u32 %p1, %r1, 300;";
+    for laps in [EVEN, UNEVEN] {
+        for (offset, kind) in [
+            (16384u64, FaultKind::OutOfBounds),
+            (1 << 32, FaultKind::OutOfBounds),
+            (2, FaultKind::Misaligned),
+        ] {
+            let lap = format!(
+                "{late} selp.u64 %d1, {offset}, 8192, %p1; add.u64 %d0, %out, %d1;
+                ld.global.u32 %r2, [%d0];"
+            );
+            assert_eq!(agrees("", &summing(laps, &lap)), Some(StopKind::Fault(kind)));
+        }
+    }
+}
+
+#[test]
+fn a_lane_that_outlasts_its_budget_is_preempted_as_ever() {
+    let laps = "and.b32 %r6, %t, 15; setp.eq.u32 %p2, %r6, 3; selp.u32 %r6, 9000, 2, %p2;";
+    let body = summing(laps, "ld.global.u32 %r2, [%out+4096];");
+    assert_eq!(agrees("", &format!("{body} red.global.add.u32 [%out+4096], %g;")), None);
+}
+
+#[test]
+fn more_values_than_the_host_has_registers() {
+    let each = |line: &dyn Fn(usize) -> String| (0..40).map(line).collect::<String>();
+    let start = each(&|at| format!(".reg .b32 %v{at}; add.u32 %v{at}, %g, {at};"));
+    let old = each(&|at| format!(".reg .b32 %w{at}; mov.u32 %w{at}, %v{at};"));
+    let new =
+        each(&|at| format!("mad.lo.u32 %v{at}, %w{}, 3, %w{};", (at + 1) % 40, (at + 17) % 40));
+    let lap = format!("{{ {old} {new} }} mov.u32 %r2, %v0;");
+    assert_eq!(agrees("", &summing(&format!("{start} {UNEVEN}"), &lap)), None);
+}

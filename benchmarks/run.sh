@@ -23,5 +23,5 @@ if [[ -n $corpus ]]; then
     echo
     # The OpenCL host reads its kernels from the current folder.
     bench "$corpus" --baseline 'native="$BASELINES/corpus-native" {}' \
-        --baseline 'PoCL=cd "$CORPUS" && POCL_MAX_PTHREAD_COUNT=1 "$BASELINES/opencl" {}'
+        --baseline 'pocl=cd "$CORPUS" && POCL_MAX_PTHREAD_COUNT=1 "$BASELINES/opencl" {}'
 fi

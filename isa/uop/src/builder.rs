@@ -2,7 +2,7 @@
 
 use crate::{
     Block, BlockId, Expansion, ExpansionId, Function, Guard, IdVec, Inst, InstId, Op, Operand,
-    OriginId, Reg, Register, Span, Terminator, Type, Uop, Width,
+    OriginId, Reg, Region, Register, Span, Terminator, Type, Uop, Width,
 };
 
 /// Appends micro-ops to a function, in the order of its source.
@@ -176,6 +176,13 @@ impl Builder {
         self.open = Some(OpenBlock { label: label.map(Into::into), uops: Vec::new() });
     }
 
+    /// Makes the open block the header of a [`Region`]. A loop has two: first one that ends after
+    /// the loop, and then one that ends where a turn of it does.
+    pub fn rejoin_at(&mut self, rejoin: BlockId) {
+        let header = BlockId(self.function.blocks.len() as u32);
+        self.function.regions.push(Region { header, rejoin });
+    }
+
     /// Ends the open block. What follows without a `start` is unreachable.
     pub fn terminate(&mut self, terminator: Terminator) {
         self.close(terminator, self.inst);
@@ -197,10 +204,13 @@ impl Builder {
             self.close(Terminator::Return, self.implicit);
         }
         let mut missing = None;
+        let mut position =
+            |target| self.positions[target].unwrap_or_else(|| *missing.get_or_insert(target));
         for block in self.function.blocks.values_mut() {
-            block.terminator.retarget(|target| {
-                self.positions[target].unwrap_or_else(|| *missing.get_or_insert(target))
-            });
+            block.terminator.retarget(&mut position);
+        }
+        for region in &mut self.function.regions {
+            region.rejoin = position(region.rejoin);
         }
         missing.map_or(Ok(self.function), Err)
     }

@@ -32,6 +32,9 @@ pub struct Function {
     pub registers: IdVec<Reg, Register>,
     /// In the order of the source. Empty if the function is only declared.
     pub blocks: IdVec<BlockId, Block>,
+    /// The constructs of a source that says where lanes rejoin, each after those around it.
+    /// Elsewhere they rejoin at post-dominators.
+    pub regions: Vec<Region>,
     pub insts: IdVec<InstId, Inst>,
     /// The calls whose callees a decoder has written out in this function.
     pub expansions: IdVec<ExpansionId, Expansion>,
@@ -54,6 +57,7 @@ impl Function {
             max_threads: None,
             registers: IdVec::default(),
             blocks: IdVec::default(),
+            regions: Vec::new(),
             insts: IdVec::default(),
             expansions: IdVec::default(),
         }
@@ -170,6 +174,16 @@ pub struct Block {
     pub terminator: Terminator,
     /// The source instruction that the terminator is a part of.
     pub terminator_inst: InstId,
+}
+
+/// The blocks from `header` on, up to `rejoin` or to that of a region around this one.
+///
+/// Lanes that entered it together wait for each other at `rejoin`, but not for those that leave it
+/// in another way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub header: BlockId,
+    pub rejoin: BlockId,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -34,7 +34,7 @@ mod verify;
 pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Severity, did_you_mean};
 pub use function::{
-    Block, Expansion, Function, FunctionKind, Inst, Param, Passing, Register, SlotArgument,
+    Block, Expansion, Function, FunctionKind, Inst, Param, Passing, Region, Register, SlotArgument,
     Terminator,
 };
 pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};

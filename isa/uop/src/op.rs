@@ -411,6 +411,7 @@ impl WarpOp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
     Add,
+    Mul,
     Min,
     Max,
     And,
@@ -422,6 +423,7 @@ impl Reduction {
     pub fn op(self) -> Op {
         match self {
             Self::Add => Op::Add,
+            Self::Mul => Op::Mul,
             Self::Min => Op::Min,
             Self::Max => Op::Max,
             Self::And => Op::And,

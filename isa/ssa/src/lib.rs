@@ -1,0 +1,22 @@
+//! What the decoders of SPIR-V and LLVM IR share, on top of [`warpstep_uop::Builder`].
+//!
+//! | for | use |
+//! | --- | --- |
+//! | vectors and aggregates, as scalar registers with the source's names | [`Shape`] |
+//! | phis | [`Flow`] |
+//! | the maths library | [`Math`] |
+//! | reductions and scans over a subgroup | [`combine`] |
+//! | merge blocks | [`Builder::rejoin_at`](warpstep_uop::Builder::rejoin_at) |
+//!
+//! Whatever emits micro-ops adds them to the source instruction in hand, and makes no blocks. Its
+//! results are new temporaries, which `Builder::assign` turns into writes of named registers.
+
+mod flow;
+mod group;
+mod math;
+mod shape;
+
+pub use flow::Flow;
+pub use group::{Extent, combine};
+pub use math::{Kind, Math, Precision};
+pub use shape::{Parts, Shape, extract, insert};

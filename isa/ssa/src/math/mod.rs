@@ -1,0 +1,211 @@
+//! The maths library, as micro-ops with no branches.
+
+use warpstep_uop::{Builder, Operand, Type};
+
+use crate::Parts;
+
+/// What an argument or a result is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Of the type that the function is called at.
+    Float,
+    /// An s32.
+    Int,
+    /// A predicate.
+    Bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// As a C library has it, with its special cases.
+    Full,
+    /// Lets f32 use the machine's approximations, as Vulkan and `native_` functions may.
+    Fast,
+}
+
+macro_rules! functions {
+    ($([$($argument:ident),*] -> [$($result:ident),*] {
+        $($(#[$doc:meta])* $variant:ident = $($name:literal)|+,)*
+    })*) => {
+        /// A scalar function of floats, with the meaning that C or else OpenCL gives its name.
+        /// What those return through a pointer is a second result.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Math {
+            $($($(#[$doc])* $variant,)*)*
+        }
+
+        impl Math {
+            /// The function with exactly this name in C (for doubles), OpenCL or LLVM.
+            pub fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($($($name)|+ => Some(Self::$variant),)*)*
+                    _ => None,
+                }
+            }
+
+            /// Its arguments and its results.
+            pub fn signature(self) -> (&'static [Kind], &'static [Kind]) {
+                match self {
+                    $($(Self::$variant)|* => (&[$(Kind::$argument),*], &[$(Kind::$result),*]),)*
+                }
+            }
+        }
+    };
+}
+
+functions! {
+    [Float] -> [Float] {
+        Abs = "fabs",
+        Floor = "floor",
+        Ceil = "ceil",
+        Trunc = "trunc",
+        /// Halves go to the even neighbour.
+        Rint = "rint" | "nearbyint" | "roundeven",
+        /// Halves go away from zero.
+        Round = "round",
+        Sign = "sign",
+        Saturate = "saturate",
+        Degrees = "degrees",
+        Radians = "radians",
+        Recip = "recip",
+        Sqrt = "sqrt",
+        Rsqrt = "rsqrt",
+        Cbrt = "cbrt",
+        Rcbrt = "rcbrt",
+        Exp = "exp",
+        Exp2 = "exp2",
+        Exp10 = "exp10",
+        Expm1 = "expm1",
+        Log = "log",
+        Log2 = "log2",
+        Log10 = "log10",
+        Log1p = "log1p",
+        Logb = "logb",
+        Sin = "sin",
+        Cos = "cos",
+        Tan = "tan",
+        SinPi = "sinpi",
+        CosPi = "cospi",
+        TanPi = "tanpi",
+        Asin = "asin",
+        Acos = "acos",
+        Atan = "atan",
+        AsinPi = "asinpi",
+        AcosPi = "acospi",
+        AtanPi = "atanpi",
+        Sinh = "sinh",
+        Cosh = "cosh",
+        Tanh = "tanh",
+        Asinh = "asinh",
+        Acosh = "acosh",
+        Atanh = "atanh",
+        Erf = "erf",
+        Erfc = "erfc",
+        NormCdf = "normcdf" | "ncdf",
+        Tgamma = "tgamma",
+        Lgamma = "lgamma",
+    }
+    [Float, Float] -> [Float] {
+        /// NaN loses to a number.
+        Min = "fmin" | "minnum" | "minimumnum",
+        Max = "fmax" | "maxnum" | "maximumnum",
+        /// NaN wins.
+        Minimum = "fminimum" | "minimum",
+        Maximum = "fmaximum" | "maximum",
+        MinMag = "minmag",
+        MaxMag = "maxmag",
+        Dim = "fdim",
+        CopySign = "copysign",
+        NextAfter = "nextafter",
+        Divide = "divide" | "fdivide",
+        /// With the sign of the dividend: LLVM's `frem` and SPIR-V's `OpFRem`.
+        Fmod = "fmod",
+        /// With the sign of the divisor: SPIR-V's `OpFMod`.
+        Modulo = "mod",
+        Remainder = "remainder",
+        Hypot = "hypot",
+        Rhypot = "rhypot",
+        Pow = "pow",
+        /// For a base that is not negative.
+        Powr = "powr",
+        Atan2 = "atan2",
+        Atan2Pi = "atan2pi",
+        /// `step(edge, x)`.
+        Step = "step",
+    }
+    [Float, Float, Float] -> [Float] {
+        Fma = "fma" | "mad" | "fmuladd",
+        /// `clamp(x, low, high)`.
+        Clamp = "clamp",
+        /// `mix(x, y, a)`.
+        Mix = "mix",
+        /// `smoothstep(low, high, x)`.
+        SmoothStep = "smoothstep",
+    }
+    [Float, Int] -> [Float] {
+        Ldexp = "ldexp" | "scalbn",
+        Pown = "pown" | "powi",
+        Rootn = "rootn",
+    }
+    [Float] -> [Float, Float] {
+        /// The fraction and the whole part, both with the sign of the argument.
+        Modf = "modf",
+        /// The fraction, which is below 1, and the floor.
+        Fract = "fract",
+        SinCos = "sincos",
+        SinCosPi = "sincospi",
+    }
+    [Float] -> [Float, Int] {
+        Frexp = "frexp",
+        LgammaR = "lgamma_r",
+    }
+    [Float, Float] -> [Float, Int] {
+        Remquo = "remquo",
+    }
+    [Float] -> [Int] {
+        Ilogb = "ilogb",
+    }
+    [Float] -> [Bool] {
+        IsNan = "isnan",
+        IsInf = "isinf",
+        IsFinite = "isfinite" | "finite",
+        IsNormal = "isnormal",
+        SignBit = "signbit",
+    }
+}
+
+impl Math {
+    /// The function behind a library's symbol, such as `sinf`, `native_exp`, `__nv_fast_logf` or
+    /// `__ocml_pow_f64`. Its type is that of the call's first argument.
+    pub fn of_symbol(symbol: &str) -> Option<(Self, Precision)> {
+        let name = without(symbol, &["__nv_", "__ocml_"], str::strip_prefix);
+        let name = without(name, &["_f16", "_f32", "_f64"], str::strip_suffix);
+        let plain = without(name, &["fast_", "native_", "half_"], str::strip_prefix);
+        let precision = if plain == name { Precision::Full } else { Precision::Fast };
+        let math = Self::named(plain).or_else(|| Self::named(plain.strip_suffix(['f', 'd'])?))?;
+        Some((math, precision))
+    }
+
+    /// Computes it at `ty`, which is f16, bf16, f32 or f64.
+    ///
+    /// # Panics
+    /// If there are fewer arguments than its [`signature`](Self::signature) has.
+    pub fn emit(
+        self,
+        builder: &mut Builder,
+        ty: Type,
+        precision: Precision,
+        arguments: &[Operand],
+    ) -> Parts {
+        let _ = (builder, ty, precision, arguments);
+        todo!("the functions follow in the next commit")
+    }
+}
+
+fn without<'a>(
+    name: &'a str,
+    affixes: &[&'static str],
+    strip: fn(&'a str, &'static str) -> Option<&'a str>,
+) -> &'a str {
+    affixes.iter().find_map(|affix| strip(name, affix)).unwrap_or(name)
+}

@@ -1,7 +1,28 @@
 //! The maths library, as micro-ops with no branches.
+//!
+//! The hard functions are series in f64, rounded at the end, so results are the same on any host.
+//! At [`Precision::Full`], and over the whole range of each type:
+//!
+//! | | f16 and f32 | f64 |
+//! | --- | --- | --- |
+//! | roundings, remainders, `sqrt`, `fma`, `ldexp`, `frexp` and the like | exact | exact |
+//! | exponentials, logarithms, powers, roots, `hypot` | 1 ulp | 2 ulp |
+//! | trigonometric, hyperbolic, their inverses, `erf`, `tgamma` | 1 ulp | 4 ulp |
+//! | `erfc`, `normcdf` | 1 ulp | 8 ulp |
+//! | `lgamma`, in ulps of 1 where it is less than that | 1 ulp | 4 ulp |
+
+mod angle;
+mod choose;
+mod exact;
+mod power;
+mod special;
+mod value;
+
+use std::cell::RefCell;
 
 use warpstep_uop::{Builder, Operand, Type};
 
+use self::value::Value;
 use crate::Parts;
 
 /// What an argument or a result is.
@@ -197,8 +218,21 @@ impl Math {
         precision: Precision,
         arguments: &[Operand],
     ) -> Parts {
-        let _ = (builder, ty, precision, arguments);
-        todo!("the functions follow in the next commit")
+        let (sink, (takes, gives)) = (&RefCell::new(builder), self.signature());
+        let type_of = |kind| match kind {
+            Kind::Float => ty,
+            Kind::Int => Type::S32,
+            Kind::Bool => Type::Pred,
+        };
+        let arguments = [0, 1, 2].map(|index| {
+            let (kind, operand) = match takes.get(index) {
+                Some(&kind) => (kind, arguments[index]),
+                None => (Kind::Int, Operand::Imm(0)),
+            };
+            Value { sink, is_for_double: ty == Type::F64, ty: type_of(kind), operand }
+        });
+        let results = choose::compute(self, precision, arguments).into_iter().zip(gives);
+        results.map(|(result, &kind)| result.to(type_of(kind)).operand).collect()
     }
 }
 

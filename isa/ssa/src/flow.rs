@@ -1,15 +1,12 @@
 //! Phis, as parallel copies on the edges that lead to them.
 //!
-//! The copies stand before the branch, each guarded by the condition of its edge. That serves for
-//! critical edges too, so the graph stays the source's own.
+//! Each scalar of a phi has a hidden register. A block fills those of all its successors just before
+//! its branch, as no instruction, and the phi is an instruction that takes its value from there.
+//! Since nothing else reads them, phis that swap need no care and critical edges no splitting. So
+//! the graph stays the source's own, and a named register changes only where the source says.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpstep_uop::{
-    BlockId, Builder, Function, Guard, Id, InstId, Op, Operand, Reg, Register, Relation,
-    Terminator, Type, Uop, Width,
-};
-
-type Moves = Vec<(Reg, Operand)>;
+use warpstep_uop::{BlockId, Builder, Function, Id, Op, Operand, Reg, Uop};
 
 /// The blocks and phis of a function that is being built.
 ///
@@ -20,7 +17,9 @@ type Moves = Vec<(Reg, Operand)>;
 pub struct Flow {
     /// The source's blocks in order, each with the final number of its first part.
     starts: Vec<(BlockId, BlockId)>,
-    edges: FxHashMap<(BlockId, BlockId), Moves>,
+    edges: FxHashMap<(BlockId, BlockId), Vec<(Reg, Operand)>>,
+    /// For each register of a phi, the one that its value arrives in.
+    hidden: FxHashMap<Reg, Reg>,
 }
 
 impl Flow {
@@ -31,9 +30,12 @@ impl Flow {
     }
 
     /// Makes the instruction in hand the phi whose result is in `registers`.
-    pub fn phi(&self, builder: &mut Builder, registers: &[Reg]) {
+    pub fn phi(&mut self, builder: &mut Builder, registers: &[Reg]) {
         for &reg in registers {
-            builder.emit(Op::Mov, builder.width(reg).unsigned(), &[reg], &[reg.into()]);
+            let width = builder.width(reg);
+            let hidden = builder.temporary(width);
+            self.hidden.insert(reg, hidden);
+            builder.emit(Op::Mov, width.unsigned(), &[reg], &[hidden.into()]);
         }
     }
 
@@ -50,24 +52,22 @@ impl Flow {
     ///
     /// # Errors
     /// Gives a block that is a target but was never started.
-    pub fn finish(mut self, mut builder: Builder) -> Result<Function, BlockId> {
+    pub fn finish(self, mut builder: Builder) -> Result<Function, BlockId> {
         builder.begin_implicit();
         let inst = builder.inst();
         let mut function = builder.finish()?;
-        for moves in self.edges.values_mut() {
+        for (id, block) in function.blocks.ids().zip(function.blocks.values_mut()) {
+            let Some(&(from, _)) = self.around(id) else { continue };
             let mut seen = FxHashSet::default();
-            moves.retain(|&(to, from)| seen.insert(to) && from != to.into());
-        }
-        for block in function.blocks.ids() {
-            let Some(&(from, _)) = self.around(block) else { continue };
-            let mut targets = function.blocks[block].terminator.successors();
-            targets.sort_unstable();
-            targets.dedup();
-            let edges = targets.into_iter().filter_map(|target| {
+            let targets = block.terminator.successors().into_iter().filter(|&to| seen.insert(to));
+            let edges = targets.filter_map(|target| {
                 let &(to, _) = self.around(target).filter(|start| start.1 == target)?;
-                Some((target, self.edges.get(&(from, to)).filter(|moves| !moves.is_empty())?))
+                self.edges.get(&(from, to))
             });
-            Copier { function: &mut function, block, inst }.edges(&edges.collect::<Vec<_>>());
+            block.uops.extend(edges.flatten().filter_map(|&(reg, value)| {
+                let ty = function.registers[reg].width.unsigned();
+                Some(Uop::new(inst, Op::Mov, ty, &[*self.hidden.get(&reg)?], &[value]))
+            }));
         }
         Ok(function)
     }
@@ -75,88 +75,5 @@ impl Flow {
     /// The source's block that a finished block is a part of.
     fn around(&self, block: BlockId) -> Option<&(BlockId, BlockId)> {
         self.starts[..self.starts.partition_point(|start| start.1 <= block)].last()
-    }
-}
-
-/// Appends copies to a finished block.
-struct Copier<'a> {
-    function: &'a mut Function,
-    block: BlockId,
-    inst: InstId,
-}
-
-impl Copier<'_> {
-    fn edges(&mut self, edges: &[(BlockId, &Moves)]) {
-        let mut terminator = self.function.blocks[self.block].terminator.clone();
-        if let Terminator::Branch { condition: Guard { reg, .. }, .. }
-        | Terminator::Switch { value: reg, .. } = &mut terminator
-            && edges.iter().any(|(_, moves)| moves.iter().any(|(to, _)| to == reg))
-        {
-            *reg = self.saved(*reg);
-        }
-        for &(target, moves) in edges {
-            let guard = self.condition(&terminator, target);
-            self.copy(moves, guard);
-        }
-        self.function.blocks[self.block].terminator = terminator;
-    }
-
-    /// What holds in the lanes that go to `target`.
-    fn condition(&mut self, terminator: &Terminator, target: BlockId) -> Option<Guard> {
-        match *terminator {
-            Terminator::Branch { condition, taken, fallthrough } if taken != fallthrough => {
-                Some(Guard { negated: condition.negated ^ (target != taken), ..condition })
-            }
-            Terminator::Switch { value, ref cases, default } => {
-                let negated = target == default;
-                let mut any = None;
-                for &(case, _) in cases.iter().filter(|case| (case.1 == target) != negated) {
-                    let matches = self.equals(value, case);
-                    any = Some(any.map_or(matches, |any: Reg| {
-                        self.value(Op::Or, Type::Pred, &[any.into(), matches.into()])
-                    }));
-                }
-                any.map(|reg| Guard { reg, negated })
-            }
-            _ => None,
-        }
-    }
-
-    fn equals(&mut self, value: Reg, case: u64) -> Reg {
-        match self.function.registers[value].width {
-            Width::B1 => self.value(Op::Xor, Type::Pred, &[value.into(), Operand::Imm(!case & 1)]),
-            width => {
-                let sources = [value.into(), Operand::Imm(case)];
-                self.value(Op::Compare(Relation::EQUAL), width.unsigned(), &sources)
-            }
-        }
-    }
-
-    /// Makes the moves as if all at once.
-    fn copy(&mut self, moves: &Moves, guard: Option<Guard>) {
-        let mut overwritten = FxHashSet::default();
-        let mut moves = moves.clone();
-        for (to, from) in &mut moves {
-            if let Some(reg) = from.reg().filter(|reg| overwritten.contains(reg)) {
-                *from = self.saved(reg).into();
-            }
-            overwritten.insert(*to);
-        }
-        for (to, from) in moves {
-            let ty = self.function.registers[to].width.unsigned();
-            let uop = Uop { guard, ..Uop::new(self.inst, Op::Mov, ty, &[to], &[from]) };
-            self.function.blocks[self.block].uops.push(uop);
-        }
-    }
-
-    fn saved(&mut self, reg: Reg) -> Reg {
-        self.value(Op::Mov, self.function.registers[reg].width.unsigned(), &[reg.into()])
-    }
-
-    fn value(&mut self, op: Op, ty: Type, sources: &[Operand]) -> Reg {
-        let width = op.result_width(ty);
-        let result = self.function.registers.push(Register { width, name: None, call: None });
-        self.function.blocks[self.block].uops.push(Uop::new(self.inst, op, ty, &[result], sources));
-        result
     }
 }

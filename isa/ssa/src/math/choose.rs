@@ -23,6 +23,7 @@ pub fn compute(math: Math, precision: Precision, arguments: [Value; 3]) -> Resul
     match math {
         Math::Abs => return smallvec![x.abs()],
         Math::Fma => return smallvec![x.mul_add(y, z)],
+        Math::CopySign => return smallvec![exact::copy_sign(x, y)],
         Math::NextAfter => return smallvec![exact::next_after(x, y)],
         _ => {}
     }
@@ -63,7 +64,6 @@ fn simple(math: Math, [x, y, z]: [Value; 3]) -> Option<Value> {
             x.binary(op, y).unless(a.abs().lt(b.abs()), x).unless(a.abs().gt(b.abs()), y)
         }
         Math::Dim => (x - y).unless(x.le(y), 0.0),
-        Math::CopySign => x.with_sign_of(y),
         Math::Divide => x / y,
         Math::Step => x.like(1.0).unless(y.lt(x), 0.0),
         Math::Clamp => x.binary(Op::Max, y).binary(Op::Min, z),

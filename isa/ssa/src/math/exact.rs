@@ -64,6 +64,14 @@ pub fn fract(x: Value, precision: u32) -> [Value; 2] {
 }
 
 /// Takes floats of any width.
+pub fn copy_sign<'a>(x: Value<'a>, y: Value<'a>) -> Value<'a> {
+    if !x.ty.is_narrow_float() {
+        return x.with_sign_of(y);
+    }
+    ((x.bits_as(Type::U16) & 0x7fff) | (y.bits_as(Type::U16) & 0x8000)).bits_as(x.ty)
+}
+
+/// Likewise.
 pub fn next_after<'a>(from: Value<'a>, to: Value<'a>) -> Value<'a> {
     let [x, y] = [from, to].map(|value| value.to(Type::F64));
     let [bits, target] = [from, to].map(|value| value.bits_as(value.ty.width().unsigned()));

@@ -90,7 +90,7 @@ fn log_gamma(x: Value) -> (Pair, Value) {
     let log = factorial.unless(reflects, reflected).minus(log(a.unless(reflects, sin.abs())));
     let is_pole = x.is_infinite() | (reflects & sin.eq(0.0));
     let log = log.unless(is_pole, x.like(f64::INFINITY)).unless(x.eq(1.0) | x.eq(2.0), x.like(0.0));
-    (log, x.has_sign_bit() & (sin.lt(0.0) | !reflects))
+    (log, x.has_sign_bit() & (sin.lt(0.0) | (!reflects & x.le(0.0))))
 }
 
 /// The logarithm, and the sign as an s32.

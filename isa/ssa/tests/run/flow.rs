@@ -62,6 +62,7 @@ fn a_switch_feeds_phis_even_that_of_its_own_value() {
         kernel.start(entry);
         let lane = kernel.load(Type::U8, 0);
         kernel.start(head);
+        kernel.flow.phi(&mut kernel.builder, &[value]);
         let next = kernel.value(Op::Add, Type::U8, &[value.into(), Imm(2)]);
         kernel.flow.incoming(entry, head, &[value], &[lane]);
         kernel.flow.incoming(head, head, &[value], &[next]);
@@ -69,6 +70,7 @@ fn a_switch_feeds_phis_even_that_of_its_own_value() {
         let cases = vec![(1, head), (3, head), (4, head), (5, end)];
         kernel.builder.terminate(Terminator::Switch { value, cases, default: end });
         kernel.start(end);
+        kernel.flow.phi(&mut kernel.builder, &[last]);
         kernel.store(Type::U8, 0, last.into());
     });
     assert_eq!(rows[..8].iter().map(|row| row[0]).collect::<Vec<_>>(), [0, 5, 2, 5, 6, 5, 6, 7]);

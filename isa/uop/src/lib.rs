@@ -24,6 +24,7 @@ mod ids;
 pub mod limits;
 mod module;
 mod op;
+mod rejoin;
 mod service;
 mod signature;
 mod source;
@@ -43,6 +44,7 @@ pub use op::{
     Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Reduction,
     Relation, Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
 };
+pub use rejoin::Rejoins;
 pub use service::{
     Addressing, Element, Format, Fragment, Geometry, Image, ImageKind, ImageOp, Layout, MatrixOp,
     Outside, PhaseOp, Product, Queue, RuntimeOp, Sampler, Service, StackOp, Sum, TensorMap,

@@ -39,6 +39,10 @@ pub fn verify(module: &Module) -> Vec<Diagnostic> {
             }
             check_in(block.terminator_inst, checker.terminator(&block.terminator));
         }
+        for block in function.regions.iter().flat_map(|region| [region.header, region.rejoin]) {
+            let exists = function.blocks.get(block).is_some();
+            report(function.span, require(exists, || format!("{block} does not exist")));
+        }
         for param in function.params.iter().chain(&function.results) {
             report(function.span, checker.param(param));
         }

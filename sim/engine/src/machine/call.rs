@@ -135,7 +135,7 @@ impl<O: Watch> Runner<'_, O> {
         if from.lanes == 0 {
             warp.spare_frames.push(frame);
         }
-        warp.splits.pop();
+        warp.splits.leave_frame();
     }
 
     /// Gives the callee, and where its local memory starts.

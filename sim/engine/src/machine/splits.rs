@@ -8,6 +8,9 @@
 //! So a lane belongs to the topmost split that has it, and a split can run when no split above it
 //! has any of its lanes: when it is a *leaf*. Nothing here needs the graph to be reducible.
 //!
+//! Where the source names the rejoin points, lanes can skip some by a `break` or a return. They then
+//! leave every split that would have waited for them on the way.
+//!
 //! With strict order, the top split runs and that is all. With independent lanes there are two
 //! more moves. Any leaf may be moved to the top when the top one waits. And lanes that have come
 //! to a rejoin point may *go on alone*, leaving the split that waits there for a new one, when the
@@ -84,6 +87,50 @@ impl Splits {
                 self.push(Split { pc, lanes, ..parent });
             }
         }
+    }
+
+    /// Makes sure that a split waits for the top one's lanes at a rejoin point.
+    pub fn wait_at(&mut self, rejoin: Pc) {
+        if self.bound_for(rejoin).is_none() {
+            let split = *self.top();
+            self.top().pc = rejoin;
+            self.push(Split { rejoin, ..split });
+        }
+    }
+
+    /// Hands the top split's lanes to the split that waits where they are. With none, they go on.
+    pub fn gather(&mut self) {
+        let Split { pc, lanes, .. } = *self.top();
+        match self.bound_for(pc) {
+            Some(first) => self.withdraw(first, lanes),
+            None => self.top().pc += 1,
+        }
+    }
+
+    /// Ends the top split, whose lanes return from their call.
+    #[inline]
+    pub fn leave_frame(&mut self) {
+        let Some(Split { lanes, frame, rejoin, .. }) = self.stack.pop() else { return };
+        let holds_them = |split: &Split| split.frame == frame && split.lanes & lanes != 0;
+        if rejoin != NO_REJOIN
+            && let Some(first) = self.stack.iter().position(holds_them)
+        {
+            self.withdraw(first, lanes);
+        }
+    }
+
+    /// The split of this call that has the top one's lanes, and ends at `rejoin`.
+    fn bound_for(&self, rejoin: Pc) -> Option<usize> {
+        let top = self.stack.last()?;
+        self.stack.iter().rposition(|split| {
+            split.rejoin == rejoin && split.frame == top.frame && split.lanes & top.lanes != 0
+        })
+    }
+
+    /// Takes lanes out of the splits from `first` up.
+    fn withdraw(&mut self, first: usize, lanes: u64) {
+        self.stack[first..].iter_mut().for_each(|split| split.lanes &= !lanes);
+        self.stack.retain(|split| split.lanes != 0);
     }
 
     /// Forgets lanes that have exited.

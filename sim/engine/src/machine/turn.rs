@@ -147,13 +147,17 @@ impl<'run, O: Watch> Runner<'run, O> {
             Exit::Jump(_) => unreachable!("jumps are followed"),
             Exit::Branch { taken: target, fallthrough, rejoin, .. } => {
                 let mut ways = [(*target, taken), (*fallthrough, split.lanes & !taken)];
-                Ok(self.diverge(block, index, *rejoin, &mut ways))
+                Ok(self.diverge(block, index, segment, *rejoin, &mut ways))
             }
             Exit::Switch(switch) => {
                 let mut ways = self.switch_ways(warp, switch);
-                Ok(self.diverge(block, index, switch.rejoin, &mut ways))
+                Ok(self.diverge(block, index, segment, switch.rejoin, &mut ways))
             }
             Exit::Action(action) => self.action(block, index, segment, action),
+            Exit::Gather => {
+                warp.splits.gather();
+                Ok(false)
+            }
             Exit::Return => {
                 self.leave(block, index);
                 Ok(false)
@@ -173,7 +177,14 @@ impl<'run, O: Watch> Runner<'run, O> {
     }
 
     #[inline]
-    fn diverge(&self, block: &mut Block, index: usize, rejoin: Pc, ways: &mut [(Pc, u64)]) -> bool {
+    fn diverge(
+        &self,
+        block: &mut Block,
+        index: usize,
+        segment: &Segment,
+        rejoin: Pc,
+        ways: &mut [(Pc, u64)],
+    ) -> bool {
         let splits = &mut block.warps[index].splits;
         let from = splits.top().pc;
         if let seed @ 1.. = self.setup.options.seed {
@@ -181,7 +192,10 @@ impl<'run, O: Watch> Runner<'run, O> {
         }
         match ways {
             [(pc, _)] => splits.top().pc = *pc,
-            _ => splits.diverge(rejoin, ways),
+            _ => {
+                segment.later_rejoins.iter().rev().for_each(|&later| splits.wait_at(later));
+                splits.diverge(rejoin, ways);
+            }
         }
         ways.iter().any(|way| way.0 <= from)
     }

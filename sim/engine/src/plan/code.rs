@@ -3,10 +3,9 @@
 //! In plain code, symbols and launch constants are immediates, address spaces are arithmetic, and
 //! only accesses and actions have guards. A step always writes all the active lanes of its result.
 
-use warpstep_uop::cfg::Cfg;
 use warpstep_uop::{
     Block, BlockId, Flags, FuncId, Function, Guard, IdVec, InstId, Op, Operand, Order, Reg,
-    Relation, Space, Special, Symbol, Terminator, Type, Uop, Width,
+    Rejoins, Relation, Space, Special, Symbol, Terminator, Type, Uop, Width,
 };
 
 use super::{Inputs, Purpose};
@@ -32,6 +31,10 @@ pub struct Piece {
     pub instructions: u32,
     pub polls: u32,
     pub end: End,
+    /// Whether it is the empty start of a block that lanes can skip to from an inner region.
+    pub gathers: bool,
+    /// Such blocks, innermost first, for lanes that part at its end.
+    pub later_rejoins: Vec<BlockId>,
     pub first_inst: InstId,
     pub last_inst: InstId,
     /// If it ends a source instruction, that one's block and the range of its micro-ops.
@@ -78,9 +81,9 @@ impl<'a> Code<'a> {
             stack_base: None,
         };
         let mut cutter = Cutter { inputs, code, is_read, open: None };
-        let rejoins = Cfg::new(function).post_dominators();
+        let rejoins = Rejoins::new(function);
         for (block_id, block) in function.blocks.iter() {
-            cutter.block(block_id, block, rejoins[block_id]);
+            cutter.block(block_id, block, &rejoins);
         }
         cutter.code
     }
@@ -176,8 +179,13 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    fn block(&mut self, id: BlockId, block: &Block, rejoin: Option<BlockId>) {
+    fn block(&mut self, id: BlockId, block: &Block, rejoins: &Rejoins) {
         self.code.starts.push(self.code.pieces.len());
+        if rejoins.is_shortcut[id] {
+            let inst = block.uops.first().map_or(block.terminator_inst, |uop| uop.inst);
+            self.piece(inst).gathers = true;
+            self.close(End::Next, inst);
+        }
         let mut start = 0;
         let mut previous = None;
         for uops in block.uops.chunk_by(|a, b| a.inst == b.inst) {
@@ -201,7 +209,8 @@ impl Cutter<'_> {
                 start..start
             }
         };
-        self.piece(block.terminator_inst);
+        self.piece(block.terminator_inst).later_rejoins = rejoins.later(id).collect();
+        let rejoin = rejoins.first[id];
         let end = End::Terminator { terminator: block.terminator.clone(), rejoin };
         self.close(end, block.terminator_inst);
         self.complete(id, range);
@@ -213,6 +222,8 @@ impl Cutter<'_> {
             instructions: 0,
             polls: 0,
             end: End::Next,
+            gathers: false,
+            later_rejoins: Vec::new(),
             first_inst: inst,
             last_inst: inst,
             completes: None,

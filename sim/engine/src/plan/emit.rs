@@ -153,6 +153,11 @@ impl<'a, L: Level> Emitter<'a, L> {
             instructions: piece.instructions,
             polls: piece.polls,
             exit,
+            later_rejoins: piece
+                .later_rejoins
+                .iter()
+                .map(|&to| entry + code.starts[to] as Pc)
+                .collect(),
             start: Location { function: code.id, inst: piece.first_inst },
             end: Location { function: code.id, inst: piece.last_inst },
             visible,
@@ -271,6 +276,7 @@ impl<'a, L: Level> Emitter<'a, L> {
         let here = self.plan.segments.len() as Pc;
         let pc = |block: &BlockId| entry + code.starts[*block] as Pc;
         let (terminator, rejoin) = match &piece.end {
+            End::Next if piece.gathers => return Exit::Gather,
             End::Next => return Exit::Jump(here + 1),
             End::Action(uop) => return Exit::Action(Box::new(self.action(code, uop))),
             End::Terminator { terminator, rejoin } => {

@@ -86,6 +86,8 @@ pub struct Segment {
     pub exit: Exit,
     /// If it is a loop by itself, whose lanes rejoin as they leave it: when they stay.
     pub repeats_while: Option<Condition>,
+    /// The [`Exit::Gather`]s that lanes which part here can skip to, innermost first.
+    pub later_rejoins: Box<[Pc]>,
     /// Its first instruction.
     pub start: Location,
     /// The instruction of its exit.
@@ -108,6 +110,8 @@ pub enum Exit {
         rejoin: Pc,
     },
     Switch(Box<Switch>),
+    /// A rejoin point for lanes that have skipped nearer ones. Goes on in the next segment.
+    Gather,
     /// Goes on in the next segment afterwards.
     Action(Box<Action>),
     Return,

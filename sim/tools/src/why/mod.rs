@@ -130,6 +130,12 @@ impl Inquiry<'_, '_> {
             Some(Writer::Callee { result, time }) => {
                 return Ok(Node { value, ..self.node(result, time, reader, allowance)? });
             }
+            Some(Writer::Edge { from: Some(from), time }) => {
+                return self.node(from, time, reader, allowance);
+            }
+            Some(Writer::Edge { from: None, .. }) => {
+                return Ok(Node::leaf("a constant".into(), ""));
+            }
             None => return Ok(Node::leaf(value, self.never_written(subject))),
         };
         if write.bits.is_some_and(|written| Some(written) != bits) {

@@ -22,6 +22,11 @@ pub enum Writer {
         result: Subject,
         time: u64,
     },
+    /// The branch that led to a phi, at which its value was in `from`, or else was a constant.
+    Edge {
+        from: Option<Subject>,
+        time: u64,
+    },
 }
 
 pub struct Write {
@@ -123,7 +128,7 @@ impl Observer for Finder<'_> {
 }
 
 impl Finder<'_> {
-    /// Whether the lane's next instruction may. Also notes a callee that is making the value.
+    /// Whether the lane's next instruction may. Also notes a callee or an edge that gives the value.
     fn may_write_register(&mut self, next: &Arrival) -> bool {
         let Subject::Register { lane, function, depth, reg } = self.subject else { return false };
         if next.depth == depth + 1
@@ -139,6 +144,16 @@ impl Finder<'_> {
                 reg,
             };
             self.found = Some(Some(Writer::Callee { result, time: next.time }));
+        }
+        let body = &self.listing.module.functions[function];
+        if (next.depth, next.location.function) == (depth, function)
+            && let Some(block) = self.listing.block(next.location).map(|id| &body.blocks[id])
+            && block.terminator_inst == next.location.inst
+            && let Some(value) = slice::handed_on(body, block, reg)
+        {
+            let from = value.reg().filter(|&reg| body.registers[reg].name.is_some());
+            let from = from.map(|reg| Subject::Register { lane, function, depth, reg });
+            self.found = Some(Some(Writer::Edge { from, time: next.time }));
         }
         match self.listing.call(next.location) {
             Some(_) => next.depth + 1 == depth,

@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use warpstep_uop::{Function, ImageOp, Op, Operand, Reg, Service, Uop, WarpOp};
+use rustc_hash::FxHashSet;
+use warpstep_uop::{Block, Function, ImageOp, Op, Operand, Reg, Service, Uop, WarpOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
@@ -24,11 +25,9 @@ pub enum Input {
 
 /// What `operands` depend on, as they are after `uops`.
 pub fn inputs(function: &Function, uops: &[Uop], operands: &[Operand]) -> Vec<Input> {
-    let mut inputs = Vec::new();
-    operands
-        .iter()
-        .for_each(|&operand| trace(function, uops, operand, Input::Register, &mut inputs));
-    inputs
+    let mut found = Found::default();
+    operands.iter().for_each(|&operand| trace(function, uops, operand, false, &mut found));
+    found.inputs
 }
 
 /// What these bytes of an access's store depend on.
@@ -81,20 +80,43 @@ pub fn result_index(uops: &[Uop], mut reg: Reg) -> Option<usize> {
     None
 }
 
+/// What a block hands to a phi of its successor in the hidden register `reg`.
+pub fn handed_on(function: &Function, block: &Block, reg: Reg) -> Option<Operand> {
+    let is_copy = |uop: &&Uop| uop.op == Op::Mov && function.insts[uop.inst].implicit;
+    let copy = block.uops.iter().rev().take_while(is_copy).find(|uop| uop.dst[0] == reg);
+    copy.filter(|_| function.registers[reg].name.is_none()).map(|uop| uop.src[0])
+}
+
+#[derive(Default)]
+struct Found {
+    inputs: Vec<Input>,
+    /// What has been traced. The values of a long formula are reached by a great many paths.
+    seen: FxHashSet<(usize, Reg, bool)>,
+}
+
 fn trace(
     function: &Function,
     uops: &[Uop],
     operand: Operand,
-    leaf: fn(Reg) -> Input,
-    inputs: &mut Vec<Input>,
+    is_shuffled: bool,
+    found: &mut Found,
 ) {
+    let Found { inputs, seen } = found;
     let mut add = |input| inputs.extend((!inputs.contains(&input)).then_some(input));
     let Some(reg) = operand.reg() else { return };
     let Some(index) = uops.iter().rposition(|uop| uop.dst.contains(&reg)) else {
-        return function.registers[reg].name.iter().for_each(|_| add(leaf(reg)));
+        let is_of_phi =
+            || function.blocks.values().any(|it| handed_on(function, it, reg).is_some());
+        if function.registers[reg].name.is_some() || is_of_phi() {
+            add(if is_shuffled { Input::Shuffled(reg) } else { Input::Register(reg) });
+        }
+        return;
     };
+    if !seen.insert((index, reg, is_shuffled)) {
+        return;
+    }
     let (earlier, uop) = (&uops[..index], &uops[index]);
-    let (sources, leaf): (&[Operand], fn(Reg) -> Input) = match uop.op {
+    let (sources, is_shuffled): (&[Operand], bool) = match uop.op {
         Op::Load(_) | Op::Atomic(..) => {
             let access = earlier.iter().filter(|uop| uop.op.access().is_some()).count();
             let (element, size) = (
@@ -103,13 +125,13 @@ fn trace(
             );
             return add(Input::Memory { access, offset: element as u64 * u64::from(size), size });
         }
-        Op::Warp(WarpOp::Shuffle) => (&uop.src[..1], Input::Shuffled),
+        Op::Warp(WarpOp::Shuffle) => (&uop.src[..1], true),
         Op::Warp(_) | Op::Barrier(_) => {
             add(Input::Vote);
-            (&uop.src, leaf)
+            (&uop.src, is_shuffled)
         }
         Op::Service(Service::Matrix(_)) => return add(Input::Matrix),
-        _ => (&uop.src, leaf),
+        _ => (&uop.src, is_shuffled),
     };
-    sources.iter().for_each(|&source| trace(function, earlier, source, leaf, inputs));
+    sources.iter().for_each(|&source| trace(function, earlier, source, is_shuffled, found));
 }

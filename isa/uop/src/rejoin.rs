@@ -1,0 +1,75 @@
+//! Where lanes that have parted come together again.
+
+use crate::cfg::{Cfg, Tree};
+use crate::{BlockId, Function, IdVec};
+
+/// The rejoin points of a function: the ends of its [`Region`](crate::Region)s, and outside those
+/// its post-dominators.
+#[derive(Debug)]
+pub struct Rejoins {
+    /// Where lanes that part at each block first rejoin.
+    pub first: Tree,
+    /// Whether a block ends a region, and can be reached straight from one inside that.
+    pub is_shortcut: IdVec<BlockId, bool>,
+    /// The innermost region that is open at the end of each block.
+    innermost: IdVec<BlockId, Option<usize>>,
+    /// Each region's end, and the region around it.
+    regions: Vec<(BlockId, Option<usize>)>,
+}
+
+impl Rejoins {
+    pub fn new(function: &Function) -> Self {
+        let mut rejoins = Self {
+            first: Cfg::new(function).post_dominators(),
+            is_shortcut: function.blocks.side_table(false),
+            innermost: function.blocks.side_table(None),
+            regions: Vec::new(),
+        };
+        if !function.regions.is_empty() {
+            rejoins.nest(function);
+        }
+        rejoins
+    }
+
+    /// The later points that lanes which part at a block can skip to, innermost first.
+    pub fn later(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        let ends = self.outward(self.innermost[block]).skip(1).map(|region| self.regions[region].0);
+        ends.filter(|&end| self.is_shortcut[end])
+    }
+
+    /// Walks the graph, opening regions at their headers and closing them at their ends.
+    fn nest(&mut self, function: &Function) {
+        let mut opened = function.blocks.side_table(Vec::new());
+        let mut is_end = function.blocks.side_table(false);
+        // A loop that is continued at its header has no turn to speak of.
+        for region in function.regions.iter().filter(|region| region.header != region.rejoin) {
+            opened[region.header].push(region.rejoin);
+            is_end[region.rejoin] = true;
+        }
+        let mut seen = function.blocks.side_table(false);
+        let mut pending = vec![(BlockId::ENTRY, None)];
+        while let Some((block, mut open)) = pending.pop() {
+            let ends_here = |&region: &usize| self.regions[region].0 == block;
+            let ended = self.outward(open.filter(|_| is_end[block])).find(ends_here);
+            if let Some(ended) = ended {
+                self.is_shortcut[block] |= open != Some(ended);
+                open = self.regions[ended].1;
+            }
+            if std::mem::replace(&mut seen[block], true) {
+                continue;
+            }
+            for &end in &opened[block] {
+                self.regions.push((end, open));
+                open = Some(self.regions.len() - 1);
+            }
+            self.innermost[block] = open;
+            self.first[block] = open.map(|region| self.regions[region].0).or(self.first[block]);
+            let successors = function.blocks[block].terminator.successors();
+            pending.extend(successors.into_iter().map(|next| (next, open)));
+        }
+    }
+
+    fn outward(&self, region: Option<usize>) -> impl Iterator<Item = usize> + use<'_> {
+        std::iter::successors(region, |&region| self.regions[region].1)
+    }
+}

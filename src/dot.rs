@@ -59,7 +59,10 @@ fn subgraph(
                 &format!("\"\n      + \"  {}\\l", escaped(&(text + &remark.unwrap_or_default())));
         }
         writeln!(out, "    {id}_{from} [label=\"{label}\"{fill}];")?;
+        let has_no_values = matches!(block.terminator, Terminator::Switch { .. })
+            && function.insts[block.terminator_inst].implicit;
         for (to, condition) in edges(&block.terminator) {
+            let condition = condition.filter(|_| !has_no_values);
             let label = condition.map(|text| format!(" [label=\"{text}\"]")).unwrap_or_default();
             writeln!(out, "    {id}_{from} -> {id}_{to}{label};")?;
         }

@@ -6,6 +6,7 @@ mod failure;
 mod listing;
 mod options;
 mod progress;
+mod structure;
 mod suite;
 mod terminal;
 

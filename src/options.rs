@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use warpstep_engine::{Options, Passes, Simd};
 use warpstep_launch::program::Wanted;
-use warpstep_launch::{Error, Job, LaunchFlags, Spec, counted, first_few, program};
+use warpstep_launch::{Error, Job, LaunchFlags, Spec, counted, files, first_few, program};
 use warpstep_uop::{Diagnostic, FuncId, Module, limits};
 
 use crate::terminal;
@@ -157,12 +157,11 @@ impl ProgramArgs {
             &self.libraries.macros,
             self.kernel.as_deref().map_or(Wanted::Everything, Wanted::Named),
         )?;
-        let functions = match self.kernel.as_deref() {
-            None => {
-                module.functions.ids().filter(|&id| module.functions[id].is_defined()).collect()
-            }
-            name => vec![program::find_function(&module, name)?],
-        };
+        let functions = self.functions(&module)?;
+        module
+            .repairs
+            .iter()
+            .for_each(|one| terminal::report(&Error::new(&module.source, one.clone())));
         if self.kernel.is_none() && !module.refused.is_empty() {
             let names = first_few(module.refused.iter().map(|it| format!("`{}`", it.name)));
             let count = counted(module.refused.len(), module.target.function_name);
@@ -171,6 +170,34 @@ impl ProgramArgs {
             terminal::report(&Error::new(&module.source, warning.with_help(help)));
         }
         Ok((module, functions))
+    }
+
+    /// As [`load`](Self::load), but what fails to is sketched from its text, if it can be.
+    pub fn load_or_sketch(&self) -> Result<(Module, Vec<FuncId>), Error> {
+        self.load().or_else(|error| {
+            let file = files::read_source(&self.program).ok();
+            // A binary has lines only as the decoder has disassembled it.
+            let texts = [file.as_ref(), Some(&error.source)].into_iter().flatten();
+            let Some(module) = texts.filter_map(|text| program::sketch(text)).next() else {
+                return Err(error);
+            };
+            let functions = self.functions(&module)?;
+            let count = counted(error.count(), "error");
+            let message = format!("the program has {count}, so this is only what its text shows");
+            let help = "`warpstep verify` gives the errors".to_owned();
+            let warning = Diagnostic::warning(None, message).with_help(help);
+            terminal::report(&Error::new(&module.source, warning));
+            Ok((module, functions))
+        })
+    }
+
+    fn functions(&self, module: &Module) -> Result<Vec<FuncId>, Error> {
+        Ok(match self.kernel.as_deref() {
+            None => {
+                module.functions.ids().filter(|&id| module.functions[id].is_defined()).collect()
+            }
+            name => vec![program::find_function(module, name)?],
+        })
     }
 }
 

@@ -2,12 +2,13 @@
 
 use warpstep_graph::Drawing;
 use warpstep_launch::{counted, program};
-use warpstep_uop::cfg::{Cfg, Loop};
-use warpstep_uop::{FuncId, Module, text};
+use warpstep_uop::cfg::Loop;
+use warpstep_uop::{BlockId, FuncId, Module, Rejoins};
 
 use crate::dot;
 use crate::failure::{Result, Status};
 use crate::options::ProgramArgs;
+use crate::structure::Structure;
 use crate::terminal::Output;
 
 /// Draw the control-flow graph
@@ -15,6 +16,7 @@ use crate::terminal::Output;
 #[command(after_help = "\
 Examples:
   warpstep cfg collatz.ptx
+  warpstep cfg collatz.ptx --loops --dominators
   warpstep cfg collatz.ptx --format dot | dot -Tsvg > collatz.svg")]
 pub struct Args {
     #[command(flatten)]
@@ -25,6 +27,12 @@ pub struct Args {
     /// How much of each block the text format shows
     #[arg(long, default_value = "instructions")]
     zoom: Zoom,
+    /// List the nest of loops, with their back edges and exits, in place of the drawing
+    #[arg(long, conflicts_with_all = ["format", "zoom"])]
+    loops: bool,
+    /// List the trees of dominators and post-dominators, in place of the drawing
+    #[arg(long, conflicts_with_all = ["format", "zoom"])]
+    dominators: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,12 +64,12 @@ enum Format {
 }
 
 pub fn execute(args: &Args, out: &mut Output) -> Result {
-    let (module, functions) = args.program.load()?;
+    let (module, functions) = args.program.load_or_sketch()?;
     match args.format {
         Format::Text => {
             for (index, &id) in functions.iter().enumerate() {
                 write!(out, "{}", if index == 0 { "" } else { "\n" })?;
-                draw_text(out, &module, id, args.zoom)?;
+                draw_text(out, &module, id, args)?;
             }
         }
         Format::Dot => dot::write(out, &module, &functions, &())?,
@@ -69,17 +77,34 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     Ok(Status::Success)
 }
 
-fn draw_text(out: &mut Output, module: &Module, id: FuncId, zoom: Zoom) -> Result<()> {
+fn draw_text(out: &mut Output, module: &Module, id: FuncId, args: &Args) -> Result<()> {
     let function = &module.functions[id];
-    let drawing = Drawing::new(module, id, zoom.into());
-    let cfg = Cfg::new(function);
-    let (rejoins, loops) = (cfg.post_dominators(), cfg.loops());
-    let label = |block| text::label(function, drawing.node(block).map_or(block, |node| node.block));
+    let drawing = Drawing::new(module, id, args.zoom.into());
+    let structure = Structure::new(function, &drawing);
     let (name, blocks) = (program::short_name(&function.name), drawing.nodes().len());
-    writeln!(out, "{name}: {}, {}", counted(blocks, "block"), counted(loops.len(), "loop"))?;
+    let loops = counted(structure.loops.len(), "loop");
+    writeln!(out, "{name}: {}, {loops}", counted(blocks, "block"))?;
+    if args.loops {
+        structure.write_loops(out)?;
+    }
+    if args.dominators {
+        structure.write_dominators(out)?;
+    }
+    if args.loops || args.dominators {
+        return Ok(());
+    }
     write!(out, "\n{drawing}")?;
-    let blocks = drawing.nodes().iter().map(|node| node.block);
-    for (index, block) in blocks.filter(|&block| cfg.successors(block).count() > 1).enumerate() {
+    summarise(out, &structure)
+}
+
+fn summarise(out: &mut Output, structure: &Structure) -> Result<()> {
+    let (Structure { function, cfg, loops, .. }, label) = (structure, |id| structure.label(id));
+    let rejoins = Rejoins::new(function).first;
+    // Of a sketch's branches too little is known.
+    let is_spelt_out =
+        |&id: &BlockId| !function.insts[function.blocks[id].terminator_inst].implicit;
+    let forks = structure.blocks().filter(|&block| cfg.successors(block).count() > 1);
+    for (index, block) in forks.filter(is_spelt_out).enumerate() {
         let fate = match rejoins[block] {
             Some(rejoin) => format!("rejoin at {}", label(rejoin)),
             None => "do not rejoin in this function".into(),
@@ -90,10 +115,9 @@ fn draw_text(out: &mut Output, module: &Module, id: FuncId, zoom: Zoom) -> Resul
     for (index, Loop { header, blocks, parent, irreducible }) in loops.iter().rev().enumerate() {
         let kind = if *irreducible { "irreducible loop" } else { "loop" };
         let inside = parent.map(|outer| format!(", inside that at {}", label(loops[outer].header)));
-        let is_drawn = |block: &_| drawing.node(*block).is_some_and(|node| node.block == *block);
-        let members: Vec<_> = blocks.iter().copied().filter(is_drawn).map(label).collect();
+        let members = structure.list(blocks.iter().copied().filter(|&id| structure.is_drawn(id)));
         let (gap, inside) = (if index == 0 { "\n" } else { "" }, inside.unwrap_or_default());
-        writeln!(out, "{gap}{kind} at {}{inside}: {}", label(*header), members.join(", "))?;
+        writeln!(out, "{gap}{kind} at {}{inside}: {members}", label(*header))?;
     }
     Ok(())
 }

@@ -28,7 +28,7 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
             Ok(module) => module,
             Err(error) => {
                 terminal::report(&error);
-                writeln!(out, "{}: {}", path.display(), counted(error.diagnostics.len(), "error"))?;
+                writeln!(out, "{}: {}", path.display(), counted(error.count(), "error"))?;
                 out.flush()?;
                 status = Status::BadInput;
                 continue;

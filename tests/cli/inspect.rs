@@ -64,6 +64,13 @@ fn disasm_puts_micro_ops_beside_their_source() {
 }
 
 #[test]
+fn cfg_lists_loops_and_dominators() {
+    assert_snapshot!(
+        Sandbox::new().output("cfg programs/collatz/collatz.ptx --loops --dominators")
+    );
+}
+
+#[test]
 fn cfg_lists_and_draws_blocks_and_loops() {
     let sandbox = Sandbox::new();
     assert_snapshot!("cfg_text", sandbox.output("cfg programs/collatz/collatz.ptx"));

@@ -20,6 +20,8 @@ pub struct Module {
     pub unsupported: Vec<Unsupported>,
     /// The functions of a library that have errors. The rest load without them.
     pub refused: Vec<Refused>,
+    /// A warning for each repair that made the text of `source` out of its file's.
+    pub repairs: Vec<Diagnostic>,
 }
 
 impl Module {
@@ -33,6 +35,7 @@ impl Module {
             origins: IdVec::default(),
             unsupported: Vec::new(),
             refused: Vec::new(),
+            repairs: Vec::new(),
         }
     }
 

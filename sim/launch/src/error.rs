@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use warpstep_uop::{Diagnostic, Source, did_you_mean};
+use warpstep_uop::{Diagnostic, Severity, Source, did_you_mean};
 
 /// What is wrong with one file, or with the command line.
 #[derive(Clone, Debug)]
@@ -22,6 +22,11 @@ impl Error {
     pub fn about(path: &Path, message: impl Into<String>) -> Self {
         let source = Arc::new(Source::new(path.display().to_string(), ""));
         Self::new(&source, Diagnostic::error(None, message))
+    }
+
+    /// How many of the diagnostics are not mere warnings.
+    pub fn count(&self) -> usize {
+        self.diagnostics.iter().filter(|one| one.severity == Severity::Error).count()
     }
 
     /// Each diagnostic drawn on its line, up to as many as anyone would read.

@@ -9,6 +9,7 @@ mod error;
 pub mod files;
 mod finding;
 mod job;
+mod pasted;
 mod printed;
 pub mod program;
 pub mod slots;

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 pub use warpstep_amdil::Wanted;
+pub use warpstep_ssa::paste::sketch;
 use warpstep_uop::{
     Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported, did_you_mean,
 };
 
 use crate::error::{choices, first_few, list};
-use crate::{Error, files, spec};
+use crate::{Error, files, pasted, spec};
 
 /// Reads, decodes and verifies a program with its other files: PTX to link, or libraries of
 /// macros. A decoder may give more than is `wanted`.
@@ -26,6 +27,18 @@ pub fn load(path: &Path, libraries: &[PathBuf], wanted: Wanted) -> Result<Module
 }
 
 pub(crate) fn decode(
+    source: Arc<Source>,
+    libraries: &[Arc<Source>],
+    wanted: Wanted,
+) -> Result<Module, Error> {
+    let decode = |source| decode_as_it_is(source, libraries, wanted);
+    decode(Arc::clone(&source)).or_else(|error| match Language::of(source.text()) {
+        Some(Language::Ptx | Language::AmdIl) => Err(error),
+        _ => pasted::decode(&source, decode).unwrap_or(Err(error)),
+    })
+}
+
+fn decode_as_it_is(
     mut source: Arc<Source>,
     libraries: &[Arc<Source>],
     wanted: Wanted,
@@ -127,7 +140,8 @@ pub fn warnings(module: &Module) -> Vec<Diagnostic> {
             _ => warning.with_note(format!("also on lines {}", first_few(lines.iter()))),
         }
     };
-    let mut warnings: Vec<_> = places.into_iter().map(warning).collect();
+    let mut warnings: Vec<_> =
+        module.repairs.iter().cloned().chain(places.into_iter().map(warning)).collect();
     warnings.sort_by_key(|warning| warning.span);
     warnings
 }

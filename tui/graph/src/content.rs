@@ -138,11 +138,13 @@ impl Writer<'_> {
     }
 }
 
-/// The values for which a switch goes to each block.
+/// The values for which a switch of the source goes to each block.
 fn cases(function: &Function, flow: &Flow) -> IdVec<BlockId, Vec<String>> {
     let mut values = function.blocks.side_table(Vec::new());
     for block in function.blocks.values() {
-        if let Terminator::Switch { cases, default, .. } = &block.terminator {
+        if let Terminator::Switch { cases, default, .. } = &block.terminator
+            && !function.insts[block.terminator_inst].implicit
+        {
             cases.iter().for_each(|&(value, to)| values[flow.shown_as[to]].push(value.to_string()));
             values[flow.shown_as[*default]].push("else".into());
         }

@@ -2,6 +2,7 @@
 
 mod flow;
 mod math;
+mod paste;
 
 use std::sync::Arc;
 

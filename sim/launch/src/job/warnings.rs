@@ -13,7 +13,10 @@ use crate::usage::{self, Usage};
 impl Job {
     /// What to tell the user before a run.
     pub fn warnings(&self) -> Vec<Error> {
-        self.undecoded_files().chain(self.wide_arrays()).map(|one| self.spec.error(one)).collect()
+        let repairs =
+            self.module.repairs.iter().map(|one| Error::new(&self.module.source, one.clone()));
+        let inputs = self.undecoded_files().chain(self.wide_arrays());
+        repairs.chain(inputs.map(|one| self.spec.error(one))).collect()
     }
 
     /// Files that look like arrays, and are read as raw bytes.

@@ -200,11 +200,26 @@ fn a_load_that_was_moved_out_of_its_condition_counts_where_it_is_used() {
         Unordered | setp.ne.u32 %p0, %r0, 0; or.pred %p0, %first, %p0; @!%p0 exit;
         clean | add.u32 %r1, %r0, 1; selp.u32 %r2, %r1, 0, %first; st.u32 [%mine], %r2;
         Unordered | selp.u32 %r1, 0, %r0, %first; st.u32 [%mine], %r1;
+        clean | bra A; A: st.u32 [%mine], %t; or.b32 %r1, %r0, %t; setp.ne.u32 %p0, %r1, 0; @%p0 exit;
+        Unordered | or.b32 %r1, %r0, %b; setp.ne.u32 %p0, %r1, 0; @%p0 exit;
+        clean | @!%first bra A; st.u32 [%mine], %r0; A:
+        Unordered | @%first bra A; st.u32 [%mine], %r0; A:
+        clean | @!%first mov.u32 %r0, 5; st.u32 [%mine], %r0;
+        Unordered | shfl.sync.idx.b32 %r1, %r0, 1, 31, -1; @%first st.u32 [%mine], %r1;
         Unordered | selp.u32 %r1, %r0, 0, %first; st.u32 [%mine], %r0;",
         |body| {
             let load = "ld.global.u32 %r0, [flag];";
             Kernel::new(1, 64, format!("{load} {body} @%first st.global.u32 [flag], 1;"))
         },
+    );
+}
+
+#[test]
+fn the_scratch_of_libraries_is_their_own_affair() {
+    table(
+        "clean | ld.shared.u32 %r1, [%r0]; add.u32 %r1, %r1, %t; st.shared.u32 [%r0], %r1; st.u32 [%mine], %r1;
+        Unordered | st.shared.u32 [%r0], %t; /*!*/ st.shared.u32 [tile], %t;",
+        |body| Kernel::new(1, 64, format!("mov.u32 %r0, %reserved_smem_offset_1; {body}")),
     );
 }
 

@@ -60,6 +60,37 @@ fn copies_of_a_line_are_one_finding() {
 }
 
 #[test]
+fn a_finding_in_a_header_is_at_the_users_call() {
+    let sandbox = Sandbox::new();
+    let finding = |kernel: &str| {
+        let launch = format!("calls.ptx --kernel {kernel} --grid 2 --arg 'x=Zeros(U32, 8)'");
+        sandbox.json(1, &format!("check {launch}"))["findings"][0].clone()
+    };
+    let race = finding("race");
+    let mut lines = [0, 1].map(|party| race["threads"][party]["source_line"].as_u64());
+    lines.sort_unstable();
+    assert_eq!(lines, [Some(11), Some(14)]);
+    assert_eq!(finding("stray")["source_line"], 21);
+    let spin = finding("spin")["details"].to_string();
+    assert!(spin.contains("last changed, at calls.cu:31"), "{spin}");
+}
+
+#[test]
+fn copies_and_clusters_have_words_of_their_own() {
+    let words = |kernel: &str| {
+        let launch = format!("{kernel} --grid 2 --cluster 2 --arg 'x=Zeros(U32, 8)'");
+        let report = Sandbox::new().json(1, &format!("check hopper.ptx --kernel {launch}"));
+        ["message", "help"].map(|field| report["findings"][0][field].as_str().unwrap().to_owned())
+    };
+    let [message, help] = words("early");
+    assert_eq!(message, "`tile[0]` is touched while an asynchronous operation is still using it");
+    assert!(help.starts_with("wait for the operation first"), "{help}");
+    let [message, help] = words("peers");
+    assert_eq!(message, "two blocks of a cluster read and write `x[0]` with nothing to order them");
+    assert_eq!(help, "put a barrier of the cluster between them");
+}
+
+#[test]
 fn an_access_that_faults_races_with_nothing() {
     let report = Sandbox::new().json(1, &format!("check {}", launch("crooked", "--block 2")));
     assert_eq!(kinds(&report), ["Misaligned"]);

@@ -143,6 +143,8 @@ pub struct Variable {
     pub image: Option<ImageKind>,
     /// Whether the source indexes it by vectors of four words, as in `cb1[2].x`.
     pub is_vectors: bool,
+    /// Set aside for the vendor's libraries, which count on more than the memory model promises.
+    pub is_reserved: bool,
 }
 
 impl Variable {
@@ -161,6 +163,7 @@ impl Variable {
             shape_of: None,
             image: None,
             is_vectors: false,
+            is_reserved: false,
         }
     }
 

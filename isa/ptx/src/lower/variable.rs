@@ -70,7 +70,8 @@ impl<'a> Unit<'a> {
     pub fn reserved_shared(&mut self, bytes: u64, span: Span) -> VarId {
         *self.reserved_shared.get_or_insert_with(|| {
             let blank = Variable::new("reserved_smem", span, Space::Shared);
-            self.module.variables.push(Variable { size: Some(bytes), align: 16, ..blank })
+            let variable = Variable { size: Some(bytes), align: 16, is_reserved: true, ..blank };
+            self.module.variables.push(variable)
         })
     }
 

@@ -1,7 +1,7 @@
 //! What the checkers find.
 
 use rustc_hash::FxHashMap;
-use warpstep_engine::probe::Moment;
+use warpstep_engine::probe::{Moment, Touch};
 use warpstep_engine::{AccessKind, Address, Location};
 use warpstep_uop::VarId;
 
@@ -17,6 +17,8 @@ pub struct Finding {
     pub place: Option<Place>,
     /// When `party` acted.
     pub time: u64,
+    /// When the later of the parties did.
+    pub noticed: u64,
     /// How often it happened, counting each thread.
     pub count: u64,
 }
@@ -64,6 +66,8 @@ pub enum Usage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Party {
     pub location: Location,
+    /// The user's call that led there, if it is in a library's function.
+    pub caller: Option<Location>,
     /// As [`Moment::block`] counts.
     pub block: u64,
     /// The thread's number in its block. `None` for a copy that has landed at a phase barrier.
@@ -80,7 +84,7 @@ pub struct Place {
 
 impl Finding {
     pub(super) fn new(cause: Cause, at: &Moment, party: Party) -> Self {
-        Self { cause, party, other: None, place: None, time: at.time, count: 1 }
+        Self { cause, party, other: None, place: None, time: at.time, noticed: at.time, count: 1 }
     }
 }
 
@@ -91,11 +95,21 @@ impl Cause {
     }
 }
 
+impl Place {
+    pub(super) fn is_touched(self, touch: &Touch, lane: usize) -> bool {
+        let (Self { address, size }, start) = (self, touch.addresses[lane]);
+        touch.space == address.space
+            && start < address.offset.saturating_add(size.into())
+            && address.offset < start.saturating_add(touch.size.into())
+    }
+}
+
 impl Party {
     pub(super) fn at(at: &Moment, lane: usize, warp_size: u32) -> Self {
         let thread = Some(at.warp * warp_size + lane as u32);
         Self {
             location: at.location,
+            caller: None,
             block: at.block,
             thread,
             access: None,

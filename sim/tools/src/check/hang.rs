@@ -9,7 +9,8 @@ use warpstep_engine::{AccessKind, Address, Launch, Location, Options, Stop, Timi
 use warpstep_launch::{Error, Job};
 use warpstep_uop::{AtomicOp, Op, Order, Space};
 
-use super::{Party, Place};
+use super::callers::Callers;
+use super::{Party, Place, replay};
 
 /// The most places at which threads are explained.
 const MOST_WAITS: usize = 8;
@@ -34,22 +35,16 @@ pub enum Awaited {
 pub fn explain(job: &mut Job, options: &Options, stop: &Stop) -> Result<Vec<Wait>, Error> {
     let (launch, warp_size) = (&job.launch.clone(), job.module.target.warp_size);
     let options = Options { progress: None, timeout: None, ..options.clone() };
-    let mut replay = |probe: &mut dyn Probe| {
-        job.reset()?;
-        let (module, memory) = (&job.module, &mut job.memory);
-        let outcome = warpstep_engine::run_probed(module, launch, memory, &options, probe);
-        outcome.map_err(|error| job.refusal(&error))
-    };
     let mut places = FxHashSet::default();
     let states = stop.warps.iter().filter(|it| places.insert((it.location, &it.activity)));
     let stuck = states.take(MOST_WAITS).map(Stuck::of).collect();
     let mut waiting = Waiting { launch, warp_size, stuck, arrivals: FxHashMap::default() };
-    replay(&mut waiting)?;
+    replay(job, &options, &mut waiting)?;
     let polls: Vec<_> = waiting.stuck.iter().map(Stuck::poll).collect();
     let watched = polls.iter().flatten().map(|&poll| (poll, None)).collect();
-    let mut writers = Writers { warp_size, watched };
+    let mut writers = Writers { warp_size, watched, callers: Callers::new(job) };
     if !writers.watched.is_empty() {
-        replay(&mut writers)?;
+        replay(job, &options, &mut writers)?;
     }
     let mut writers = writers.watched.into_iter().map(|(_, writer)| writer);
     let wait = |(stuck, poll): (&Stuck, Option<Poll>)| {
@@ -163,16 +158,19 @@ impl<'a> Stuck<'a> {
 struct Writers {
     warp_size: u32,
     watched: Vec<(Poll, Option<Party>)>,
+    callers: Callers,
 }
 
 impl Probe for Writers {
     fn see(&mut self, at: &Moment, act: &Act) {
+        self.callers.see(at, act);
         let Act::Touch(touch) = *act else { return };
         for (poll, writer) in &mut self.watched {
             let lane = at.lanes.lanes().find(|&lane| poll.overlaps(touch, lane));
             if let Some(lane) = lane.filter(|&lane| poll.is_changed_by(at, touch, lane)) {
                 let party = Party::at(at, lane, self.warp_size);
-                *writer = Some(Party { access: Some(touch.kind), ..party });
+                *writer =
+                    Some(Party { access: Some(touch.kind), caller: self.callers.of(at), ..party });
             }
         }
     }
@@ -180,11 +178,8 @@ impl Probe for Writers {
 
 impl Poll {
     fn overlaps(&self, touch: &Touch, lane: usize) -> bool {
-        let (Place { address, size }, start) = (self.place, touch.addresses[lane]);
-        touch.space == address.space
+        self.place.is_touched(touch, lane)
             && (touch.space == Space::Global || touch.owner == self.owner)
-            && start < address.offset + u64::from(size)
-            && address.offset < start.saturating_add(touch.size.into())
     }
 
     /// The polls themselves may be atomics that leave the place as it is.

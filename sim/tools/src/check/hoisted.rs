@@ -1,129 +1,161 @@
-//! Keeps from the race checker the loads that a compiler has moved out of their condition.
+//! Finds the loads that a compiler has moved out of their condition.
 //!
-//! A variable can always be read, so `first && flag` becomes a load of `flag` by every thread, and
-//! then an `And`. Such a load is held back until that *gate*, and counts for the lanes that use it.
+//! A variable can always be read, so `first && flag` becomes a load of `flag` by every thread, often
+//! far from the test. That races with nothing in a lane whose behaviour the value has no part in.
+//! This is known only later, so it takes a run of its own, made if such a load seems to race.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use warpstep_engine::probe::{Act, Moment, Touch};
-use warpstep_engine::{AccessKind, Location, MAX_LANES, Timing};
-use warpstep_uop::{InstId, Module, Op, Operand, Order, Reg, Space, Type, Uop};
+use warpstep_engine::probe::{Act, Moment, Operands, Probe};
+use warpstep_engine::{LaneMask, Location, Options};
+use warpstep_launch::{Error, Job};
+use warpstep_uop::{Module, Op, Operand, Order, Reg, Space, Uop};
 
-pub struct Hoisted {
-    gates: FxHashMap<Location, Gate>,
-    held: Vec<Held>,
-}
+use super::resident::Resident;
+use super::uninit::affected_bits;
+use super::{Cause, Finding, replay};
 
-/// A micro-op that passes a load's value on only if another source is `open`.
-#[derive(Clone, Copy)]
-struct Gate {
-    inst: InstId,
-    op: Op,
-    source: usize,
-    open: bool,
-}
+/// A value that is made from more loads than this counts as a use of them all.
+const MOST_LOADS: usize = 8;
 
-struct Held {
-    gate: Gate,
-    at: Moment,
-    uop: Uop,
-    memory: (Space, u64),
-    address: u64,
-    size: u32,
-}
+/// By the time of a load, the lanes that make no use of it.
+#[derive(Default)]
+pub struct Unused(FxHashMap<u64, u64>);
 
-impl Hoisted {
-    pub fn new(module: &Module) -> Self {
-        let mut gates = FxHashMap::default();
-        for (function, it) in module.functions.iter() {
-            for uops in it.blocks.values().map(|block| &block.uops) {
-                for (index, load) in uops.iter().enumerate().filter(|it| reads_variable(it.1)) {
-                    let gate = gate(load, &uops[index + 1..]);
-                    gates.extend(gate.map(|gate| (Location { function, inst: load.inst }, gate)));
-                }
-            }
+impl Unused {
+    /// `None` if they would change nothing of these findings.
+    pub fn find(
+        job: &mut Job,
+        options: &Options,
+        findings: &[Finding],
+    ) -> Result<Option<Self>, Error> {
+        let loads = loads_of_variables(&job.module);
+        let races = findings.iter().filter(|it| matches!(it.cause, Cause::Race(_)));
+        let mut parties = races.flat_map(|it| it.other.into_iter().chain([it.party]));
+        if !parties.any(|party| loads.contains(&party.location)) {
+            return Ok(None);
         }
-        Self { gates, held: Vec::new() }
+        let mut follower = Follower { loads, blocks: Resident::default(), unused: Self::default() };
+        replay(job, options, &mut follower)?;
+        Ok(Some(follower.unused).filter(|unused| !unused.0.is_empty()))
     }
 
-    /// Gives `tell` the loads whose gate this is. Says whether the act itself is held back.
+    /// The moment of an act, less the lanes for which it is an unused load.
     #[inline]
-    pub fn holds(&mut self, at: &Moment, act: &Act, tell: impl FnMut(&Moment, &Act)) -> bool {
-        if self.gates.is_empty() { false } else { self.see(at, act, tell) }
+    pub fn narrow(&self, at: &Moment, act: &Act) -> Option<Moment> {
+        if self.0.is_empty() || !matches!(act, Act::Touch(it) if matches!(it.uop.op, Op::Load(_))) {
+            return None;
+        }
+        let mut at = *at;
+        at.lanes.0 &= !self.0.get(&at.time)?;
+        Some(at)
     }
 
-    fn see(&mut self, at: &Moment, act: &Act, mut tell: impl FnMut(&Moment, &Act)) -> bool {
-        match *act {
-            Act::Touch(touch) if matches!(touch.uop.op, Op::Load(_)) => {
-                let Some(&gate) = self.gates.get(&at.location) else { return false };
-                let address = touch.addresses[at.lanes.0.trailing_zeros() as usize];
-                let (uop, memory) = (touch.uop.clone(), (touch.space, touch.owner));
-                self.held.push(Held { gate, at: *at, uop, memory, address, size: touch.size });
-                return true;
+    fn strike(&mut self, part: &Part) {
+        if let Some(lanes) = self.0.get_mut(&part.load) {
+            *lanes &= !(1 << part.lane);
+            if *lanes == 0 {
+                self.0.remove(&part.load);
             }
-            Act::Execute(uop, values) => {
-                let is_due = |it: &mut Held| (it.gate.inst, it.gate.op) == (uop.inst, uop.op);
-                for mut held in self.held.extract_if(.., is_due) {
-                    let Gate { source, open, .. } = held.gate;
-                    held.at.lanes =
-                        held.at.lanes.filter(|lane| (values(source, lane) != 0) == open);
-                    held.tell(&mut tell);
-                }
-            }
-            _ => {}
         }
-        false
     }
 }
 
-impl Held {
-    fn tell(&self, mut tell: impl FnMut(&Moment, &Act)) {
-        let touch = Touch {
-            uop: &self.uop,
-            kind: AccessKind::Load,
-            timing: Timing::Now,
-            space: self.memory.0,
-            owner: self.memory.1,
-            size: self.size,
-            addresses: &[self.address; MAX_LANES],
-            changes_nothing: &|_| false,
-        };
-        if self.at.lanes.0 != 0 {
-            tell(&self.at, &Act::Touch(&touch));
-        }
+/// No compiler makes a load whose register nothing reads, so such a one is meant as it stands.
+fn loads_of_variables(module: &Module) -> FxHashSet<Location> {
+    let mut loads = FxHashSet::default();
+    for (function, it) in module.functions.iter() {
+        let conditions = it.blocks.values().filter_map(|block| block.terminator.reads());
+        let read: FxHashSet<_> = it.uops().flat_map(Uop::reads).chain(conditions).collect();
+        let wanted = it.uops().filter(|uop| reads_variable(uop) && read.contains(&uop.dst[0]));
+        loads.extend(wanted.map(|uop| Location { function, inst: uop.inst }));
     }
+    loads
 }
 
 fn reads_variable(uop: &Uop) -> bool {
     let Op::Load(access) = uop.op else { return false };
     matches!((access.order, access.space), (Order::Weak, Space::Global | Space::Shared))
         && matches!(uop.src[0], Operand::Address(_))
-        && (uop.guard, uop.dst.len()) == (None, 1)
+        && uop.dst.len() == 1
 }
 
-/// The gate of a load, if the rest of its block uses the value in no other way.
-fn gate(load: &Uop, rest: &[Uop]) -> Option<Gate> {
-    let mut derived: SmallVec<[Reg; 4]> = load.dst.clone();
-    let mut rest = rest.iter();
-    while let Some(uop) = rest.next().filter(|uop| !uop.op.has_effect()) {
-        let uses = |uop: &Uop| uop.reads().any(|reg| derived.contains(&reg));
-        if !uses(uop) {
-            continue;
+/// Follows loaded values through registers, until they are used or lost.
+struct Follower {
+    loads: FxHashSet<Location>,
+    /// By warp, frame and register.
+    blocks: Resident<FxHashMap<(u32, u32, Reg), Vec<Part>>>,
+    unused: Unused,
+}
+
+/// The bits of one lane's register that depend on the load at some time.
+#[derive(Clone, Copy)]
+struct Part {
+    lane: usize,
+    bits: u64,
+    load: u64,
+}
+
+impl Probe for Follower {
+    fn see(&mut self, at: &Moment, act: &Act) {
+        match *act {
+            Act::Start => self.blocks.insert(at.block, FxHashMap::default()),
+            Act::Finish => _ = self.blocks.remove(at.block),
+            Act::Execute(uop, _) if uop.op.has_effect() => self.consume(at, uop.reads()),
+            Act::Execute(uop, values) => self.compute(at, uop, values),
+            Act::Receive(uop, _) => self.write(at, &uop.dst, &[]),
+            Act::Decide(reg) => self.consume(at, [reg]),
+            Act::Leave { results, .. } => self.consume(at, results.iter().copied()),
+            Act::Touch(touch) if touch.uop.op.access().is_some() => self.access(at, touch.uop),
+            _ => {}
         }
-        let has = |index: usize| uop.src[index].reg().is_some_and(|reg| derived.contains(&reg));
-        let (source, open) = match uop.op {
-            _ if uop.guard.is_some() || !uop.op.is_pure() => return None,
-            Op::And | Op::Or if uop.ty == Type::Pred && has(0) != has(1) => {
-                (usize::from(has(0)), uop.op == Op::And)
-            }
-            Op::Select if !has(0) && has(1) != has(2) => (0, has(1)),
-            _ => {
-                derived.extend(uop.dst.iter().copied());
-                continue;
-            }
-        };
-        let gate = Gate { inst: uop.inst, op: uop.op, source, open };
-        return (!rest.any(uses)).then_some(gate);
     }
-    None
+}
+
+impl Follower {
+    fn access(&mut self, at: &Moment, uop: &Uop) {
+        self.consume(at, uop.reads());
+        let mut parts = Vec::new();
+        if self.loads.contains(&at.location) {
+            self.unused.0.insert(at.time, at.lanes.0);
+            parts.extend(at.lanes.lanes().map(|lane| Part { lane, bits: u64::MAX, load: at.time }));
+        }
+        self.write(at, &uop.dst, &parts);
+    }
+
+    fn compute(&mut self, at: &Moment, uop: &Uop, values: Operands) {
+        let sources = uop.src.iter().filter_map(|source| source.reg());
+        let sources: SmallVec<[_; 3]> = sources.map(|reg| (reg, self.read(at, reg))).collect();
+        let all = || sources.iter().flat_map(|(reg, parts)| parts.iter().map(|part| (*reg, part)));
+        let mut results = Vec::new();
+        for lane in LaneMask(all().fold(0, |lanes, (_, part)| lanes | 1 << part.lane)).lanes() {
+            let own = || all().filter(|(_, part)| part.lane == lane);
+            let of = |reg| own().filter(|it| it.0 == reg).fold(0, |bits, it| bits | it.1.bits);
+            match affected_bits(uop, of, |index| values(index, lane)) {
+                0 => {}
+                _ if own().count() > MOST_LOADS => own().for_each(|it| self.unused.strike(it.1)),
+                bits => results.extend(own().map(|(_, &part)| Part { bits, ..part })),
+            }
+        }
+        self.write(at, &uop.dst, &results);
+    }
+
+    fn consume(&mut self, at: &Moment, registers: impl IntoIterator<Item = Reg>) {
+        for reg in registers {
+            self.read(at, reg).iter().for_each(|part| self.unused.strike(part));
+        }
+    }
+
+    fn read(&mut self, at: &Moment, reg: Reg) -> Vec<Part> {
+        let parts = self.blocks.running(at.block).get(&(at.warp, at.frame, reg));
+        parts.into_iter().flatten().filter(|part| at.lanes.contains(part.lane)).copied().collect()
+    }
+
+    fn write(&mut self, at: &Moment, registers: &[Reg], parts: &[Part]) {
+        for &reg in registers {
+            let held = self.blocks.running(at.block).entry((at.warp, at.frame, reg)).or_default();
+            held.retain(|part| !at.lanes.contains(part.lane));
+            held.extend(parts);
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod accumulators;
 mod bounds;
+mod callers;
 mod divergence;
 mod finding;
 mod hang;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use finding::Findings;
 pub use finding::{Cause, Finding, Hazard, Party, Place, Usage};
 pub use hang::{Awaited, Wait};
+use hoisted::Unused;
 use race::Inputs;
 pub use report::{Element, Report, Site, examine, run_if_needed};
 use warpstep_engine::probe::{Act, Moment, Probe};
@@ -38,12 +40,18 @@ pub struct Checked {
 /// # Errors
 /// When the launch cannot start.
 pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
-    let inputs = Inputs::new(job.buffers().iter().map(|buffer| addresses(job, buffer)));
-    let (mut checked, correction) = attempt(job, options, inputs)?;
-    if let Some(inputs) = correction {
+    let mut inputs = Inputs::new(job.buffers().iter().map(|buffer| addresses(job, buffer)));
+    let (mut checked, correction) = attempt(job, options, inputs.clone(), Unused::default())?;
+    if let Some(correction) = correction {
+        inputs = correction;
         job.reset()?;
-        checked = attempt(job, options, inputs)?.0;
+        checked = attempt(job, options, inputs.clone(), Unused::default())?.0;
     }
+    if let Some(unused) = Unused::find(job, options, &checked.findings)? {
+        job.reset()?;
+        checked = attempt(job, options, inputs, unused)?.0;
+    }
+    callers::attribute(job, options, &mut checked.findings)?;
     let Checked { outcome: Outcome { stop: Some(stop), .. }, findings, waits } = &mut checked
     else {
         return Ok(checked);
@@ -59,6 +67,14 @@ pub fn check(job: &mut Job, options: &Options) -> Result<Checked, Error> {
     Ok(checked)
 }
 
+/// Makes a job's run again, for a probe that knows what to look for.
+fn replay(job: &mut Job, options: &Options, probe: &mut dyn Probe) -> Result<(), Error> {
+    job.reset()?;
+    let (module, launch, memory) = (&job.module, &job.launch, &mut job.memory);
+    let outcome = warpstep_engine::run_probed(module, launch, memory, options, probe);
+    outcome.map(drop).map_err(|error| job.refusal(&error))
+}
+
 fn addresses(job: &Job, buffer: &Buffer) -> Range<u64> {
     let start = job.memory.address(buffer.id);
     start..start + buffer.layout.bytes()
@@ -69,12 +85,13 @@ fn attempt(
     job: &mut Job,
     options: &Options,
     inputs: Inputs,
+    unused: Unused,
 ) -> Result<(Checked, Option<Inputs>), Error> {
     let unwritten = job.buffers().iter().filter(|it| it.is_unwritten).map(|it| addresses(job, it));
     let mut checkers = Checkers {
         races: race::Races::new(&job.module, &job.launch, inputs),
         unwritten: uninit::Unwritten::new(&job.module, unwritten.collect()),
-        hoisted: hoisted::Hoisted::new(&job.module),
+        unused,
         bounds: bounds::Bounds::new(&job.module, job.launch.function),
         divergence: divergence::Divergence::new(&job.module.target),
         accumulators: accumulators::Accumulators::new(&job.module),
@@ -82,7 +99,11 @@ fn attempt(
     };
     let (module, launch, memory) = (&job.module, &job.launch, &mut job.memory);
     let outcome = warpstep_engine::run_probed(module, launch, memory, options, &mut checkers);
-    let findings = checkers.findings.into_vec();
+    let mut findings = checkers.findings.into_vec();
+    findings.retain(|it| {
+        matches!(it.cause, Cause::Overrun { .. })
+            || !it.place.is_some_and(|place| checkers.bounds.is_reserved(place))
+    });
     let outcome = outcome.map_err(|error| job.refusal(&error))?;
     let checked = Checked { outcome, findings, waits: Vec::new() };
     Ok((checked, checkers.races.inputs.correction()))
@@ -91,7 +112,7 @@ fn attempt(
 struct Checkers<'a> {
     races: race::Races,
     unwritten: uninit::Unwritten<'a>,
-    hoisted: hoisted::Hoisted,
+    unused: Unused,
     bounds: bounds::Bounds<'a>,
     divergence: divergence::Divergence,
     accumulators: Option<accumulators::Accumulators>,
@@ -105,8 +126,10 @@ impl Probe for Checkers<'_> {
         if let Some(accumulators) = &mut self.accumulators {
             accumulators.see(at, act, &mut self.findings);
         }
-        if !self.hoisted.holds(at, act, |at, load| self.races.see(at, load, &mut self.findings)) {
-            self.races.see(at, act, &mut self.findings);
+        match self.unused.narrow(at, act) {
+            None => self.races.see(at, act, &mut self.findings),
+            Some(users) if users.lanes.0 != 0 => self.races.see(&users, act, &mut self.findings),
+            Some(_) => {}
         }
         self.unwritten.see(at, act, &mut self.findings);
     }

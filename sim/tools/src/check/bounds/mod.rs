@@ -7,7 +7,7 @@ mod provenance;
 use provenance::Provenance;
 use warpstep_engine::probe::{Act, Call, Moment, Touch};
 use warpstep_engine::{AccessKind, Address, Timing};
-use warpstep_uop::{FuncId, IdVec, Module, Space, VarId};
+use warpstep_uop::{FuncId, IdVec, Module, Space, Symbol, VarId};
 
 use super::resident::Resident;
 use super::{Cause, Finding, Findings, Party, Place};
@@ -20,6 +20,7 @@ pub struct Bounds<'a> {
     /// The local variables of each function, and where each call has had them.
     locals: IdVec<FuncId, Vec<VarId>>,
     instances: Resident<Vec<Instance>>,
+    reserved: Vec<VarId>,
 }
 
 struct Instance {
@@ -36,7 +37,18 @@ impl<'a> Bounds<'a> {
             variable.owner.into_iter().for_each(|owner| locals[owner].push(id));
         }
         let provenance = Provenance::new(module, root);
-        Self { module, provenance, starts: Vec::new(), locals, instances: Resident::default() }
+        let reserved = module.reachable_from(root).into_iter().filter_map(|symbol| match symbol {
+            Symbol::Variable(id) if module.variables[id].is_reserved => Some(id),
+            _ => None,
+        });
+        Self {
+            module,
+            provenance,
+            reserved: reserved.collect(),
+            starts: Vec::new(),
+            locals,
+            instances: Resident::default(),
+        }
     }
 
     #[inline]
@@ -50,6 +62,15 @@ impl<'a> Bounds<'a> {
             Act::Enter(call) => self.enter(at, call),
             _ => {}
         }
+    }
+
+    /// Whether a place is in a variable that is reserved for libraries.
+    pub fn is_reserved(&self, Place { address, .. }: Place) -> bool {
+        self.reserved.iter().any(|&id| {
+            let (variable, start) = (&self.module.variables[id], self.starts[id.0 as usize]);
+            address.space == variable.space
+                && (start..start + variable.size.unwrap_or(0)).contains(&address.offset)
+        })
     }
 
     fn enter(&mut self, at: &Moment, call: &Call) {

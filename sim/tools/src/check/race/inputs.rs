@@ -11,6 +11,7 @@ use warpstep_engine::{AccessKind, LaneMask};
 /// How many lanes access global memory before any guess is made.
 const PATIENCE: u32 = 1 << 18;
 
+#[derive(Clone)]
 pub struct Inputs {
     /// The addresses of the buffers that are unwritten so far, and whether each has been spared.
     buffers: Vec<(Range<u64>, bool)>,

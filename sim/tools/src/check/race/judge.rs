@@ -206,6 +206,7 @@ impl Judge<'_> {
                 other: Some(other),
                 place: Some(Place { address: Address { space: self.touch.space, offset }, size }),
                 time: self.at.time,
+                noticed: self.at.time,
                 count: 1,
             }
         });
@@ -214,6 +215,7 @@ impl Judge<'_> {
     fn party(&self, stamp: &Stamp, lane: u8) -> Party {
         Party {
             location: self.instructions.location(stamp.site.instruction()),
+            caller: None,
             block: self.threads.block_of(stamp.warp),
             thread: self.threads.within_block(self.threads.thread(stamp.warp, lane)),
             access: Some(stamp.site.kind()),

@@ -6,6 +6,7 @@ use warpstep_uop::Space;
 
 use super::sources::Sources;
 use super::{Element, Report, Site};
+use crate::check::callers::is_library;
 use crate::check::{Cause, Finding, Hazard, Party, Place, Usage};
 use crate::{Atlas, coordinates};
 
@@ -42,8 +43,11 @@ impl Writer<'_> {
         let verb = if stop.warps.is_empty() { "stops" } else { "waits" };
         let label = format!("{} {verb} here", self.who(block, thread));
         // A debug build calls what others inline, and the user's line is then a caller's.
-        let sites = || stop.backtrace.iter().map(|&at| self.site(at, block, thread, label.clone()));
-        let site = sites().min_by_key(|site| (site.excerpt.is_none(), site.origins.is_empty()))?;
+        let sites =
+            || stop.backtrace.iter().map(|&at| self.site((at, None), block, thread, label.clone()));
+        let site = sites().min_by_key(|site| {
+            (is_library(site.origins.last()), site.excerpt.is_none(), site.origins.is_empty())
+        })?;
         Some(Report {
             kind,
             is_note: false,
@@ -179,17 +183,21 @@ impl Writer<'_> {
             party.thread.map(|flat| [flat % width, flat / width % height, flat / width / height]);
         let block = launch.block_at(party.block);
         let label = format!("{when}{} {deed}", self.who(block, thread));
-        Site { access: party.access, ..self.site(party.location, block, thread, label) }
+        Site {
+            access: party.access,
+            ..self.site((party.location, party.caller), block, thread, label)
+        }
     }
 
     fn site(
         &self,
-        location: Location,
+        (location, caller): (Location, Option<Location>),
         block: [u32; 3],
         thread: Option<[u32; 3]>,
         label: String,
     ) -> Site {
-        let origins = self.atlas.job.module.origins_of(self.atlas.listing.inst(location));
+        let origins_of = |at| self.atlas.job.module.origins_of(self.atlas.listing.inst(at));
+        let origins = [location].into_iter().chain(caller).flat_map(origins_of);
         let origins: Vec<_> = origins.filter(|origin| origin.line > 0).cloned().collect();
         let excerpt = self.sources.excerpt(&origins);
         Site { location, block, thread, access: None, label, origins, excerpt }

@@ -59,7 +59,15 @@ impl Blame {
         let (party, place, time) = self.entries[entry];
         findings.add(Cause::Unwritten(Usage::Result), [party.location; 2], || {
             let other = Some(Party::at(at, lane, self.warp_size));
-            Finding { cause: Cause::Unwritten(usage), party, other, place, time, count: 1 }
+            Finding {
+                cause: Cause::Unwritten(usage),
+                party,
+                other,
+                place,
+                time,
+                noticed: at.time,
+                count: 1,
+            }
         });
     }
 }

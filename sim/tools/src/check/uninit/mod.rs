@@ -18,6 +18,7 @@ use memory::Port;
 use shadow::{Registers, Words};
 use smallvec::SmallVec;
 use taint::Taint;
+pub use taint::affected_bits;
 use warpstep_engine::probe::{Act, Call, Moment, Operands};
 use warpstep_engine::{LaneMask, MAX_LANES, Timing};
 use warpstep_uop::{

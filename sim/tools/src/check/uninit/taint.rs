@@ -1,6 +1,7 @@
 //! The bits of a value that nothing wrote, and how operations pass them on.
 
-use warpstep_uop::{Flags, Op, Relation, Uop};
+use smallvec::SmallVec;
+use warpstep_uop::{Flags, Op, Operand, Reg, Relation, Uop};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Taint {
@@ -131,6 +132,18 @@ pub fn pass_on(uop: &Uop, taints: &[Taint], value: impl Fn(usize) -> u64) -> Tai
         }
         _ => any.spoil(),
     }
+}
+
+/// The bits of a pure micro-op's result that depend on some `bits` of its registers.
+pub fn affected_bits(uop: &Uop, bits: impl Fn(Reg) -> u64, value: impl Fn(usize) -> u64) -> u64 {
+    let signature = uop.signature().ok();
+    let taint = |(index, source): (usize, &Operand)| {
+        let width = signature.as_ref().and_then(|it| *it.src.get(index)?);
+        let mask = width.map_or(u64::MAX, |width| width.mask());
+        Taint::UNWRITTEN.map(|_| source.reg().map_or(0, &bits) & mask)
+    };
+    let taints: SmallVec<[Taint; 4]> = uop.src.iter().enumerate().map(taint).collect();
+    pass_on(uop, &taints, value).bits & uop.op.result_width(uop.ty).mask()
 }
 
 /// `a & b`. Some masks count as copies: those of whole bytes, by which compilers pack and unpack,

@@ -202,6 +202,7 @@ fn a_load_that_was_moved_out_of_its_condition_counts_where_it_is_used() {
         Unordered | selp.u32 %r1, 0, %r0, %first; st.u32 [%mine], %r1;
         clean | bra A; A: st.u32 [%mine], %t; or.b32 %r1, %r0, %t; setp.ne.u32 %p0, %r1, 0; @%p0 exit;
         Unordered | or.b32 %r1, %r0, %b; setp.ne.u32 %p0, %r1, 0; @%p0 exit;
+        Unordered | mul.lo.u32 %r1, %r0, %b; st.u32 [%mine], %r1;
         clean | @!%first bra A; st.u32 [%mine], %r0; A:
         Unordered | @%first bra A; st.u32 [%mine], %r0; A:
         clean | @!%first mov.u32 %r0, 5; st.u32 [%mine], %r0;

@@ -79,7 +79,7 @@ fn a_finding_in_a_header_is_at_the_users_call() {
 fn copies_and_clusters_have_words_of_their_own() {
     let words = |kernel: &str| {
         let launch = format!("{kernel} --grid 2 --cluster 2 --arg 'x=Zeros(U32, 8)'");
-        let report = Sandbox::new().json(1, &format!("check hopper.ptx --kernel {launch}"));
+        let report = Sandbox::new().json(1, &format!("check races.ptx --kernel {launch}"));
         ["message", "help"].map(|field| report["findings"][0][field].as_str().unwrap().to_owned())
     };
     let [message, help] = words("early");
@@ -88,6 +88,18 @@ fn copies_and_clusters_have_words_of_their_own() {
     let [message, help] = words("peers");
     assert_eq!(message, "two blocks of a cluster read and write `x[0]` with nothing to order them");
     assert_eq!(help, "put a barrier of the cluster between them");
+}
+
+#[test]
+fn the_cure_covers_every_pair_of_threads() {
+    for (threads, group) in [(32, "warp"), (64, "block")] {
+        let launch = format!("races.ptx --kernel announce --block {threads}");
+        let report = Sandbox::new().json(1, &format!("check {launch}"));
+        assert_eq!(
+            report["findings"][0]["help"],
+            format!("put a barrier of the {group} between them")
+        );
+    }
 }
 
 #[test]

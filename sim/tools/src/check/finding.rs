@@ -21,6 +21,8 @@ pub struct Finding {
     pub noticed: u64,
     /// How often it happened, counting each thread.
     pub count: u64,
+    /// Whether the parties of a race were ever in different warps.
+    pub crosses_warps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,7 +86,16 @@ pub struct Place {
 
 impl Finding {
     pub(super) fn new(cause: Cause, at: &Moment, party: Party) -> Self {
-        Self { cause, party, other: None, place: None, time: at.time, noticed: at.time, count: 1 }
+        Self {
+            cause,
+            party,
+            other: None,
+            place: None,
+            time: at.time,
+            noticed: at.time,
+            count: 1,
+            crosses_warps: false,
+        }
     }
 }
 
@@ -127,13 +138,19 @@ pub(super) struct Findings {
 
 impl Findings {
     /// `first` describes it, and is called only if it is new.
-    pub fn add(&mut self, cause: Cause, mut sites: [Location; 2], first: impl FnOnce() -> Finding) {
+    pub fn add(
+        &mut self,
+        cause: Cause,
+        mut sites: [Location; 2],
+        first: impl FnOnce() -> Finding,
+    ) -> &mut Finding {
         sites.sort_unstable();
         let position = *self.positions.entry((cause, sites)).or_insert(self.all.len());
         match self.all.get_mut(position) {
             Some(finding) => finding.count += 1,
             None => self.all.push(first()),
         }
+        &mut self.all[position]
     }
 
     /// In the order of their discovery.

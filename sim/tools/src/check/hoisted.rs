@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use warpstep_engine::probe::{Act, Moment, Operands, Probe};
 use warpstep_engine::{LaneMask, Location, Options};
 use warpstep_launch::{Error, Job};
-use warpstep_uop::{Module, Op, Operand, Order, Reg, Space, Uop};
+use warpstep_uop::{Module, Op, Operand, Order, Reg, Space, Type, Uop};
 
 use super::resident::Resident;
 use super::uninit::affected_bits;
@@ -80,6 +80,13 @@ fn reads_variable(uop: &Uop) -> bool {
         && uop.dst.len() == 1
 }
 
+/// Whether compilers put it in a branch's place. Anything else drops a value only by luck, as a
+/// product with zero does.
+fn stands_for_branch(uop: &Uop) -> bool {
+    matches!(uop.op, Op::Select | Op::Compare(_) | Op::Or)
+        || (uop.op, uop.ty) == (Op::And, Type::Pred)
+}
+
 /// Follows loaded values through registers, until they are used or lost.
 struct Follower {
     loads: FxHashSet<Location>,
@@ -132,9 +139,11 @@ impl Follower {
             let own = || all().filter(|(_, part)| part.lane == lane);
             let of = |reg| own().filter(|it| it.0 == reg).fold(0, |bits, it| bits | it.1.bits);
             match affected_bits(uop, of, |index| values(index, lane)) {
-                0 => {}
-                _ if own().count() > MOST_LOADS => own().for_each(|it| self.unused.strike(it.1)),
-                bits => results.extend(own().map(|(_, &part)| Part { bits, ..part })),
+                0 if stands_for_branch(uop) => {}
+                bits if bits != 0 && own().count() <= MOST_LOADS => {
+                    results.extend(own().map(|(_, &part)| Part { bits, ..part }));
+                }
+                _ => own().for_each(|(_, part)| self.unused.strike(part)),
             }
         }
         self.write(at, &uop.dst, &results);

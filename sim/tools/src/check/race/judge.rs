@@ -192,7 +192,7 @@ impl Judge<'_> {
         findings: &mut Findings,
     ) {
         let (cause, other) = (Cause::Race(hazard), self.party(theirs.0, theirs.1));
-        findings.add(cause, [self.at.location, other.location], || {
+        let finding = findings.add(cause, [self.at.location, other.location], || {
             let offset = 4 * word + u64::from(bytes.trailing_zeros() / 8);
             let start = self.touch.addresses[usize::from(lane)];
             // The whole element, if the access is one.
@@ -208,8 +208,10 @@ impl Judge<'_> {
                 time: self.at.time,
                 noticed: self.at.time,
                 count: 1,
+                crosses_warps: false,
             }
         });
+        finding.crosses_warps |= theirs.0.warp != self.stamp.warp;
     }
 
     fn party(&self, stamp: &Stamp, lane: u8) -> Party {

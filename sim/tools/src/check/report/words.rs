@@ -79,7 +79,7 @@ impl Writer<'_> {
         let (message, help) = match hazard {
             Hazard::Unordered => (
                 format!("{threads} {verbs} {memory} with nothing to order them"),
-                Some(self.cure(relation, later, earlier)),
+                Some(self.cure(relation, finding, earlier)),
             ),
             Hazard::NarrowScope => {
                 let group = match relation {
@@ -107,8 +107,8 @@ impl Writer<'_> {
         Report { help, ..self.report(FindingKind::DataRace, finding, message, sites) }
     }
 
-    fn cure(&self, relation: Relation, later: &Party, earlier: &Party) -> String {
-        let module = &self.atlas.job.module;
+    fn cure(&self, relation: Relation, finding: &Finding, earlier: &Party) -> String {
+        let (module, later) = (&self.atlas.job.module, &finding.party);
         let barrier = |group: &str, call: &str| {
             let example =
                 if module.origins.is_empty() { String::new() } else { format!(", as in `{call}`") };
@@ -122,8 +122,8 @@ impl Writer<'_> {
             _ if later.location == earlier.location => {
                 "give each thread an element of its own, let only one of them write, or use an atomic".into()
             }
-            Relation::Warp => barrier(module.target.warp_name, "__syncwarp()"),
-            Relation::Block => barrier("block", "__syncthreads()"),
+            Relation::Warp if !finding.crosses_warps => barrier(module.target.warp_name, "__syncwarp()"),
+            Relation::Warp | Relation::Block => barrier("block", "__syncthreads()"),
             Relation::Cluster => barrier("cluster", "cluster.sync()"),
             Relation::Grid => {
                 "blocks run in any order: use an atomic, a fence and a flag, or a second launch".into()

@@ -67,6 +67,7 @@ impl Blame {
                 time,
                 noticed: at.time,
                 count: 1,
+                crosses_warps: false,
             }
         });
     }

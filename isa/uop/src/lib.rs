@@ -39,7 +39,9 @@ pub use function::{
     Terminator,
 };
 pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
-pub use module::{Module, Origin, Refused, Relocation, Target, Unsupported, Variable};
+pub use module::{
+    Counted, LaunchSize, Module, Origin, Refused, Relocation, Target, Unsupported, Variable,
+};
 pub use op::{
     Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Reduction,
     Relation, Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Diagnostic, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space, Span, Symbol,
-    VarId, Width,
+    Axis, Diagnostic, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space, Span,
+    Symbol, VarId, Width,
 };
 
 /// A decoded program.
@@ -136,6 +136,7 @@ pub struct Variable {
     /// Its first bytes; the rest are zero.
     pub init: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    pub launch_sizes: Vec<LaunchSize>,
     /// Makes this four words that describe the buffer bound to that variable as an image: its
     /// width, height and depth, and the words in a texel. They are zero if it is not bound.
     pub shape_of: Option<VarId>,
@@ -160,6 +161,7 @@ impl Variable {
             external: false,
             init: Vec::new(),
             relocations: Vec::new(),
+            launch_sizes: Vec::new(),
             shape_of: None,
             image: None,
             is_vectors: false,
@@ -183,6 +185,22 @@ pub struct Relocation {
     pub addend: i64,
     /// Whether the address is generic, rather than in the symbol's own space.
     pub generic: bool,
+}
+
+/// One of the launch's sizes, in `bytes` bytes of a variable's first contents.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LaunchSize {
+    pub offset: u32,
+    pub bytes: u8,
+    pub counted: Counted,
+    pub axis: Axis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Counted {
+    ThreadsInBlock,
+    Blocks,
+    Threads,
 }
 
 /// A function that could not be decoded.

@@ -74,6 +74,9 @@ fn check_variable(module: &Module, variable: &Variable) -> Check {
         })?;
         end = end.max(relocation.offset.saturating_add(relocation.size.into()));
     }
+    for size in &variable.launch_sizes {
+        end = end.max(u64::from(size.offset) + u64::from(size.bytes));
+    }
     require(end <= variable.size.unwrap_or(0), || format!("`{name}` is smaller than its contents"))
 }
 

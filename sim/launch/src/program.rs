@@ -50,6 +50,9 @@ fn decode_as_it_is(
         return Err(Error::new(&source, unrecognised(source.text())));
     };
     if !libraries.is_empty() {
+        if language == Language::Llvm {
+            return Err(refuse(&source, "LLVM IR is one file: join modules with llvm-link".into()));
+        }
         if let Some(other) =
             libraries.iter().find(|file| Language::of(file.text()) != Some(language))
         {
@@ -57,7 +60,7 @@ fn decode_as_it_is(
             return Err(match (Language::of(other.text()), language) {
                 (None, Language::Ptx) => Error::new(other, unrecognised(other.text())),
                 (_, Language::Ptx) => {
-                    refuse(other, format!("`{name}` is PTX, and this file is AMD IL"))
+                    refuse(other, format!("`{name}` is PTX, and this file is not"))
                 }
                 _ => {
                     refuse(other, "macro libraries are for AMD IL, and this file holds none".into())
@@ -69,6 +72,7 @@ fn decode_as_it_is(
     }
     let decoded = match language {
         Language::Ptx => warpstep_ptx::decode(Arc::clone(&source)),
+        Language::Llvm => warpstep_llvm::decode(Arc::clone(&source)),
         Language::AmdIl => warpstep_amdil::decode(Arc::clone(&source), wanted),
     };
     decoded.map_err(|diagnostics| Error { source, diagnostics })
@@ -79,12 +83,14 @@ fn decode_as_it_is(
 pub(crate) enum Language {
     Ptx,
     AmdIl,
+    Llvm,
 }
 
 impl Language {
     pub fn of(text: &str) -> Option<Self> {
         let ptx = warpstep_ptx::recognises(text).then_some(Self::Ptx);
-        ptx.or_else(|| warpstep_amdil::recognises(text).then_some(Self::AmdIl))
+        ptx.or_else(|| warpstep_llvm::recognises(text).then_some(Self::Llvm))
+            .or_else(|| warpstep_amdil::recognises(text).then_some(Self::AmdIl))
     }
 }
 
@@ -93,6 +99,8 @@ fn unrecognised(text: &str) -> Diagnostic {
         ("the file is empty", None)
     } else if spec::is_launch_file(text) {
         ("this is a launch file, not a program", Some("give the file that its `program` names"))
+    } else if warpstep_llvm::is_bitcode(text) {
+        ("this is LLVM bitcode", Some("turn it into text first: llvm-dis FILE.bc"))
     } else if text.contains('\0') {
         let help = "nvcc writes PTX with -ptx, and `cuobjdump -ptx` takes it out of what is linked";
         ("this is a binary file, not PTX", Some(help))

@@ -1,7 +1,8 @@
 //! Gives each variable that a launch can reach an address, and its first contents.
 
 use warpstep_uop::{
-    FuncId, Id, IdVec, Module, Op, RuntimeOp, Service, Space, Symbol, VarId, Variable, limits,
+    Counted, FuncId, Id, IdVec, Module, Op, RuntimeOp, Service, Space, Symbol, VarId, Variable,
+    limits,
 };
 
 use super::Memory;
@@ -214,6 +215,17 @@ impl Layout {
                 _ => &variable.init,
             };
         bytes[..init.len()].copy_from_slice(init);
+        for size in &variable.launch_sizes {
+            let [threads, blocks] =
+                [launch.block, launch.grid].map(|sides| u64::from(sides[size.axis as usize]));
+            let count = match size.counted {
+                Counted::ThreadsInBlock => threads,
+                Counted::Blocks => blocks,
+                Counted::Threads => threads * blocks,
+            };
+            let field = &mut bytes[size.offset as usize..][..size.bytes.into()];
+            field.iter_mut().zip(count.to_le_bytes()).for_each(|(byte, value)| *byte = value);
+        }
         for relocation in &variable.relocations {
             let window = match relocation.symbol {
                 Symbol::Variable(target) if relocation.generic => {

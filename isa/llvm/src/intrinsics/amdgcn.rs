@@ -1,0 +1,239 @@
+//! AMD's intrinsics, and the work-item functions of its device library.
+
+use smallvec::smallvec;
+use warpstep_ssa::{Extent, Math, Parts, combine};
+use warpstep_uop::{
+    Axis, Counted, LaunchSize, Op, Reduction, Space, Special, Terminator, Type as Ty, Variable,
+    WarpOp,
+};
+
+use super::{Found, axis, bits, direct, float, result, special, wait_for_block, work_item};
+use crate::lower::{Call, Context, Int, Lowered, Refusal, Val};
+use crate::syntax::Binary::*;
+
+/// Where a packet has three sizes: their offset, the bytes in each, and what they count.
+type Packet = [(u32, u8, Counted); 2];
+
+const DISPATCH: Packet = [(4, 2, Counted::ThreadsInBlock), (12, 4, Counted::Threads)];
+
+/// As code objects have had them since version 5.
+const IMPLICIT_ARGUMENTS: Packet = [(0, 4, Counted::Blocks), (12, 2, Counted::ThreadsInBlock)];
+
+pub fn library(cx: &mut Context, symbol: &str, call: Call) -> Found {
+    symbol.strip_prefix("__ockl_").map_or(Ok(None), |name| work_item::lower(cx, name, call))
+}
+
+pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
+    let which = match name.rsplit_once('.') {
+        Some(("workitem.id", name)) => axis(name).map(Special::ThreadId),
+        Some(("workgroup.id", name)) => axis(name).map(Special::BlockId),
+        Some(("s", "memtime" | "memrealtime")) => Some(Special::Clock),
+        _ => (name == "wavefrontsize").then_some(Special::WarpSize),
+    };
+    if let Some(which) = which {
+        let value = special(cx, which);
+        return result(cx, call, value).map(Some);
+    }
+    let parts = match name {
+        "dispatch.ptr" => packet(cx, "dispatch_packet", 64, DISPATCH, call)?,
+        "implicitarg.ptr" => packet(cx, "implicit_arguments", 256, IMPLICIT_ARGUMENTS, call)?,
+        "s.barrier" | "s.barrier.wait" => wait_for_block(cx),
+        "wave.barrier" => cx.effect(Op::Warp(WarpOp::Sync), &[]),
+        "s.barrier.signal"
+        | "s.waitcnt"
+        | "s.sleep"
+        | "s.nop"
+        | "s.setprio"
+        | "sched.barrier"
+        | "sched.group.barrier"
+        | "iglp.opt" => cx.effect(Op::Nop, &[]),
+        "endpgm" => {
+            cx.builder.terminate(Terminator::Exit);
+            Parts::new()
+        }
+        "is.shared" => direct(cx, Op::InSpace(Space::Shared), Ty::U64, call)?,
+        "is.private" => direct(cx, Op::InSpace(Space::Local), Ty::U64, call)?,
+        _ => {
+            return super::first_of(&[exchange, arithmetic], |family: super::Family| {
+                family(cx, name, call)
+            });
+        }
+    };
+    Ok(Some(parts))
+}
+
+fn packet(
+    cx: &mut Context,
+    name: &'static str,
+    size: u64,
+    fields: Packet,
+    call: Call,
+) -> Lowered<Parts> {
+    let sizes = fields.into_iter().flat_map(|(start, bytes, counted)| {
+        Axis::ALL.map(|axis| LaunchSize {
+            offset: start + axis as u32 * u32::from(bytes),
+            bytes,
+            counted,
+            axis,
+        })
+    });
+    let span = cx.span;
+    let id = cx.unit.provide(name, |name| Variable {
+        size: Some(size),
+        align: 8,
+        launch_sizes: sizes.collect(),
+        ..Variable::new(name, span, Space::Const)
+    });
+    Ok(cx.address_as(cx.variable(id), call.result)?.parts())
+}
+
+/// Each register of a value, as the lane `source` has it.
+pub fn from_lane(cx: &mut Context, value: &Val, source: Int) -> Lowered<Parts> {
+    let (source, types) = (cx.resize(source, 32, false), cx.shape(&value.ty)?.scalars());
+    let shuffle = |(ty, &part): (Ty, _)| {
+        cx.op(Op::Warp(WarpOp::Shuffle), ty.width().unsigned(), &[part, source.low])
+    };
+    Ok(types.into_iter().zip(&value.parts).map(shuffle).collect())
+}
+
+fn exchange(cx: &mut Context, name: &str, call: Call) -> Found {
+    let parts = match name {
+        "ballot" => {
+            let mask = Int::word(64, direct(cx, Op::Warp(WarpOp::Ballot), Ty::U64, call)?[0]);
+            result(cx, call, mask)?
+        }
+        "mbcnt.lo" | "mbcnt.hi" => cx.map_ints(call.arguments, |cx, [mask, before]| {
+            let lane = special(cx, Special::LaneId);
+            let others = cx.binary(Shl, Int::constant(64, u128::MAX), lane);
+            let below = cx.by(Xor, others, -1);
+            let below = cx.by(LShr, below, if name == "mbcnt.hi" { 32 } else { 0 });
+            let below = cx.resize(below, 32, false);
+            let counted = cx.binary(And, below, mask);
+            let count = Int::word(32, cx.op(Op::PopCount, Ty::U32, &[counted.low]));
+            cx.binary(Add, before, count)
+        })?,
+        "readfirstlane" => {
+            let active = cx.op(Op::ActiveMask, Ty::U64, &[]);
+            let reversed = Int::word(64, cx.op(Op::BitReverse, Ty::U64, &[active]));
+            let first = cx.leading_zeros(reversed);
+            from_lane(cx, &call.first::<1>()?[0], first)?
+        }
+        "readlane" => {
+            let [value, lane] = call.first()?;
+            from_lane(cx, value, cx.int(lane)?)?
+        }
+        "writelane" => {
+            let ([value, lane, old], own) = (call.first()?, special(cx, Special::LaneId));
+            let is_named = cx.equal(own, cx.int(lane)?);
+            cx.choose(is_named, value, old)?
+        }
+        "ds.bpermute" => {
+            let ([address, value], lanes) = (call.first()?, special(cx, Special::WarpSize));
+            let (lane, last) = (cx.by(LShr, cx.int(address)?, 2), cx.by(Sub, lanes, 1));
+            let lane = cx.binary(And, lane, last);
+            from_lane(cx, value, lane)?
+        }
+        "ds.swizzle" => {
+            let [value, pattern] = call.first()?;
+            let pattern = cx.int(pattern)?.known().ok_or(Refusal::Mismatch)?;
+            return swizzled(cx, pattern as i128)
+                .map(|lane| from_lane(cx, value, lane))
+                .transpose();
+        }
+        _ => {
+            return name
+                .strip_prefix("wave.reduce.")
+                .map_or(Ok(None), |name| reduce(cx, name, call));
+        }
+    };
+    Ok(Some(parts))
+}
+
+/// The lane to read: by masks to and, or and xor with, or by two bits for each lane of a quad.
+fn swizzled(cx: &mut Context, pattern: i128) -> Option<Int> {
+    let lane = special(cx, Special::LaneId);
+    match pattern >> 8 {
+        ..0x80 => {
+            let lane = cx.by(And, lane, pattern & 31 | 32);
+            let lane = cx.by(Or, lane, pattern >> 5 & 31);
+            Some(cx.by(Xor, lane, pattern >> 10 & 31))
+        }
+        0x80..0xc0 => {
+            let (quad, place) = (cx.by(And, lane, !3), cx.by(And, lane, 3));
+            let shift = cx.by(Shl, place, 1);
+            let picks = cx.binary(LShr, lane.like(pattern), shift);
+            let pick = cx.by(And, picks, 3);
+            Some(cx.binary(Or, quad, pick))
+        }
+        _ => None,
+    }
+}
+
+fn reduce(cx: &mut Context, name: &str, call: Call) -> Found {
+    let Some(reduction) = reduction(name.trim_start_matches('u')) else { return Ok(None) };
+    let [value] = cx.ints(call.first::<1>()?)?;
+    let ty = value.ty(!name.starts_with('u'));
+    Ok(Some(smallvec![combine(&mut cx.builder, reduction, ty, Extent::All, value.low)]))
+}
+
+pub fn reduction(name: &str) -> Option<Reduction> {
+    use Reduction::*;
+    let all = [
+        ("add", Add),
+        ("mul", Mul),
+        ("min", Min),
+        ("max", Max),
+        ("and", And),
+        ("or", Or),
+        ("xor", Xor),
+    ];
+    all.into_iter().find(|it| it.0 == name).map(|it| it.1)
+}
+
+fn arithmetic(cx: &mut Context, name: &str, call: Call) -> Found {
+    let all = call.arguments;
+    let parts = match name {
+        "rcp" => cx.math(Math::Recip, all),
+        "rsq" => cx.math(Math::Rsqrt, all),
+        "log" => cx.math(Math::Log2, all),
+        "sqrt" => cx.math(Math::Sqrt, all),
+        "exp2" => cx.math(Math::Exp2, all),
+        "fract" => cx.math(Math::Fract, all),
+        "ldexp" => cx.math(Math::Ldexp, all),
+        "frexp.mant" => cx.math(Math::Frexp, all),
+        // These take whole turns.
+        "sin" | "cos" => {
+            let [turns] = call.first()?;
+            let parts = cx.float_binary(FAdd, &[turns.clone(), turns.clone()])?;
+            cx.math(
+                if name == "sin" { Math::SinPi } else { Math::CosPi },
+                &[Val { parts, ..turns.clone() }],
+            )
+        }
+        "fmed3" => {
+            let [a, b, c] = call.first()?;
+            let mut pick = |math, pair: [&Val; 2]| {
+                cx.math(math, &pair.map(Val::clone)).map(|parts| Val { parts, ..a.clone() })
+            };
+            let (low, high) = (pick(Math::Min, [a, b])?, pick(Math::Max, [a, b])?);
+            let upper = pick(Math::Min, [&high, c])?;
+            pick(Math::Max, [&low, &upper]).map(|it| it.parts)
+        }
+        "class" => float::classify(cx, call),
+        "ubfe" | "sbfe" => cx.map_ints(all, |cx, [a, position, length]| {
+            let [position, length] =
+                [position, length].map(|it| cx.by(And, it, (a.bits - 1).into()).low);
+            Int::word(
+                a.bits,
+                cx.op(Op::BitExtract, a.ty(name == "sbfe"), &[a.low, position, length]),
+            )
+        }),
+        "alignbit" => cx.map_ints(all, |cx, three| bits::funnel(cx, false, three)),
+        // The last part of `mul.i24` has been taken for a type.
+        "mul" | "mul.u24" => {
+            cx.map_ints(all, |cx, pair| bits::product_of_24(cx, name == "mul", pair))
+        }
+        _ => return Ok(None),
+    };
+    parts.map(Some)
+}

@@ -1,0 +1,152 @@
+//! NVIDIA's arithmetic beyond the C library: `__nv_fadd_rz` is much the same as `llvm.nvvm.add.rz.f`.
+
+use smallvec::smallvec;
+use warpstep_ssa::{Math, Parts};
+use warpstep_uop::{Flags, Op, Operand, Rounding, Type as Ty};
+
+use super::{Found, bits, direct, result};
+use crate::lower::{Call, Context, Int, Lowered, Refusal, Val, float_type};
+use crate::syntax::Binary::*;
+
+pub fn library(cx: &mut Context, symbol: &str, call: Call) -> Found {
+    let Some(name) = symbol.strip_prefix("__nv_") else { return Ok(None) };
+    if let Some((stem, mode)) = name.rsplit_once('_')
+        && let Some(rounding) = rounding(mode)
+    {
+        let name =
+            if stem.contains('2') { stem } else { stem.strip_prefix(['f', 'd']).unwrap_or(stem) };
+        return rounded(cx, name, rounding, false, call);
+    }
+    let general = match name {
+        _ if name.contains("_as_") => return Ok(Some(call.first::<1>()?[0].parts.clone())),
+        "popc" | "popcll" => "ctpop",
+        "clz" | "clzll" => "ctlz",
+        "ffs" | "ffsll" => "cttz",
+        "brev" | "brevll" => "bitreverse",
+        "abs" | "llabs" => "abs",
+        "min" | "llmin" => "smin",
+        "max" | "llmax" => "smax",
+        "umin" | "ullmin" => "umin",
+        "umax" | "ullmax" => "umax",
+        _ => return integer(cx, name.trim_start_matches('u'), !name.starts_with('u'), call),
+    };
+    let [argument] = call.first()?;
+    let parts = bits::lower(cx, general, call)?.ok_or(Refusal::Mismatch)?;
+    let mut value = cx.int(&Val { parts, ..argument.clone() })?;
+    if general == "cttz" {
+        let (has_one, position) = (cx.is_nonzero(cx.int(argument)?), cx.by(Add, value, 1));
+        value = cx.select(has_one, position, value.like(0));
+    }
+    result(cx, call, value).map(Some)
+}
+
+pub fn intrinsic(cx: &mut Context, name: &str, call: Call) -> Found {
+    let (stem, rest) = name.split_once('.').unwrap_or((name, ""));
+    let mut mode = None;
+    for word in rest.split_terminator('.') {
+        match word {
+            "i" | "ui" | "ll" | "ull" | "s" | "us" => {
+                return integer(cx, stem, !word.starts_with('u'), call);
+            }
+            "f" | "d" | "ftz" | "approx" | "full" => {}
+            _ if rounding(word).is_some() => mode = rounding(word),
+            _ => return Ok(None),
+        }
+    }
+    if name == "prmt" {
+        return integer(cx, stem, false, call);
+    }
+    match rounded(cx, stem, mode.unwrap_or(Rounding::Nearest), rest.contains("ftz"), call)? {
+        None => Math::named(stem).map(|math| cx.math(math, call.arguments)).transpose(),
+        found => Ok(found),
+    }
+}
+
+fn rounding(word: &str) -> Option<Rounding> {
+    Some(match word {
+        "rn" => Rounding::Nearest,
+        "rz" => Rounding::Zero,
+        "rd" | "rm" => Rounding::Down,
+        "ru" | "rp" => Rounding::Up,
+        _ => return None,
+    })
+}
+
+fn integer(cx: &mut Context, name: &str, signed: bool, call: Call) -> Found {
+    let all = call.arguments;
+    let parts = match name {
+        "mulhi" | "mul64hi" => cx.map_ints(all, |cx, [a, b]| bits::high_product(cx, signed, a, b)),
+        "mul24" => cx.map_ints(all, |cx, pair| bits::product_of_24(cx, signed, pair)),
+        "hadd" | "rhadd" => {
+            cx.map_ints(all, |cx, pair| bits::mean(cx, signed, name == "rhadd", pair))
+        }
+        "sad" => cx.map_ints(all, |cx, [a, b, c]| {
+            let distance = bits::distance(cx, signed, a, b);
+            cx.binary(Add, distance, c)
+        }),
+        "prmt" => direct(cx, Op::BytePermute, Ty::U32, call),
+        "byte_perm" => cx.map_ints(all, |cx, [a, b, picks]| {
+            let picks = cx.by(And, picks, 0x7777);
+            Int::word(32, cx.op(Op::BytePermute, Ty::U32, &[a.low, b.low, picks.low]))
+        }),
+        _ => return Ok(None),
+    };
+    parts.map(Some)
+}
+
+/// An operation that is one micro-op, or a conversion such as `f2ui` or `float2int`.
+fn rounded(cx: &mut Context, name: &str, rounding: Rounding, flushes: bool, call: Call) -> Found {
+    let op = match name {
+        "add" => Op::Add,
+        "sub" => Op::Sub,
+        "mul" => Op::Mul,
+        "div" | "rcp" => Op::Div,
+        "fma" | "ma" | "maf" => Op::MulAdd,
+        "sqrt" => Op::Sqrt,
+        "rsqrt" => Op::Rsqrt,
+        "ex2" => Op::Exp2,
+        "lg2" => Op::Log2,
+        "sin" => Op::Sin,
+        "cos" => Op::Cos,
+        _ => {
+            let types = name.split_once('2').and_then(|(from, to)| number(from).zip(number(to)));
+            return types.map(|(from, to)| conversion(cx, from, to, rounding, call)).transpose();
+        }
+    };
+    let (ty, mut sources) = (float_type(call.result)?, call.operands()?);
+    if !op.accepts(ty) {
+        return Ok(None);
+    }
+    if name == "rcp" {
+        sources.insert(0, super::float::literal(cx, call.result, 1.0)?.only()?);
+    }
+    let value = cx.builder.temporary(ty.width());
+    let uop = cx.builder.emit(op, ty, &[value], &sources);
+    uop.rounding = rounding;
+    uop.flags.set(Flags::FLUSH, flushes && ty == Ty::F32);
+    Ok(Some(smallvec![Operand::from(value)]))
+}
+
+fn number(name: &str) -> Option<Ty> {
+    Some(match name {
+        "h" | "half" => Ty::F16,
+        "f" | "float" => Ty::F32,
+        "d" | "double" => Ty::F64,
+        "i" | "int" => Ty::S32,
+        "ui" | "uint" => Ty::U32,
+        "ll" => Ty::S64,
+        "ull" => Ty::U64,
+        _ => return None,
+    })
+}
+
+fn conversion(
+    cx: &mut Context,
+    from: Ty,
+    to: Ty,
+    rounding: Rounding,
+    call: Call,
+) -> Lowered<Parts> {
+    let [value] = call.exactly()?;
+    Ok(smallvec![cx.convert((from, value), to, rounding)])
+}

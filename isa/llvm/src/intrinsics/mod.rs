@@ -1,0 +1,75 @@
+//! The functions that a module calls but leaves to its compiler or libraries.
+
+mod amdgcn;
+mod bits;
+mod float;
+mod general;
+mod libdevice;
+mod nvvm;
+mod opencl;
+mod work_item;
+
+use smallvec::smallvec;
+use warpstep_ssa::Parts;
+use warpstep_uop::{Axis, BarrierOp, Op, Operand, Special, Type as Ty};
+
+use crate::lower::{Call, Context, Int, Lowered, Refusal};
+
+/// A function's result, or `None` if it is not one of those asked.
+type Found = Lowered<Option<Parts>>;
+
+type Family = fn(&mut Context, &str, Call) -> Found;
+
+pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
+    let (name, families): (_, &[Family]) = match name.split_once('.') {
+        Some(("llvm", rest)) => match without_types(rest).split_once('.') {
+            Some(("nvvm", name)) => (name, &[nvvm::lower, libdevice::intrinsic]),
+            Some(("amdgcn", name)) => (name, &[amdgcn::lower]),
+            _ => (without_types(rest), &[general::lower, bits::lower, float::intrinsic]),
+        },
+        _ if name.starts_with("_Z") => (name, &[opencl::lower]),
+        _ => (name, &[general::runtime, amdgcn::library, libdevice::library, float::library]),
+    };
+    first_of(families, |family| family(cx, name, call))
+}
+
+fn first_of<T: Copy>(choices: &[T], mut attempt: impl FnMut(T) -> Found) -> Found {
+    choices.iter().find_map(|&choice| attempt(choice).transpose()).transpose()
+}
+
+/// An intrinsic's name without the types that it is overloaded on, such as `.v4f32.p0`.
+fn without_types(mut name: &str) -> &str {
+    while let Some((stem, last)) = name.rsplit_once('.')
+        && last
+            .trim_start_matches(['v', 'i', 'p', 'b', 'f'])
+            .starts_with(|c: char| c.is_ascii_digit())
+    {
+        name = stem;
+    }
+    name
+}
+
+fn axis(name: &str) -> Option<Axis> {
+    ["x", "y", "z"].into_iter().zip(Axis::ALL).find(|it| it.0 == name).map(|it| it.1)
+}
+
+/// An unsigned integer as the call's result.
+fn result(cx: &mut Context, call: Call, value: Int) -> Lowered<Parts> {
+    match cx.unit.machine.scalar_bits(call.result) {
+        bits @ 1..=128 => Ok(cx.resize(value, bits, false).parts()),
+        _ => Err(Refusal::Mismatch),
+    }
+}
+
+fn special(cx: &mut Context, special: Special) -> Int {
+    Int::word(32, cx.op(Op::Special(special), Ty::U32, &[]))
+}
+
+fn wait_for_block(cx: &mut Context) -> Parts {
+    cx.effect(Op::Barrier(BarrierOp::Wait), &[Operand::Imm(0); 2])
+}
+
+/// The result of one micro-op on the call's arguments.
+fn direct(cx: &mut Context, op: Op, ty: Ty, call: Call) -> Lowered<Parts> {
+    Ok(smallvec![cx.op(op, ty, &call.operands()?)])
+}

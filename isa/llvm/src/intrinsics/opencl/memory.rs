@@ -1,0 +1,125 @@
+//! OpenCL's atomics, and its loads and stores of vectors.
+
+use smallvec::smallvec;
+use warpstep_ssa::Parts;
+use warpstep_uop::{Operand, Order, Scope};
+
+use super::{Builtin, Found, result};
+use crate::lower::{Call, Context, Int, Lowered, Ordering, Pointer, Refusal, Val, WEAK};
+use crate::syntax::{Binary, Cast, Update};
+use crate::types::{Float, Type};
+
+pub fn atomic(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -> Found {
+    let Some(name) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) else {
+        return Ok(None);
+    };
+    let (name, [pointer]) = (name.trim_end_matches("_explicit"), call.first()?);
+    let values = &call.arguments[1..];
+    let value = values.first().ok_or(Refusal::Mismatch);
+    // Those of OpenCL 1 order nothing.
+    let relaxed = (Order::Relaxed, Scope::Device);
+    let at = cx.pointer(pointer, 8)?;
+    let parts = match name {
+        "init" => cx.store(at, value?, WEAK)?,
+        "load" => cx.load(at, call.result, ordering(values, 0, 1))?,
+        "store" => cx.store(at, value?, ordering(values, 1, 2))?,
+        "cmpxchg" => {
+            let [expected, new] = cx.ints(values)?;
+            cx.exchange_if(at, expected, new, relaxed)?.parts()
+        }
+        "compare_exchange_strong" | "compare_exchange_weak" => {
+            let [_, place, new] = call.first()?;
+            let place = cx.pointer(place, cx.unit.machine.layout(&new.ty).align)?;
+            let expected = Val { parts: cx.load(place, &new.ty, WEAK)?, ..new.clone() };
+            let expected = cx.int(&expected)?;
+            let old = cx.exchange_if(at, expected, cx.int(new)?, ordering(values, 2, 4))?;
+            cx.store(place, &Val { parts: old.parts(), ..new.clone() }, WEAK)?;
+            let succeeded = Int::word(1, cx.equal(old, expected));
+            result(cx, call, succeeded)?
+        }
+        "inc" | "dec" => {
+            let one = Val { ty: call.result.clone(), parts: smallvec![Operand::Imm(1)] };
+            cx.update(if name == "inc" { Update::Add } else { Update::Sub }, at, &one, relaxed)?
+        }
+        _ => {
+            let (value, op) = (value?, name.trim_start_matches("fetch_"));
+            let update = match op {
+                "exchange" | "xchg" => Some(Update::Exchange),
+                _ if value.ty.is_float() => Update::parse(&format!("f{op}")),
+                "min" | "max" if !signed => Update::parse(&format!("u{op}")),
+                _ => Update::parse(op),
+            };
+            let ordering =
+                if op == name && name != "exchange" { relaxed } else { ordering(values, 1, 2) };
+            return update.map(|update| cx.update(update, at, value, ordering)).transpose();
+        }
+    };
+    Ok(Some(parts))
+}
+
+/// From the arguments at these places, where they are given and constant.
+fn ordering(values: &[Val], order: usize, scope: usize) -> Ordering {
+    let known = |index: usize| match values.get(index)?.parts[..] {
+        [Operand::Imm(value)] => Some(value),
+        _ => None,
+    };
+    let order = match known(order) {
+        Some(0) => Order::Relaxed,
+        Some(2) => Order::Acquire,
+        Some(3) => Order::Release,
+        Some(4) => Order::AcquireRelease,
+        _ => Order::Sequential,
+    };
+    let scope = match known(scope) {
+        Some(0 | 1 | 4) => Scope::Block,
+        Some(3) => Scope::System,
+        _ => Scope::Device,
+    };
+    (order, scope)
+}
+
+/// `vloadN` and `vstoreN`, and their forms for halves.
+pub fn vector(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
+    let stem = name.trim_end_matches("_rte").trim_end_matches(|c: char| c.is_ascii_digit());
+    let half = |ty: &Type| ty.with_scalar(Type::Float(Float::Half));
+    let is_padded = stem.contains("a_");
+    let parts = match (stem, call.arguments) {
+        ("vload", [index, base]) => {
+            let at = element(cx, index, base, call.result, false)?;
+            cx.load(at, call.result, WEAK)?
+        }
+        ("vstore", [value, index, base]) => {
+            let at = element(cx, index, base, &value.ty, false)?;
+            cx.store(at, value, WEAK)?
+        }
+        ("vload_half" | "vloada_half", [index, base]) => {
+            let ty = half(call.result);
+            let at = element(cx, index, base, &ty, is_padded)?;
+            let parts = cx.load(at, &ty, WEAK)?;
+            cx.cast(Cast::FpExt, &Val { ty, parts }, call.result)?
+        }
+        ("vstore_half" | "vstorea_half", [value, index, base]) => {
+            let ty = half(&value.ty);
+            let at = element(cx, index, base, &ty, is_padded)?;
+            let parts: Parts = cx.cast(Cast::FpTrunc, value, &ty)?;
+            cx.store(at, &Val { ty, parts }, WEAK)?
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(parts))
+}
+
+fn element(
+    cx: &mut Context,
+    index: &Val,
+    base: &Val,
+    ty: &Type,
+    is_padded: bool,
+) -> Lowered<Pointer> {
+    let (scalar, lanes) = (cx.unit.machine.layout(ty.scalar()), ty.lanes().unwrap_or(1));
+    let lanes = if is_padded && lanes == 3 { 4 } else { lanes };
+    let base = cx.pointer(base, scalar.align)?;
+    let index = cx.resize(cx.int(index)?, base.address.bits, false);
+    let offset = cx.by(Binary::Mul, index, i128::from(scalar.size) * i128::from(lanes));
+    Ok(Pointer { address: cx.binary(Binary::Add, base.address, offset), ..base })
+}

@@ -1,0 +1,115 @@
+//! OpenCL C's built-in functions, under their mangled names.
+
+mod memory;
+mod numbers;
+
+use smallvec::smallvec;
+use warpstep_ssa::{Extent, combine};
+use warpstep_uop::{Op, Order, Scope, Special, Type as Ty, WarpOp};
+
+use super::{Found, amdgcn, first_of, float, result, special, wait_for_block, work_item};
+use crate::lower::{Call, Context, Int, float_type};
+use crate::syntax::Binary;
+
+/// A function's name, and whether the first integers that it takes or points to are signed.
+#[derive(Clone, Copy)]
+struct Builtin<'a> {
+    name: &'a str,
+    signed: bool,
+}
+
+type Family = fn(&mut Context, Builtin, Call) -> Found;
+
+/// The text that a number gives the length of, and what follows it.
+fn counted(text: &str) -> Option<(&str, &str)> {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    rest.split_at_checked(text[..text.len() - rest.len()].parse().ok()?)
+}
+
+fn demangle(symbol: &str) -> Option<Builtin<'_>> {
+    let (name, mut params) = counted(symbol.strip_prefix("_Z")?)?;
+    // Pointers, qualifiers and vectors come before the letter of the type.
+    loop {
+        params = match params.split_at_checked(1)? {
+            ("P" | "V" | "K", rest) => rest,
+            ("U", rest) => counted(rest)?.1,
+            ("D", rest) if rest.starts_with('v') => rest.split_once('_')?.1,
+            (letter, _) => return Some(Builtin { name, signed: "acsilx".contains(letter) }),
+        };
+    }
+}
+
+pub fn lower(cx: &mut Context, symbol: &str, call: Call) -> Found {
+    let Some(builtin) = demangle(symbol) else { return Ok(None) };
+    let families: [Family; _] = [
+        |cx, builtin, call| work_item::lower(cx, builtin.name, call),
+        group,
+        memory::atomic,
+        memory::vector,
+        numbers::conversion,
+        numbers::integer,
+        numbers::relational,
+        numbers::geometric,
+        maths,
+    ];
+    first_of(&families, |family| family(cx, builtin, call))
+}
+
+fn maths(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
+    match name {
+        _ if !call.arguments.first().is_some_and(|first| first.ty.is_float()) => Ok(None),
+        "min" => float::library(cx, "fmin", call),
+        "max" => float::library(cx, "fmax", call),
+        _ => float::library(cx, name, call),
+    }
+}
+
+/// Barriers, fences, and what the work-items of a sub-group do together.
+fn group(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -> Found {
+    let fence = |cx: &mut Context, order| cx.effect(Op::Fence(order, Scope::Device), &[]);
+    let parts = match name {
+        "barrier" | "work_group_barrier" => wait_for_block(cx),
+        "mem_fence" | "atomic_work_item_fence" => fence(cx, Order::AcquireRelease),
+        "read_mem_fence" => fence(cx, Order::Acquire),
+        "write_mem_fence" => fence(cx, Order::Release),
+        "sub_group_barrier" => cx.effect(Op::Warp(WarpOp::Sync), &[]),
+        "sub_group_all" | "sub_group_any" => {
+            let [vote] = cx.ints(call.arguments)?;
+            let (vote, op) = (
+                cx.is_nonzero(vote),
+                if name == "sub_group_all" { WarpOp::All } else { WarpOp::Any },
+            );
+            let outcome = Int::word(1, cx.op(Op::Warp(op), Ty::Pred, &[vote]));
+            result(cx, call, outcome)?
+        }
+        "sub_group_broadcast"
+        | "sub_group_shuffle"
+        | "sub_group_shuffle_xor"
+        | "sub_group_shuffle_up"
+        | "sub_group_shuffle_down" => {
+            let ([value, step], own) = (call.first()?, special(cx, Special::LaneId));
+            let step = cx.resize(cx.int(step)?, 32, false);
+            let lane = match name.rsplit('_').next() {
+                Some("xor") => cx.binary(Binary::Xor, own, step),
+                Some("up") => cx.binary(Binary::Sub, own, step),
+                Some("down") => cx.binary(Binary::Add, own, step),
+                _ => step,
+            };
+            amdgcn::from_lane(cx, value, lane)?
+        }
+        _ => {
+            let (kind, op) = name.rsplit_once('_').unwrap_or_default();
+            let extent = match kind.replace("non_uniform_", "").as_str() {
+                "sub_group_reduce" => Extent::All,
+                "sub_group_scan_inclusive" => Extent::Inclusive,
+                "sub_group_scan_exclusive" => Extent::Exclusive,
+                _ => return Ok(None),
+            };
+            let Some(reduction) = amdgcn::reduction(op) else { return Ok(None) };
+            let [value] = cx.ints(call.arguments)?;
+            let ty = float_type(call.result).unwrap_or(value.ty(signed));
+            smallvec![combine(&mut cx.builder, reduction, ty, extent, value.low)]
+        }
+    };
+    Ok(Some(parts))
+}

@@ -1,0 +1,216 @@
+//! OpenCL's conversions, and its integer, relational and geometric functions.
+
+use smallvec::smallvec;
+use warpstep_ssa::{Math, Parts};
+use warpstep_uop::{Op, Operand, Relation, Rounding, Type as Ty};
+
+use super::{Builtin, Found, float, result};
+use crate::intrinsics::bits;
+use crate::lower::{Call, Context, Int, Lowered, Refusal, Val, float_type};
+use crate::syntax::Binary::{self, *};
+use crate::types::{Float, Type};
+
+/// As in `convert_uchar4_sat_rte`.
+pub fn conversion(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -> Found {
+    let Some(name) = name.strip_prefix("convert_") else { return Ok(None) };
+    let (to, to_signed, saturates) =
+        (call.result.scalar(), !name.starts_with('u'), name.contains("_sat"));
+    let rounding = match name.rsplit('_').next() {
+        Some("rtz") => Rounding::Zero,
+        Some("rtn") => Rounding::Down,
+        Some("rtp") => Rounding::Up,
+        Some("rte") => Rounding::Nearest,
+        _ if to.is_float() => Rounding::Nearest,
+        _ => Rounding::Zero,
+    };
+    if *to == Type::Float(Float::Half) && rounding != Rounding::Nearest {
+        return Ok(None);
+    }
+    let parts = cx.map(call.first::<1>()?, |cx, scalars| {
+        let (from, a) = (&scalars[0], cx.int(&scalars[0])?);
+        Ok(match (from.ty.is_float(), to) {
+            (true, &Type::Integer(bits @ ..=64)) => {
+                let value = cx.convert(from.float()?, Ty::F64, rounding);
+                let whole = cx.rounded(Op::Round, Ty::F64, rounding, &[value]);
+                cx.float_to_int_saturating((Ty::F64, whole), bits, to_signed).parts()
+            }
+            (false, &Type::Integer(bits @ ..=64)) if saturates => {
+                let mut wide = cx.resize(a, 2 * a.bits.max(bits).min(64), signed);
+                let to = Int::constant(bits, 0);
+                for (op, bound) in
+                    [(Op::Max, to.least(to_signed)), (Op::Min, to.greatest(to_signed))]
+                {
+                    let bound = cx.resize(bound, wide.bits, to_signed);
+                    wide = cx.extreme(op, true, wide, bound);
+                }
+                cx.resize(wide, bits, false).parts()
+            }
+            (false, &Type::Integer(bits @ ..=64)) => cx.resize(a, bits, signed).parts(),
+            (true, _) => smallvec![cx.convert(from.float()?, float_type(to)?, rounding)],
+            (false, _) => smallvec![cx.int_to_float(a, signed, float_type(to)?, rounding)],
+        })
+    });
+    parts.map(Some)
+}
+
+pub fn integer(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -> Found {
+    let all = call.arguments;
+    if !all
+        .first()
+        .is_some_and(|first| first.ty.is_integer() && first.ty.scalar().bits() <= Some(64))
+    {
+        return Ok(None);
+    }
+    let parts = match name {
+        "popcount" => return bits::lower(cx, "ctpop", call),
+        "clz" => return bits::lower(cx, "ctlz", call),
+        "ctz" => return bits::lower(cx, "cttz", call),
+        "abs" => cx.map_ints(all, |cx, [a]| if signed { cx.abs(a) } else { a }),
+        "abs_diff" => cx.map_ints(all, |cx, [a, b]| bits::distance(cx, signed, a, b)),
+        "add_sat" => cx.map_ints(all, |cx, [a, b]| bits::saturating(cx, Add, signed, a, b)),
+        "sub_sat" => cx.map_ints(all, |cx, [a, b]| bits::saturating(cx, Sub, signed, a, b)),
+        "hadd" | "rhadd" => {
+            cx.map_ints(all, |cx, pair| bits::mean(cx, signed, name == "rhadd", pair))
+        }
+        "min" => cx.map_ints(all, |cx, [a, b]| cx.extreme(Op::Min, signed, a, b)),
+        "max" => cx.map_ints(all, |cx, [a, b]| cx.extreme(Op::Max, signed, a, b)),
+        "clamp" => cx.map_ints(all, |cx, [a, low, high]| clamp(cx, signed, a, [low, high])),
+        "mul_hi" => cx.map_ints(all, |cx, [a, b]| bits::high_product(cx, signed, a, b)),
+        "mul24" => cx.map_ints(all, |cx, [a, b]| cx.binary(Mul, a, b)),
+        "mad24" | "mad_hi" => cx.map_ints(all, |cx, [a, b, c]| {
+            let product = if name == "mad24" {
+                cx.binary(Mul, a, b)
+            } else {
+                bits::high_product(cx, signed, a, b)
+            };
+            cx.binary(Add, product, c)
+        }),
+        "mad_sat" => cx.map_ints(all, |cx, [a, b, c]| {
+            let [x, y, z, low, high] = [a, b, c, a.least(signed), a.greatest(signed)]
+                .map(|it| cx.resize(it, 2 * a.bits, signed));
+            let product = cx.binary(Mul, x, y);
+            let sum = cx.binary(Add, product, z);
+            let sum = clamp(cx, signed, sum, [low, high]);
+            cx.resize(sum, a.bits, false)
+        }),
+        "rotate" => cx.map_ints(all, |cx, [a, count]| bits::funnel(cx, true, [a, a, count])),
+        "upsample" => cx.map_ints(all, |cx, [high, low]| {
+            Int::word(2 * high.bits, cx.repack(&[low, high], &[(2 * high.bits).min(64)])[0])
+        }),
+        _ => return Ok(None),
+    };
+    parts.map(Some)
+}
+
+fn clamp(cx: &mut Context, signed: bool, a: Int, [low, high]: [Int; 2]) -> Int {
+    let raised = cx.extreme(Op::Max, signed, a, low);
+    cx.extreme(Op::Min, signed, raised, high)
+}
+
+pub fn relational(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
+    let relation = match name {
+        "isequal" => Relation::EQUAL,
+        "isnotequal" => Relation::EQUAL.complement(),
+        "isless" => Relation::LESS,
+        "islessequal" => Relation::LESS | Relation::EQUAL,
+        "isgreater" => Relation::GREATER,
+        "isgreaterequal" => Relation::GREATER | Relation::EQUAL,
+        "islessgreater" => Relation::LESS | Relation::GREATER,
+        "isordered" => Relation::UNORDERED.complement(),
+        "isunordered" => Relation::UNORDERED,
+        _ => return choice(cx, name, call),
+    };
+    let parts =
+        cx.map(call.arguments, |cx, pair| Ok(smallvec![cx.compare_floats(relation, pair)?]))?;
+    let ty = call.first::<1>()?[0].ty.with_scalar(Type::BOOL);
+    float::as_result(cx, call, Val { ty, parts }).map(Some)
+}
+
+fn choice(cx: &mut Context, name: &str, call: Call) -> Found {
+    let parts = match (name, call.arguments) {
+        ("any" | "all", [vector]) => {
+            let (op, words) = (if name == "any" { Or } else { And }, cx.pieces(vector));
+            let merged =
+                words.into_iter().reduce(|a, b| cx.binary(op, a, b)).ok_or(Refusal::Mismatch)?;
+            let sign = Int::word(1, cx.is_negative(merged));
+            result(cx, call, sign)
+        }
+        ("select", [_, _, mask]) => cx.map_ints(call.arguments, |cx, [a, b, c]| {
+            let takes_b =
+                if mask.ty.lanes().is_some() { cx.is_negative(c) } else { cx.is_nonzero(c) };
+            cx.select(takes_b, b, a)
+        }),
+        ("bitselect", _) => cx.map_ints(call.arguments, |cx, [a, b, mask]| {
+            let differing = cx.binary(Xor, a, b);
+            let taken = cx.binary(And, differing, mask);
+            cx.binary(Xor, a, taken)
+        }),
+        ("shuffle" | "shuffle2", [sources @ .., mask]) if !sources.is_empty() => {
+            let count = sources.iter().map(|it| it.ty.lanes().unwrap_or(1)).sum();
+            let parts = sources.iter().flat_map(|it| it.parts.clone()).collect();
+            let both =
+                Val { ty: Type::Vector(count, sources[0].ty.scalar().clone().into()), parts };
+            cx.map(std::slice::from_ref(mask), |cx, picks| {
+                let pick = cx.by(And, cx.int(&picks[0])?, (count - 1).into());
+                cx.extract(&both, &Val { parts: pick.parts(), ..picks[0].clone() })
+            })
+        }
+        _ => return Ok(None),
+    };
+    parts.map(Some)
+}
+
+pub fn geometric(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
+    let value = match (name.trim_start_matches("fast_"), call.arguments) {
+        ("dot", [a, b]) => dot(cx, a, b)?,
+        ("length", [a]) => length(cx, a)?,
+        ("distance", [a, b]) => {
+            let difference = apply(cx, FSub, a, b)?;
+            length(cx, &difference)?
+        }
+        ("normalize", [a]) => {
+            let (length, zero) = (length(cx, a)?, float::literal(cx, &a.ty, 0.0)?);
+            let scaled = apply(cx, FDiv, a, &length)?;
+            let is_zero = cx.compare_floats(Relation::EQUAL, &[length, zero])?;
+            return cx.choose(is_zero, a, &scaled).map(Some);
+        }
+        ("cross", [a, b]) if a.parts.len() >= 3 && a.ty == b.ty => {
+            return cross(cx, a, b).map(Some);
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(value.parts))
+}
+
+fn apply(cx: &mut Context, op: Binary, a: &Val, b: &Val) -> Lowered<Val> {
+    if a.ty.scalar() != b.ty.scalar() || b.ty.lanes() > a.ty.lanes() {
+        return Err(Refusal::Mismatch);
+    }
+    let parts = cx.map(&[a.clone(), b.clone()], |cx, pair| cx.float_binary(op, pair))?;
+    Ok(Val { parts, ..a.clone() })
+}
+
+fn dot(cx: &mut Context, a: &Val, b: &Val) -> Lowered<Val> {
+    let products = apply(cx, FMul, a, b)?.elements();
+    products[1..]
+        .iter()
+        .try_fold(products[0].clone(), |sum, product| apply(cx, FAdd, &sum, product))
+}
+
+fn length(cx: &mut Context, a: &Val) -> Lowered<Val> {
+    let square = dot(cx, a, a)?;
+    Ok(Val { parts: cx.math(Math::Sqrt, std::slice::from_ref(&square))?, ..square })
+}
+
+/// A fourth component is zero.
+fn cross(cx: &mut Context, a: &Val, b: &Val) -> Lowered<Parts> {
+    let turned = |value: &Val, by: usize| Val {
+        ty: Type::Vector(3, value.ty.scalar().clone().into()),
+        parts: (0..3).map(|index| value.parts[(index + by) % 3]).collect(),
+    };
+    let first = apply(cx, FMul, &turned(a, 1), &turned(b, 2))?;
+    let second = apply(cx, FMul, &turned(a, 2), &turned(b, 1))?;
+    let mut parts = apply(cx, FSub, &first, &second)?.parts;
+    parts.resize(a.parts.len(), Operand::Imm(0));
+    Ok(parts)
+}

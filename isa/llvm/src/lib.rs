@@ -1,0 +1,71 @@
+//! Decodes the text of LLVM IR into micro-ops.
+//!
+//! The `parser` turns the `lexer`'s tokens into a `syntax` tree, and `verify` holds that to LLVM's
+//! rules. Only a module with no errors goes on to `lower`, which asks `machine` for sizes and
+//! address spaces, and `intrinsics` for the functions that are called but not defined.
+
+mod intrinsics;
+mod lexer;
+mod lower;
+mod machine;
+mod parser;
+mod syntax;
+mod types;
+mod verify;
+
+use std::sync::Arc;
+
+use warpstep_uop::{Diagnostic, Module, Source, Span, limits};
+
+use crate::lexer::Token;
+
+/// Beyond this many errors a text is hardly LLVM IR, and more of them help nobody.
+const MOST_ERRORS: usize = 1000;
+
+type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
+
+fn invalid(span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+    Box::new(Diagnostic::error(span, message))
+}
+
+/// Whether a text starts as a module does.
+pub fn recognises(text: &str) -> bool {
+    let [first, second, third] = lexer::lexemes(text).take(3).collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    match (first.token, first.text, second.text) {
+        (Token::Global | Token::Comdat | Token::Metadata, _, "=") => true,
+        (Token::Local, _, "=") => third.text == "type",
+        (_, "source_filename", "=") | (_, "target", "triple" | "datalayout") => true,
+        (_, "module", "asm") => true,
+        (_, "define" | "declare", _) => text.contains('@'),
+        _ => false,
+    }
+}
+
+/// Whether a file, read as Windows-1252, starts as bitcode or its wrapper does.
+pub fn is_bitcode(text: &str) -> bool {
+    text.starts_with("BC\u{c0}\u{de}") || text.starts_with("\u{de}\u{c0}\u{17}\u{b}")
+}
+
+/// Parses, verifies and lowers a module.
+///
+/// # Errors
+/// Every error found, up to a thousand, in the order of the text.
+pub fn decode(source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
+    if let Err(exceeded) = limits::PROGRAM_BYTES.check(source.text().len() as u64) {
+        return Err(vec![Diagnostic::error(None, exceeded.to_string())]);
+    }
+    let (syntax, mut errors) = parser::parse(source.text());
+    errors.extend(verify::verify(&syntax));
+    let lowered = if errors.is_empty() { lower::lower(&syntax, source) } else { Err(errors) };
+    lowered.map_err(|mut errors| {
+        errors.sort_by_key(|error| error.span);
+        errors.dedup();
+        if errors.len() >= MOST_ERRORS {
+            errors.truncate(MOST_ERRORS);
+            errors.push(Diagnostic::error(None, format!("gave up after {MOST_ERRORS} errors")));
+        }
+        errors
+    })
+}

@@ -1,0 +1,199 @@
+//! Pointers: where they come from, and arithmetic on them.
+
+use warpstep_ssa::Parts;
+use warpstep_uop::{
+    Op, Operand, Service, Space, StackOp, Symbol, Type as Ty, VarId, Variable, limits,
+};
+
+use super::variable::Link;
+use super::{Context, Int, Lowered, Refusal, Val, unsupported};
+use crate::machine::{Family, Machine};
+use crate::syntax::{self, Binary::*};
+use crate::types::Type;
+
+/// A place in memory.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub space: Space,
+    pub address: Int,
+    pub offset: i32,
+    /// What the sum of the two is a multiple of.
+    pub align: u64,
+}
+
+impl Pointer {
+    pub fn plus(self, bytes: u64) -> Self {
+        let align = 1 << (self.align | bytes).trailing_zeros();
+        Self { offset: self.offset.wrapping_add(bytes as i32), align, ..self }
+    }
+}
+
+/// The constant part of a `getelementptr`, and its other indices with the bytes that each counts.
+pub fn steps<'a>(
+    machine: &Machine,
+    source: &Type,
+    indices: &'a [syntax::Operand],
+) -> (u64, Vec<(&'a syntax::Operand, u64)>) {
+    let (mut constant, mut steps) = (0u64, Vec::new());
+    let all = Type::Array(0, source.clone().into());
+    let mut ty = &all;
+    for index in indices {
+        let spare = 128u32.saturating_sub(machine.scalar_bits(&index.ty));
+        let known = index.integer().map(|value| ((value << spare) as i128 >> spare) as u64);
+        match known {
+            Some(known) => constant = constant.wrapping_add(machine.offset(ty, known)),
+            None => steps.push((index, machine.offset(ty, 1))),
+        }
+        ty = ty.member(known.unwrap_or(0)).unwrap_or(ty);
+    }
+    (constant, steps)
+}
+
+impl Context<'_, '_> {
+    pub(super) fn space_of(&self, ty: &Type) -> Lowered<Space> {
+        let number = ty.space().ok_or(Refusal::Mismatch)?;
+        let is_usual = matches!(self.unit.machine.pointer_bits(number), 32 | 64);
+        let space = self.unit.machine.space(number).filter(|_| is_usual);
+        space.map_or_else(|| unsupported(format!("address space {number}")), Ok)
+    }
+
+    pub fn pointer(&self, value: &Val, align: u64) -> Lowered<Pointer> {
+        Ok(Pointer {
+            space: self.space_of(&value.ty)?,
+            address: self.int(value)?,
+            offset: 0,
+            align,
+        })
+    }
+
+    pub fn variable(&self, id: VarId) -> Pointer {
+        let Variable { space, align, .. } = self.unit.module.variables[id];
+        let address = Int::word(64, Operand::Address(Symbol::Variable(id)));
+        Pointer { space, address, offset: 0, align: align.into() }
+    }
+
+    pub fn generic(&mut self, pointer: Pointer) -> Operand {
+        self.in_space(pointer, Space::Generic).low
+    }
+
+    fn in_space(&mut self, Pointer { space, address, .. }: Pointer, to: Space) -> Int {
+        let mut address = self.resize(address, 64, false).low;
+        // A global address is the same as its generic one.
+        for (op, end) in [(Op::ToGeneric(space), space), (Op::FromGeneric(to), to)] {
+            if space != to && !matches!(end, Space::Generic | Space::Global) {
+                address = self.op(op, Ty::U64, &[address]);
+            }
+        }
+        Int::word(64, address)
+    }
+
+    /// As a value of a pointer type.
+    pub fn address_as(&mut self, pointer: Pointer, ty: &Type) -> Lowered<Int> {
+        let address = self.in_space(pointer, self.space_of(ty)?);
+        Ok(self.resize(address, self.unit.machine.scalar_bits(ty), false))
+    }
+
+    /// An `addrspacecast`. On amdgcn, a null pointer to shared or private memory is all ones.
+    pub fn change_space(&mut self, value: &Val, to: &Type) -> Lowered<Int> {
+        let pointer = self.pointer(value, 1)?;
+        let (from, moved) = (pointer.address, self.address_as(pointer, to)?);
+        if from.known() == Some(0) && self.unit.machine.family != Family::Amdgcn {
+            return Ok(moved.like(0));
+        }
+        if self.unit.machine.family != Family::Amdgcn || from.bits == moved.bits {
+            return Ok(moved);
+        }
+        let null = |of: Int| of.like(if of.bits == 32 { -1 } else { 0 });
+        let is_null = self.equal(from, null(from));
+        Ok(self.select(is_null, null(moved), moved))
+    }
+
+    pub(super) fn global(&mut self, name: &syntax::Operand) -> Lowered<Int> {
+        let Link { symbol, addend } = self.unit.link(name, 0)?;
+        let bits = self.unit.machine.scalar_bits(&name.ty).min(128);
+        let address = match symbol {
+            Some(Symbol::Variable(id)) => self.address_as(self.variable(id), &name.ty)?,
+            Some(function) => self.resize(Int::word(64, Operand::Address(function)), bits, false),
+            None => Int::constant(bits, 0),
+        };
+        Ok(if addend == 0 { address } else { self.by(Add, address, addend.into()) })
+    }
+
+    /// A `getelementptr`. The base is added last, for the engine to fold it into the access.
+    pub(super) fn offset(
+        &mut self,
+        source: &Type,
+        operation: &syntax::Operation,
+    ) -> Lowered<Parts> {
+        let (constant, steps) = steps(self.unit.machine, source, &operation.operands[1..]);
+        let operands = [&operation.operands[0]].into_iter().chain(steps.iter().map(|step| step.0));
+        let values = operands.map(|operand| self.read(operand)).collect::<Lowered<Vec<_>>>()?;
+        let parts = self.map(&values, |cx, scalars| {
+            let (base, mut sum) = (cx.int(&scalars[0])?, None);
+            for (index, &(_, stride)) in scalars[1..].iter().zip(&steps) {
+                let index = cx.resize(cx.int(index)?, base.bits, true);
+                let term = match stride.is_power_of_two() {
+                    true => cx.by(Shl, index, stride.ilog2().into()),
+                    false => cx.by(Mul, index, stride.into()),
+                };
+                sum = Some(sum.map_or(term, |sum| cx.binary(Add, sum, term)));
+            }
+            let sum = sum.map_or(base, |sum| cx.binary(Add, base, sum));
+            Ok(if constant == 0 { sum } else { cx.by(Add, sum, constant.into()) }.parts())
+        })?;
+        // Vectors of one constant index make a vector of one address.
+        Ok(parts.into_iter().cycle().take(self.shape(&operation.ty)?.count()).collect())
+    }
+
+    /// Memory that each call of the function has.
+    pub fn own(
+        &mut self,
+        name: &str,
+        space: Space,
+        ty: &Type,
+        align: Option<u64>,
+    ) -> Lowered<VarId> {
+        let variable = self.unit.sized(name, self.span, space, ty, align)?;
+        Ok(self.unit.module.variables.push(Variable { owner: Some(self.id), ..variable }))
+    }
+
+    /// Takes memory from the stack, until the function returns.
+    pub fn grow_stack(&mut self, bytes: Operand, align: u64) -> Lowered<Pointer> {
+        limits::ALIGNMENT.check(align)?;
+        let grow = Op::Service(Service::Stack(StackOp::Grow));
+        let address = Int::word(64, self.op(grow, Ty::U64, &[bytes, Operand::Imm(align)]));
+        Ok(Pointer { space: Space::Local, address, offset: 0, align })
+    }
+
+    pub fn shrink_stack(&mut self, top: Pointer) -> Parts {
+        let top = self.in_space(top, Space::Local);
+        self.effect(Op::Service(Service::Stack(StackOp::Shrink)), &[top.low])
+    }
+
+    /// One that runs only once and has a constant size is a variable.
+    pub(super) fn alloca(
+        &mut self,
+        name: &str,
+        element: &Type,
+        align: Option<u64>,
+        operation: &syntax::Operation,
+    ) -> Lowered<Parts> {
+        let count = match operation.operands.first() {
+            Some(count) => self.read(count).and_then(|count| self.int(&count))?,
+            None => Int::constant(64, 1),
+        };
+        let count = self.resize(count, 64, false);
+        let pointer = match count.known().filter(|_| self.in_entry) {
+            Some(count) => {
+                let all = Type::Array(count as u64, element.clone().into());
+                self.own(name, Space::Local, &all, align).map(|id| self.variable(id))?
+            }
+            None => {
+                let layout = self.unit.machine.layout(element);
+                let bytes = self.by(Mul, count, layout.size.into());
+                self.grow_stack(bytes.low, align.unwrap_or(layout.align))?
+            }
+        };
+        Ok(self.address_as(pointer, &operation.ty)?.parts())
+    }
+}

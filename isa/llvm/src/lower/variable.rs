@@ -1,0 +1,184 @@
+//! Variables, their first contents, and the meaning of global names.
+
+use warpstep_uop::{Relocation, Space, Span, Symbol, VarId, Variable, limits};
+
+use super::value::scalar_bits;
+use super::{Global, Lowered, Refusal, Unit, unsupported};
+use crate::syntax::{self, Binary, Cast, Opcode, Operand, Value};
+use crate::types::Type;
+
+/// An address that is known before a launch but for where its symbol is put.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub symbol: Option<Symbol>,
+    pub addend: u64,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn variables(&mut self, globals: &'a [syntax::Global]) {
+        let mut initialised = Vec::new();
+        // The rest are lists for the linker.
+        for global in globals.iter().filter(|global| !global.name.text.starts_with("llvm.")) {
+            let meaning = match &global.value {
+                Some(address) if global.is_alias => Ok(Global::Alias(address)),
+                value => self.variable(global).map(|id| {
+                    initialised.extend(value.as_ref().map(|value| (id, value)));
+                    Global::Variable(id)
+                }),
+            };
+            match meaning {
+                Ok(meaning) => drop(self.globals.insert(&global.name.text, meaning)),
+                Err(refusal) => self.refuse(global.name.span, refusal),
+            }
+        }
+        for (id, value) in initialised {
+            if let Err(refusal) = self.initialise(id, 0, value) {
+                self.refuse(value.span, refusal);
+            }
+        }
+    }
+
+    fn variable(&mut self, global: &syntax::Global) -> Lowered<VarId> {
+        let syntax::Global { name, ty, space, align, value, .. } = global;
+        let Some(home) = self.machine.home(*space).filter(|&home| home != Space::Param) else {
+            return unsupported(format!("a variable in address space {space}"));
+        };
+        let mut variable = self.sized(&name.text, name.span, home, ty, *align)?;
+        variable.external = value.is_none();
+        if variable.external && (home == Space::Shared || variable.size == Some(0)) {
+            variable.size = None;
+        }
+        Ok(self.module.variables.push(variable))
+    }
+
+    /// A variable that holds a type.
+    pub(super) fn sized(
+        &self,
+        name: &str,
+        span: Span,
+        space: Space,
+        ty: &Type,
+        align: Option<u64>,
+    ) -> Lowered<Variable> {
+        let layout = self.machine.layout(ty);
+        let align = layout.align.max(align.unwrap_or(1));
+        limits::ALIGNMENT.check(align)?;
+        let limit = match space {
+            Space::Shared => limits::SHARED_BYTES,
+            Space::Local => limits::LOCAL_BYTES,
+            Space::Const => limits::CONST_BYTES,
+            Space::Param => limits::PARAM_BYTES,
+            Space::Global | Space::Generic => limits::GLOBAL_BYTES,
+        };
+        limit.check(layout.size)?;
+        Ok(Variable {
+            size: Some(layout.size),
+            align: align as u32,
+            ..Variable::new(name, span, space)
+        })
+    }
+
+    /// A variable that the machine provides, which is made when it is first asked for.
+    pub fn provide(&mut self, name: &'static str, make: impl FnOnce(&str) -> Variable) -> VarId {
+        *self.provided.entry(name).or_insert_with(|| self.module.variables.push(make(name)))
+    }
+
+    fn initialise(&mut self, id: VarId, offset: u64, constant: &Operand) -> Lowered {
+        let Operand { ty, value, .. } = constant;
+        let bits = self.machine.scalar_bits(ty);
+        if matches!(value, Value::Zero | Value::Null | Value::Undefined) {
+            return Ok(());
+        }
+        if matches!(self.module.variables[id].space, Space::Shared | Space::Local) {
+            return unsupported("a first value for shared or private memory");
+        }
+        if bits > 128 || ty.lanes().is_some() && !(bits >= 8 && bits.is_power_of_two()) {
+            return unsupported(format!("a first value of type {ty}"));
+        }
+        let mut member =
+            |index, member| self.initialise(id, offset + self.machine.offset(ty, index), member);
+        match value {
+            Value::Aggregate(members) => (0..).zip(members).try_for_each(|(at, it)| member(at, it)),
+            Value::Splat(element) => {
+                (0..ty.members().unwrap_or(0)).try_for_each(|at| member(at, element))
+            }
+            Value::Bytes(bytes) => self.write(id, offset, bytes),
+            Value::Global(_) | Value::Expression(_) => self.relocate(id, offset, constant),
+            _ => self.write(
+                id,
+                offset,
+                &scalar_bits(constant)?.to_le_bytes()[..bits.div_ceil(8) as usize],
+            ),
+        }
+    }
+
+    fn write(&mut self, id: VarId, offset: u64, bytes: &[u8]) -> Lowered {
+        limits::PROGRAM_BYTES.check(offset)?;
+        let contents = &mut self.module.variables[id].init;
+        contents.resize(offset as usize, 0);
+        contents.extend(bytes);
+        Ok(())
+    }
+
+    fn relocate(&mut self, id: VarId, offset: u64, address: &Operand) -> Lowered {
+        let Link { symbol, addend } = self.link(address, 0)?;
+        let size = self.machine.scalar_bits(&address.ty).min(64).div_ceil(8) as u8;
+        let Some(symbol) = symbol else {
+            return self.write(id, offset, &addend.to_le_bytes()[..size.into()]);
+        };
+        let space = pointer_within(address).and_then(|space| self.machine.space(space));
+        let generic = space == Some(Space::Generic) && matches!(symbol, Symbol::Variable(_));
+        let relocation =
+            Relocation { offset, size, shift: 0, symbol, addend: addend as i64, generic };
+        self.module.variables[id].relocations.push(relocation);
+        Ok(())
+    }
+
+    /// Works out a constant address. `depth` counts the steps so far, since aliases can form a loop.
+    pub(super) fn link(&mut self, constant: &Operand, depth: u64) -> Lowered<Link> {
+        limits::NESTING.check(depth)?;
+        let symbol = match &constant.value {
+            Value::Global(name) => match self.globals.get(&**name).copied() {
+                Some(Global::Variable(id)) => Symbol::Variable(id),
+                Some(Global::Defined(id) | Global::Declared(_, Some(id))) => Symbol::Function(id),
+                Some(Global::Declared(function, None)) => Symbol::Function(self.declare(function)),
+                Some(Global::Alias(address)) => return self.link(address, depth + 1),
+                None => return unsupported(format!("the address of `@{name}`")),
+            },
+            Value::Expression(operation) => {
+                let link = self.link(&operation.operands[0], depth + 1)?;
+                return Ok(Link {
+                    addend: link.addend.wrapping_add(self.addend(operation)?),
+                    ..link
+                });
+            }
+            _ => return Ok(Link { symbol: None, addend: scalar_bits(constant)? as u64 }),
+        };
+        Ok(Link { symbol: Some(symbol), addend: 0 })
+    }
+
+    /// What a constant expression adds to its first operand.
+    fn addend(&self, operation: &syntax::Operation) -> Lowered<u64> {
+        let addend = match (&operation.opcode, &operation.operands[1..]) {
+            _ if operation.ty.lanes().is_some() => None,
+            (Opcode::Cast(Cast::Bits | Cast::AddrSpace | Cast::PtrToInt | Cast::IntToPtr), _) => {
+                Some(0)
+            }
+            (Opcode::Binary(Binary::Add), [term]) => term.integer().map(|term| term as u64),
+            (Opcode::Offset(source), indices) => {
+                let (constant, steps) = super::address::steps(self.machine, source, indices);
+                steps.is_empty().then_some(constant)
+            }
+            _ => None,
+        };
+        addend.ok_or_else(|| Refusal::Unsupported("this expression as a first value".into()))
+    }
+}
+
+/// The address space of a pointer, or of the one that an integer was made from.
+fn pointer_within(constant: &Operand) -> Option<u32> {
+    constant.ty.space().or_else(|| match &constant.value {
+        Value::Expression(operation) => pointer_within(&operation.operands[0]),
+        _ => None,
+    })
+}

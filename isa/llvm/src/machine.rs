@@ -1,0 +1,201 @@
+//! What a module's triple and data layout say: address spaces, sizes and alignments.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Space, Target};
+
+use crate::syntax::{Module, Name};
+use crate::types::{Struct, Type};
+use crate::{Outcome, invalid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// Also stands in for a processor, or for no triple at all.
+    Nvptx,
+    Amdgcn,
+    Spir,
+}
+
+pub struct Machine {
+    pub family: Family,
+    /// The bits and alignment of a pointer, by address space.
+    pointers: BTreeMap<u32, (u32, u64)>,
+    /// By the layout's letter for a kind of type, and bits.
+    alignments: BTreeMap<(char, u64), u64>,
+    structs: RefCell<FxHashMap<*const Struct, Rc<Fields>>>,
+}
+
+/// In bytes. Sizes saturate, and are held to a limit where they are used.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// With the padding that it has in an array.
+    pub size: u64,
+    pub align: u64,
+}
+
+struct Fields {
+    offsets: Vec<u64>,
+    layout: Layout,
+}
+
+fn padded(size: u64, align: u64) -> u64 {
+    size.checked_next_multiple_of(align).unwrap_or(u64::MAX)
+}
+
+impl Machine {
+    pub fn of(module: &Module) -> Outcome<Self> {
+        let triple = module.triple.as_ref();
+        let architecture = triple.and_then(|it| it.text.split('-').next()).unwrap_or_default();
+        let (family, usual) = match (architecture, triple) {
+            ("nvptx" | "spir" | "spirv32" | "r600", Some(triple)) => {
+                return Err(invalid(triple.span, "only 64-bit targets are supported"));
+            }
+            ("amdgcn", _) => (Family::Amdgcn, "p3:32:32-p5:32:32-i64:64"),
+            ("spir64" | "spirv64", _) => (Family::Spir, "i64:64"),
+            _ => (Family::Nvptx, "i64:64-i128:128"),
+        };
+        let mut machine = Self {
+            family,
+            pointers: [(0, (64, 8))].into(),
+            alignments: [(('i', 8), 1), (('i', 16), 2), (('i', 32), 4), (('i', 64), 4)].into(),
+            structs: RefCell::default(),
+        };
+        let usual = Name { text: usual.into(), span: Default::default() };
+        let Name { text, span } = module.data_layout.as_ref().unwrap_or(&usual);
+        for part in text.split('-') {
+            let refusal =
+                || invalid(*span, format!("`{part}` in the data layout is not supported"));
+            machine.read(part).ok_or_else(refusal)?;
+        }
+        Ok(machine)
+    }
+
+    /// Takes in one part of a data layout.
+    fn read(&mut self, part: &str) -> Option<()> {
+        let Some(rest) = part.strip_prefix(['p', 'i', 'f', 'v']) else {
+            return (part != "E").then_some(());
+        };
+        let number = |text: &str| if text.is_empty() { Some(0) } else { text.parse::<u32>().ok() };
+        let numbers: Vec<_> = rest.split(':').map(number).collect::<Option<_>>()?;
+        let bytes = |bits: u32| Some(u64::from(bits / 8)).filter(|it| it.is_power_of_two());
+        match (part.chars().next()?, &numbers[..]) {
+            ('p', &[space, bits @ 1..=256, align, ..]) if space != 0 || bits == 64 => {
+                self.pointers.insert(space, (bits, bytes(align)?));
+            }
+            (kind @ ('i' | 'f' | 'v'), &[bits, align, ..]) => {
+                self.alignments.insert((kind, bits.into()), bytes(align)?);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    pub fn target(&self, module: &Module) -> Target {
+        let triple = module.triple.as_ref().map(|it| format!(", {}", it.text)).unwrap_or_default();
+        let target = Target::new(format!("LLVM IR{triple}"));
+        let mut attributes = module.attributes.values().flatten();
+        let is_narrow = attributes.any(|(_, value)| value.contains("+wavefrontsize32"));
+        match self.family {
+            Family::Nvptx => target,
+            Family::Amdgcn => Target {
+                warp_size: if is_narrow { 32 } else { 64 },
+                warp_size_is_fixed: false,
+                warp_name: "wavefront",
+                independent_lanes: false,
+                ..target
+            },
+            Family::Spir => Target { warp_size_is_fixed: false, warp_name: "sub-group", ..target },
+        }
+    }
+
+    /// The memory that a variable of this address space is in.
+    pub fn home(&self, space: u32) -> Option<Space> {
+        Some(match (self.family, space) {
+            (_, 1) => Space::Global,
+            (_, 3) => Space::Shared,
+            (Family::Spir, 0) => Space::Local,
+            (Family::Spir, 2) => Space::Const,
+            (Family::Spir, 4..=6) | (_, 0) => Space::Global,
+            (Family::Spir, _) => return None,
+            (_, 4) => Space::Const,
+            (_, 5) => Space::Local,
+            (Family::Nvptx, 101) => Space::Param,
+            _ => return None,
+        })
+    }
+
+    /// The kind of address that a pointer holds. One to constants can lead to a buffer, to a
+    /// variable or to an argument, so it is generic.
+    pub fn space(&self, space: u32) -> Option<Space> {
+        let generic = if self.family == Family::Spir { 4 } else { 0 };
+        let home = self.home(space)?;
+        Some(if space == generic || home == Space::Const { Space::Generic } else { home })
+    }
+
+    pub fn pointer_bits(&self, space: u32) -> u32 {
+        self.pointer(space).0
+    }
+
+    fn pointer(&self, space: u32) -> (u32, u64) {
+        self.pointers.get(&space).copied().unwrap_or((64, 8))
+    }
+
+    /// The bits of a scalar, or of a vector's element.
+    pub fn scalar_bits(&self, ty: &Type) -> u32 {
+        match ty.space() {
+            Some(space) => self.pointer_bits(space),
+            None => ty.scalar().bits().unwrap_or(0) as u32,
+        }
+    }
+
+    pub fn layout(&self, ty: &Type) -> Layout {
+        let bits = u64::from(self.scalar_bits(ty)) * u64::from(ty.lanes().unwrap_or(1));
+        let listed = |kind| {
+            let natural = bits.div_ceil(8).next_power_of_two();
+            self.alignments.get(&(kind, bits)).copied().unwrap_or(natural)
+        };
+        let align = match ty {
+            Type::Struct(it) => return self.fields(it).layout,
+            Type::Array(count, element) => {
+                let element = self.layout(element);
+                return Layout { size: element.size.saturating_mul(*count), ..element };
+            }
+            Type::Integer(_) => {
+                let mut integers = self.alignments.range(('i', 0)..=('i', u64::MAX));
+                let fitting = integers.clone().find(|entry| entry.0.1 >= bits);
+                fitting.or(integers.next_back()).map_or(1, |entry| *entry.1)
+            }
+            Type::Pointer(space, _) => self.pointer(*space).1,
+            Type::Float(_) => listed('f'),
+            _ => listed('v'),
+        };
+        Layout { size: padded(bits.div_ceil(8), align), align }
+    }
+
+    /// Where a field or element starts. An index into an array may be negative or beyond its end.
+    pub fn offset(&self, ty: &Type, index: u64) -> u64 {
+        match ty {
+            Type::Struct(it) => self.fields(it).offsets[index as usize],
+            _ => ty.member(0).map_or(0, |element| self.layout(element).size.wrapping_mul(index)),
+        }
+    }
+
+    fn fields(&self, structure: &Rc<Struct>) -> Rc<Fields> {
+        if let Some(known) = self.structs.borrow().get(&Rc::as_ptr(structure)) {
+            return Rc::clone(known);
+        }
+        let (mut offsets, mut end, mut align) = (Vec::new(), 0, 1);
+        for field in structure.fields.iter().map(|field| self.layout(field)) {
+            let needed = if structure.packed { 1 } else { field.align };
+            offsets.push(padded(end, needed));
+            (end, align) = (padded(end, needed).saturating_add(field.size), align.max(needed));
+        }
+        let fields =
+            Rc::new(Fields { offsets, layout: Layout { size: padded(end, align), align } });
+        self.structs.borrow_mut().insert(Rc::as_ptr(structure), Rc::clone(&fields));
+        fields
+    }
+}

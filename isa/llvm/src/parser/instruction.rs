@@ -1,0 +1,427 @@
+//! The form of each instruction and constant expression, and the type of its result.
+
+use std::rc::Rc;
+
+use warpstep_uop::{Order, Relation, Scope, did_you_mean};
+
+use super::Parser;
+use crate::lexer::Token;
+use crate::syntax::{Access, Binary, Cast, Name, Opcode, Operand, Operation, Update, Value};
+use crate::types::{Pointee, Signature, Type};
+use crate::{Outcome, invalid};
+
+const OPCODES: &[&str] = &[
+    "fneg",
+    "icmp",
+    "fcmp",
+    "select",
+    "freeze",
+    "phi",
+    "extractelement",
+    "insertelement",
+    "shufflevector",
+    "extractvalue",
+    "insertvalue",
+    "alloca",
+    "getelementptr",
+    "load",
+    "store",
+    "cmpxchg",
+    "atomicrmw",
+    "fence",
+    "call",
+    "tail",
+    "musttail",
+    "notail",
+    "va_arg",
+];
+
+/// What no GPU has: exceptions and computed jumps.
+const FOREIGN: &[&str] = &[
+    "invoke",
+    "resume",
+    "landingpad",
+    "catchswitch",
+    "catchpad",
+    "catchret",
+    "cleanuppad",
+    "cleanupret",
+    "indirectbr",
+    "callbr",
+];
+
+/// Promises to the optimiser, which do not change a result that is defined.
+const FLAGS: &[&str] = &[
+    "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "inrange", "fast",
+    "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "weak", "inalloca",
+];
+
+pub fn is_terminator(word: &str) -> bool {
+    matches!(word, "ret" | "br" | "switch" | "unreachable")
+}
+
+pub fn is_opcode(word: &str) -> bool {
+    Binary::parse(word).is_some()
+        || Cast::parse(word).is_some()
+        || is_terminator(word)
+        || OPCODES.contains(&word)
+        || FOREIGN.contains(&word)
+}
+
+fn operation(opcode: Opcode, ty: Type, operands: Vec<Operand>) -> Operation {
+    Operation { opcode, ty, operands, labels: Vec::new() }
+}
+
+fn relation(word: &str) -> Option<Relation> {
+    Some(match word {
+        "eq" => Relation::EQUAL,
+        "ne" => Relation::LESS | Relation::GREATER,
+        "lt" => Relation::LESS,
+        "le" => Relation::LESS | Relation::EQUAL,
+        "gt" => Relation::GREATER,
+        "ge" => Relation::GREATER | Relation::EQUAL,
+        _ => return None,
+    })
+}
+
+fn comparison(opcode: &str, condition: &str) -> Option<Opcode> {
+    let integers = |relation, signed| Opcode::CompareIntegers { relation, signed };
+    Some(match (opcode, condition.split_at_checked(1)?) {
+        ("icmp", ("e" | "n", _)) => integers(relation(condition)?, false),
+        ("icmp", (sign @ ("s" | "u"), rest)) if !matches!(rest, "eq" | "ne") => {
+            integers(relation(rest)?, sign == "s")
+        }
+        ("icmp", _) => return None,
+        (_, ("f", "alse")) => Opcode::CompareFloats(Relation::empty()),
+        (_, ("t", "rue")) => Opcode::CompareFloats(Relation::all()),
+        (_, ("o", "rd")) => Opcode::CompareFloats(Relation::UNORDERED.complement()),
+        (_, ("u", "no")) => Opcode::CompareFloats(Relation::UNORDERED),
+        (_, ("o", rest)) => Opcode::CompareFloats(relation(rest)?),
+        (_, ("u", rest)) => Opcode::CompareFloats(relation(rest)? | Relation::UNORDERED),
+        _ => return None,
+    })
+}
+
+impl Parser<'_> {
+    pub(super) fn operation(&mut self) -> Outcome<Operation> {
+        let word = self.take(Token::Word, "an instruction")?;
+        self.skip_flags();
+        match word.text {
+            "phi" => self.phi(),
+            "alloca" => self.alloca(),
+            "load" | "store" | "cmpxchg" | "atomicrmw" | "fence" => self.access(word.text),
+            "tail" | "musttail" | "notail" => self.expect("call").and_then(|()| self.call()),
+            "call" => self.call(),
+            "ret" if self.eat("void") => Ok(operation(Opcode::Return, Type::Void, vec![])),
+            "ret" => Ok(operation(Opcode::Return, Type::Void, vec![self.operand()?])),
+            "br" => self.branch(),
+            "switch" => self.switch(),
+            "unreachable" => Ok(operation(Opcode::Unreachable, Type::Void, vec![])),
+            "va_arg" => {
+                let list = self.operand()?;
+                self.expect(",")?;
+                Ok(operation(Opcode::VaArg, self.ty()?, vec![list]))
+            }
+            text if FOREIGN.contains(&text) => {
+                Err(invalid(word.span, format!("`{text}` is not supported, as on a GPU")))
+            }
+            text if is_opcode(text) => self.computation(text, false),
+            text => {
+                let common = ["add", "sub", "mul", "fadd", "fsub", "fmul", "zext", "sext", "ret"];
+                let help = did_you_mean(text, OPCODES.iter().chain(&common));
+                Err(invalid(word.span, format!("unknown instruction `{text}`"))
+                    .with_help(help)
+                    .into())
+            }
+        }
+    }
+
+    pub(super) fn constant_expression(&mut self) -> Outcome<Operation> {
+        let word = self.next();
+        self.skip_flags();
+        let operation = self.computation(word.text, true)?;
+        self.expect(")").map(|()| operation)
+    }
+
+    /// A constant expression with no type before it.
+    pub(super) fn untyped_expression(&mut self) -> Outcome<Operand> {
+        let (start, operation) = (self.peek().span, self.constant_expression()?);
+        let (ty, span) = (operation.ty.clone(), self.since(start));
+        Ok(Operand { ty, value: Value::Expression(Box::new(operation)), span })
+    }
+
+    fn skip_flags(&mut self) {
+        while FLAGS.contains(&self.peek().text) {
+            if self.next().text == "inrange" && self.is("(") {
+                self.skip();
+            }
+        }
+    }
+
+    /// Takes a comma, unless metadata follows it.
+    fn eat_comma(&mut self) -> bool {
+        self.ahead(1).token != Token::Metadata && self.eat(",")
+    }
+
+    fn operands(&mut self, count: usize) -> Outcome<Vec<Operand>> {
+        let mut operands = vec![self.operand()?];
+        while operands.len() < count {
+            self.expect(",")?;
+            operands.push(self.operand()?);
+        }
+        Ok(operands)
+    }
+
+    /// What has no effect, and so can also be a constant expression.
+    fn computation(&mut self, word: &str, is_constant: bool) -> Outcome<Operation> {
+        let mut pair = Binary::parse(word).map(Opcode::Binary);
+        if matches!(word, "icmp" | "fcmp") {
+            let opcode = comparison(word, self.peek().text);
+            pair = Some(opcode.ok_or_else(|| self.expected(&format!("a condition of `{word}`")))?);
+            self.next();
+        }
+        if is_constant {
+            self.expect("(")?;
+        }
+        if let Some(opcode) = pair {
+            let first = self.operand()?;
+            self.expect(",")?;
+            let second = if is_constant { self.operand()? } else { self.partner(&first)? };
+            let is_test = !matches!(opcode, Opcode::Binary(_));
+            let ty = if is_test { first.ty.with_scalar(Type::BOOL) } else { first.ty.clone() };
+            return Ok(operation(opcode, ty, vec![first, second]));
+        }
+        if let Some(cast) = Cast::parse(word) {
+            let source = self.operands(1)?;
+            self.expect("to")?;
+            return Ok(operation(Opcode::Cast(cast), self.ty()?, source));
+        }
+        let (opcode, operands) = match word {
+            "getelementptr" => return self.offset(),
+            "fneg" => (Opcode::Negate, self.operands(1)?),
+            "freeze" => (Opcode::Freeze, self.operands(1)?),
+            "select" => (Opcode::Select, self.operands(3)?),
+            "extractelement" => (Opcode::ExtractElement, self.operands(2)?),
+            "insertelement" => (Opcode::InsertElement, self.operands(3)?),
+            "shufflevector" => (Opcode::ShuffleVector, self.operands(3)?),
+            "extractvalue" => self.with_path(1, Opcode::ExtractValue)?,
+            "insertvalue" => self.with_path(2, Opcode::InsertValue)?,
+            _ => return Err(invalid(self.peek().span, format!("`{word}` is not a constant"))),
+        };
+        let first = &operands[0].ty;
+        let ty = match &opcode {
+            Opcode::Select => operands[1].ty.clone(),
+            Opcode::ExtractElement => first.scalar().clone(),
+            Opcode::ShuffleVector => operands[2].ty.with_scalar(first.scalar().clone()),
+            Opcode::ExtractValue(path) => first.at_path(path).cloned().unwrap_or(Type::Unknown),
+            _ => first.clone(),
+        };
+        Ok(operation(opcode, ty, operands))
+    }
+
+    fn with_path(
+        &mut self,
+        count: usize,
+        opcode: fn(Vec<u64>) -> Opcode,
+    ) -> Outcome<(Opcode, Vec<Operand>)> {
+        let operands = self.operands(count)?;
+        self.expect(",")?;
+        let mut path = vec![self.number()?];
+        while self.eat_comma() {
+            path.push(self.number()?);
+        }
+        Ok((opcode(path), operands))
+    }
+
+    /// A type and a pointer or, as in releases before 3.7, only a typed pointer.
+    fn type_and_pointer(&mut self) -> Outcome<(Type, Operand)> {
+        let ty = self.ty()?;
+        match self.pointee(&ty).filter(|_| !self.is(",")) {
+            Some(pointee) => Ok((pointee, self.value(ty)?)),
+            None => self.expect(",").and_then(|()| Ok((ty, self.operand()?))),
+        }
+    }
+
+    fn offset(&mut self) -> Outcome<Operation> {
+        let (source, base) = self.type_and_pointer()?;
+        let mut operands = vec![base];
+        while self.eat_comma() {
+            self.skip_flags();
+            operands.push(self.operand()?);
+        }
+        let end = operands.iter().skip(2).try_fold(&source, |ty, index| {
+            let is_struct = matches!(ty, Type::Struct(_));
+            ty.member(if is_struct { index.integer()?.try_into().ok()? } else { 0 })
+        });
+        let base = &operands[0].ty;
+        let shape = operands.iter().map(|it| &it.ty).find(|ty| ty.lanes().is_some());
+        let ty = end.zip(base.space()).map_or(Type::Unknown, |(end, space)| {
+            let pointee = Pointee(base.pointee().map(|_| Rc::new(end.clone())));
+            shape.unwrap_or(base).with_scalar(Type::Pointer(space, pointee))
+        });
+        Ok(operation(Opcode::Offset(source), ty, operands))
+    }
+
+    fn phi(&mut self) -> Outcome<Operation> {
+        let mut phi = operation(Opcode::Phi, self.ty()?, vec![]);
+        while self.is("[") && phi.labels.is_empty() || self.eat_comma() {
+            self.expect("[")?;
+            phi.operands.push(self.value(phi.ty.clone())?);
+            self.expect(",")?;
+            phi.labels.push(self.name(Token::Local, "a block")?);
+            self.expect("]")?;
+        }
+        Ok(phi)
+    }
+
+    fn alloca(&mut self) -> Outcome<Operation> {
+        let (element, mut operands, mut align, mut space) = (self.ty()?, vec![], None, 0);
+        while self.eat_comma() {
+            match self.peek().text {
+                "addrspace" => space = self.address_space()?,
+                _ if self.eat("align") => align = Some(self.alignment()?),
+                _ => operands = self.operands(1)?,
+            }
+        }
+        Ok(operation(Opcode::Alloca { element, align }, Type::pointer(space), operands))
+    }
+
+    fn access(&mut self, word: &str) -> Outcome<Operation> {
+        let (is_atomic, is_volatile) = (self.eat("atomic"), self.eat("volatile"));
+        let finish = |parser: &mut Self| {
+            parser.ordering(is_atomic || !matches!(word, "load" | "store"), is_volatile)
+        };
+        Ok(match word {
+            "load" => {
+                let (ty, pointer) = self.type_and_pointer()?;
+                operation(Opcode::Load(finish(self)?), ty, vec![pointer])
+            }
+            "store" => {
+                let operands = self.operands(2)?;
+                operation(Opcode::Store(finish(self)?), Type::Void, operands)
+            }
+            "cmpxchg" => {
+                let operands = self.operands(3)?;
+                let ty = Type::structure(None, vec![operands[1].ty.clone(), Type::BOOL], false);
+                operation(Opcode::CompareExchange(finish(self)?), ty, operands)
+            }
+            "atomicrmw" => {
+                let update = Update::parse(self.peek().text);
+                let update = update.ok_or_else(|| self.expected("an atomic operation"))?;
+                self.next();
+                let operands = self.operands(2)?;
+                operation(Opcode::Update(update, finish(self)?), operands[1].ty.clone(), operands)
+            }
+            _ => operation(Opcode::Fence(finish(self)?), Type::Void, vec![]),
+        })
+    }
+
+    /// The end of an access.
+    fn ordering(&mut self, is_atomic: bool, is_volatile: bool) -> Outcome<Access> {
+        let (mut order, mut scope) = (Order::Weak, Scope::System);
+        if is_atomic {
+            scope = self.scope()?;
+            order =
+                self.order().ok_or_else(|| self.expected("an ordering, such as `monotonic`"))?;
+            // A `cmpxchg` has another for when it fails, and does the stronger.
+            order = match (order, self.order()) {
+                (_, Some(Order::Sequential)) => Order::Sequential,
+                (Order::Relaxed, Some(Order::Acquire)) => Order::Acquire,
+                (Order::Release, Some(Order::Acquire)) => Order::AcquireRelease,
+                _ => order,
+            };
+        }
+        let align = self.eat_option("align").then(|| self.alignment()).transpose()?;
+        Ok(Access { align, order, scope, is_volatile })
+    }
+
+    fn scope(&mut self) -> Outcome<Scope> {
+        if !self.eat("syncscope") {
+            return Ok(if self.eat("singlethread") { Scope::Block } else { Scope::System });
+        }
+        self.expect("(")?;
+        let name = self.name(Token::String, "a scope")?;
+        self.expect(")")?;
+        Ok(match name.text.trim_end_matches("one-as").trim_end_matches('-') {
+            "singlethread" | "wavefront" | "subgroup" | "workgroup" | "block" => Scope::Block,
+            "cluster" => Scope::Cluster,
+            "agent" | "device" => Scope::Device,
+            _ => Scope::System,
+        })
+    }
+
+    fn order(&mut self) -> Option<Order> {
+        let order = match self.peek().text {
+            "unordered" | "monotonic" => Order::Relaxed,
+            "acquire" => Order::Acquire,
+            "release" => Order::Release,
+            "acq_rel" => Order::AcquireRelease,
+            "seq_cst" => Order::Sequential,
+            _ => return None,
+        };
+        self.next();
+        Some(order)
+    }
+
+    fn call(&mut self) -> Outcome<Operation> {
+        while self.at_other_word() {
+            self.skip_attribute();
+        }
+        let written = self.ty()?;
+        let callee = self.value(Type::pointer(0))?;
+        self.expect("(")?;
+        let arguments = self.list(")", |parser| {
+            let ty = parser.ty()?;
+            let is_metadata = matches!(ty, Type::Unsized(_));
+            let attributes =
+                if is_metadata { Default::default() } else { parser.attributes(&ty)? };
+            Ok((parser.value(ty)?, attributes))
+        })?;
+        self.call_attributes();
+        let (mut operands, attributes): (Vec<_>, _) = arguments.into_iter().unzip();
+        let signature = match (&written, written.pointee()) {
+            (Type::Function(signature), _) | (_, Some(Type::Function(signature))) => {
+                signature.clone()
+            }
+            _ => {
+                let params = operands.iter().map(|it: &Operand| it.ty.clone()).collect();
+                Rc::new(Signature { result: written, params, is_variadic: false })
+            }
+        };
+        operands.push(callee);
+        let ty = signature.result.clone();
+        Ok(operation(Opcode::Call { signature, attributes }, ty, operands))
+    }
+
+    fn target_label(&mut self) -> Outcome<Name> {
+        self.expect("label")?;
+        self.name(Token::Local, "a block")
+    }
+
+    fn branch(&mut self) -> Outcome<Operation> {
+        let mut branch = operation(Opcode::Branch, Type::Void, vec![]);
+        if !self.is("label") {
+            branch.operands = self.operands(1)?;
+            self.expect(",")?;
+            branch.labels.push(self.target_label()?);
+            self.expect(",")?;
+        }
+        branch.labels.push(self.target_label()?);
+        Ok(branch)
+    }
+
+    fn switch(&mut self) -> Outcome<Operation> {
+        let mut switch = operation(Opcode::Switch, Type::Void, vec![]);
+        loop {
+            switch.operands.push(self.operand()?);
+            self.expect(",")?;
+            switch.labels.push(self.target_label()?);
+            if switch.labels.len() == 1 {
+                self.expect("[")?;
+            }
+            if self.eat("]") {
+                return Ok(switch);
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Reads tokens into a [`syntax::Module`](Module). Line breaks mean nothing, and after an error it
+//! goes on from the next instruction or top-level item.
+
+mod function;
+mod instruction;
+mod item;
+mod types;
+mod value;
+
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Diagnostic, Span, limits};
+
+pub use self::instruction::{is_opcode, is_terminator};
+use crate::lexer::{Lexeme, Token, lexemes};
+use crate::syntax::{Module, Name};
+use crate::types::Type;
+use crate::{MOST_ERRORS, Outcome, invalid};
+
+pub struct Parser<'a> {
+    /// The last is `End`.
+    lexemes: Vec<Lexeme<'a>>,
+    at: usize,
+    depth: u64,
+    /// Named types may be used before they are defined, so each is read when first needed.
+    named_types: FxHashMap<String, NamedType>,
+    module: Module,
+    errors: Vec<Diagnostic>,
+}
+
+#[derive(Clone)]
+enum NamedType {
+    /// Its definition starts at this token.
+    Unread(usize),
+    Read(Type),
+}
+
+/// All of a module that can be read, and the errors in the rest.
+pub fn parse(text: &str) -> (Module, Vec<Diagnostic>) {
+    let mut parser = Parser::new(text);
+    while parser.peek().token != Token::End && parser.errors.len() < MOST_ERRORS {
+        let start = parser.at;
+        if let Err(error) = parser.item() {
+            parser.errors.push(*error);
+            parser.at = parser.at.max(start + 1);
+            while !parser.at_item() {
+                parser.next();
+            }
+        }
+    }
+    (parser.module, parser.errors)
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Self {
+        let mut lexemes: Vec<_> =
+            lexemes(text).filter(|it| it.token != Token::Predecessors).collect();
+        let end = lexemes.last().map_or(0, |last| last.span.end);
+        lexemes.push(Lexeme { token: Token::End, text: "", span: Span { start: end, end } });
+        let definitions = lexemes.windows(3).enumerate().filter(|(_, three)| {
+            three[0].token == Token::Local && three[1].text == "=" && three[2].text == "type"
+        });
+        let named_types =
+            definitions.map(|(at, three)| (three[0].name(), NamedType::Unread(at + 3))).collect();
+        let (module, errors) = Default::default();
+        Self { lexemes, at: 0, depth: 0, named_types, module, errors }
+    }
+
+    fn peek(&self) -> Lexeme<'a> {
+        self.ahead(0)
+    }
+
+    fn ahead(&self, count: usize) -> Lexeme<'a> {
+        self.lexemes[(self.at + count).min(self.lexemes.len() - 1)]
+    }
+
+    fn next(&mut self) -> Lexeme<'a> {
+        let lexeme = self.peek();
+        self.at += usize::from(lexeme.token != Token::End);
+        lexeme
+    }
+
+    fn is(&self, text: &str) -> bool {
+        self.peek().text == text
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        let found = self.is(text);
+        self.at += usize::from(found);
+        found
+    }
+
+    /// Takes a comma and the word after it.
+    fn eat_option(&mut self, word: &str) -> bool {
+        self.ahead(1).text == word && self.eat(",") && self.eat(word)
+    }
+
+    fn expect(&mut self, text: &str) -> Outcome {
+        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+    }
+
+    fn take(&mut self, token: Token, what: &str) -> Outcome<Lexeme<'a>> {
+        if self.peek().token == token { Ok(self.next()) } else { Err(self.expected(what)) }
+    }
+
+    fn name(&mut self, token: Token, what: &str) -> Outcome<Name> {
+        self.take(token, what).map(|it| Name { text: it.name(), span: it.span })
+    }
+
+    fn number<T: std::str::FromStr>(&mut self) -> Outcome<T> {
+        let Lexeme { text, span, .. } = self.take(Token::Integer, "a number")?;
+        text.parse().map_err(|_| invalid(span, format!("{text} is out of range")))
+    }
+
+    fn alignment(&mut self) -> Outcome<u64> {
+        let (span, bytes) = (self.peek().span, self.number::<u64>()?);
+        match bytes.is_power_of_two() {
+            true => Ok(bytes),
+            false => Err(invalid(span, format!("the alignment {bytes} is not a power of two"))),
+        }
+    }
+
+    fn expected(&self, what: &str) -> Box<Diagnostic> {
+        let found = match self.peek() {
+            Lexeme { token: Token::End, .. } => "the end of the file".into(),
+            Lexeme { text, .. } => format!("`{}`", text.chars().take(40).collect::<String>()),
+        };
+        invalid(self.peek().span, format!("expected {what}, found {found}"))
+    }
+
+    /// From `start` to the end of the token last taken.
+    fn since(&self, start: Span) -> Span {
+        let end = self.lexemes[self.at.saturating_sub(1)].span.end;
+        Span { start: start.start, end: end.max(start.start) }
+    }
+
+    /// Items between commas, and then `close`.
+    fn list<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Outcome<T>,
+    ) -> Outcome<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.eat(close) {
+            if !items.is_empty() && !self.eat(",") {
+                return Err(self.expected(&format!("`,` or `{close}`")));
+            }
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        self.check_depth(self.depth + 1)?;
+        // A level takes several large stack frames.
+        self.depth += 2;
+        let result = parse(self);
+        self.depth -= 2;
+        result
+    }
+
+    fn check_depth(&self, depth: u64) -> Outcome {
+        limits::NESTING.check(depth).map_err(|why| invalid(self.peek().span, why.to_string()))
+    }
+
+    /// Passes a token or, if that is an opening bracket, all up to its partner.
+    fn skip(&mut self) {
+        let mut depth = 0;
+        loop {
+            match self.next().text {
+                "(" | "[" | "{" => depth += 1,
+                ")" | "]" | "}" => depth -= 1,
+                _ => {}
+            }
+            if depth <= 0 || self.peek().token == Token::End {
+                return;
+            }
+        }
+    }
+
+    /// Passes a word, with its argument if it has one.
+    fn skip_attribute(&mut self) {
+        let takes_number = matches!(self.next().text, "align" | "cc");
+        if self.is("(") || takes_number && self.peek().token == Token::Integer {
+            self.skip();
+        } else if self.is("=") && matches!(self.ahead(1).token, Token::String | Token::Integer) {
+            self.at += 2;
+        }
+    }
+}

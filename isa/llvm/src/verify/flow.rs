@@ -1,0 +1,142 @@
+//! The rules for blocks: terminators, labels, phis and dominance.
+
+use petgraph::algo::dominators;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Diagnostic, Span};
+
+use super::Place;
+use crate::syntax::{Block, Function, Instruction, Name, Opcode, Operand, Value};
+
+pub struct Flow<'a> {
+    blocks: FxHashMap<&'a str, usize>,
+    /// The times at which a walk of the dominator tree enters and leaves each block that can be
+    /// reached. There are none if a terminator is wrong, since the edges are then unknown.
+    visits: Vec<Option<(usize, usize)>>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(function: &'a Function, errors: &mut Vec<Diagnostic>) -> Self {
+        let mut report =
+            |span: Span, message: String| errors.push(Diagnostic::error(span, message));
+        let count = function.blocks.len();
+        let mut flow = Self { blocks: FxHashMap::default(), visits: vec![None; count] };
+        for (index, Block { label, .. }) in function.blocks.iter().enumerate() {
+            if flow.blocks.insert(&label.text, index).is_some() {
+                report(label.span, format!("block `%{}` is defined twice", label.text));
+            }
+        }
+        let (mut predecessors, mut is_whole) = (vec![Vec::new(); count], true);
+        for (index, block) in function.blocks.iter().enumerate() {
+            let last = block.instructions.last().map(|last| &last.operation.opcode);
+            is_whole &= last.is_some_and(Opcode::terminates);
+            if !last.is_some_and(|last| last.terminates() || matches!(last, Opcode::Broken)) {
+                report(
+                    block.end,
+                    format!("block `%{}` has no terminator before this", block.label.text),
+                );
+            }
+            for label in block.instructions.iter().flat_map(|it| &it.operation.labels) {
+                if flow.block(label).is_none() {
+                    report(label.span, format!("there is no block `%{}`", label.text));
+                    is_whole = false;
+                }
+            }
+            for label in block.successors() {
+                match flow.block(label) {
+                    Some(0) => report(label.span, "nothing may branch to the entry block".into()),
+                    Some(target) => predecessors[target].push(index),
+                    None => {}
+                }
+            }
+        }
+        if is_whole {
+            for (block, predecessors) in function.blocks.iter().zip(&predecessors) {
+                flow.check_phis(function, block, predecessors, &mut report);
+            }
+            flow.visit(&predecessors);
+        }
+        flow
+    }
+
+    pub fn block(&self, label: &Name) -> Option<usize> {
+        self.blocks.get(&*label.text).copied()
+    }
+
+    /// Anything dominates a place that cannot be reached.
+    pub fn dominates(&self, definition: Place, user: Place) -> bool {
+        match (self.visits[definition.0], self.visits[user.0]) {
+            (_, None) => true,
+            _ if definition.0 == user.0 => definition.1 < user.1,
+            (outer, Some(inner)) => outer.is_some_and(|it| it.0 < inner.0 && inner.1 <= it.1),
+        }
+    }
+
+    fn check_phis(
+        &self,
+        function: &Function,
+        block: &Block,
+        predecessors: &[usize],
+        report: &mut impl FnMut(Span, String),
+    ) {
+        let is_phi = |it: &&Instruction| matches!(it.operation.opcode, Opcode::Phi);
+        let is_broken = |it: &&Instruction| matches!(it.operation.opcode, Opcode::Broken);
+        let body = block.instructions.iter().skip_while(|it| is_phi(it) || is_broken(it));
+        for late in body.filter(is_phi) {
+            report(late.span, "a phi must come before the other instructions of its block".into());
+        }
+        for Instruction { span, operation, .. } in block.phis() {
+            let mut entries: FxHashMap<Option<usize>, &Operand> = FxHashMap::default();
+            for (label, value) in operation.labels.iter().zip(&operation.operands) {
+                let (from, name) = (self.block(label), &label.text);
+                if from.is_none_or(|from| predecessors.binary_search(&from).is_err()) {
+                    report(
+                        label.span,
+                        format!("`%{name}` is not a predecessor of the phi's block"),
+                    );
+                } else if entries.insert(from, value).is_some_and(|other| differ(other, value)) {
+                    report(label.span, format!("the phi has two different values for `%{name}`"));
+                }
+            }
+            if let Some(&missing) =
+                predecessors.iter().find(|&&it| !entries.contains_key(&Some(it)))
+            {
+                let name = &function.blocks[missing].label.text;
+                report(*span, format!("the phi has no entry for predecessor `%{name}`"));
+            }
+        }
+    }
+
+    fn visit(&mut self, predecessors: &[Vec<usize>]) {
+        let mut graph = DiGraph::<(), ()>::new();
+        let nodes: Vec<NodeIndex> = predecessors.iter().map(|_| graph.add_node(())).collect();
+        for (to, sources) in predecessors.iter().enumerate() {
+            graph.extend_with_edges(sources.iter().map(|&from| (nodes[from], nodes[to])));
+        }
+        let dominators = dominators::simple_fast(&graph, nodes[0]);
+        let mut children = vec![Vec::new(); nodes.len()];
+        for &node in &nodes {
+            if let Some(parent) = dominators.immediate_dominator(node) {
+                children[parent.index()].push(node.index());
+            }
+        }
+        let (mut path, mut time) = (vec![(0, 0)], 0);
+        while let Some(&(block, entered)) = path.last() {
+            time += 1;
+            match children[block].pop() {
+                Some(child) => path.push((child, time)),
+                None => self.visits[block] = path.pop().map(|_| (entered, time)),
+            }
+        }
+    }
+}
+
+/// Whether two values are plainly not the same.
+fn differ(a: &Operand, b: &Operand) -> bool {
+    match (&a.value, &b.value) {
+        (Value::Local(a), Value::Local(b)) | (Value::Global(a), Value::Global(b)) => a != b,
+        (Value::Decimal(a), Value::Decimal(b)) => a.to_bits() != b.to_bits(),
+        (Value::Local(_), _) | (_, Value::Local(_)) => true,
+        _ => a.integer() != b.integer(),
+    }
+}

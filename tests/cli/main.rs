@@ -12,6 +12,7 @@ mod images;
 mod inspect;
 mod launch_files;
 mod linking;
+mod llvm;
 mod printing;
 mod profile;
 mod run;

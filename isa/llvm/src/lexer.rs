@@ -1,10 +1,11 @@
 //! The tokens of LLVM IR.
 
-use logos::{FilterResult, Lexer, Logos};
+use logos::{Lexer, Logos};
 use warpstep_uop::Span;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f\x00\u{feff}]+")]
+#[logos(skip(";", comment))]
 // Block comments, and the entries of a link-time summary.
 #[logos(skip r"/\*([^*]|\*+[^*/])*\*+/")]
 #[logos(skip(r"\^[0-9]+ = [^\n]*", allow_greedy = true))]
@@ -36,9 +37,6 @@ pub enum Token {
     #[token("...")]
     #[regex(r"[,=*|:()\[\]{}<>]")]
     Mark,
-    /// A comment that lists a block's predecessors.
-    #[token(";", comment)]
-    Predecessors,
     Invalid,
     End,
 }
@@ -61,12 +59,11 @@ pub fn lexemes(text: &str) -> impl Iterator<Item = Lexeme<'_>> {
 
 /// A comment runs to the end of its line. But where a whole function has been joined into one line,
 /// those that LLVM writes in it end where their form says.
-fn comment(lexer: &mut Lexer<Token>) -> FilterResult<(), ()> {
+fn comment(lexer: &mut Lexer<Token>) {
     let rest = lexer.remainder();
     let stop = rest.find(['\n', '}']).unwrap_or(rest.len());
     let known = known_comment(&rest[..stop]).filter(|_| rest[stop..].starts_with('}'));
     lexer.bump(known.or_else(|| rest.find('\n')).unwrap_or(rest.len()));
-    if rest.starts_with(" preds = ") { FilterResult::Emit(()) } else { FilterResult::Skip }
 }
 
 /// The length of the comment that `text` starts with, if it is one of LLVM's.

@@ -10,7 +10,7 @@ mod value;
 use rustc_hash::FxHashMap;
 use warpstep_uop::{Diagnostic, Span, limits};
 
-pub use self::instruction::{is_opcode, is_terminator};
+use self::instruction::{is_opcode, is_terminator};
 use crate::lexer::{Lexeme, Token, lexemes};
 use crate::syntax::{Module, Name};
 use crate::types::Type;
@@ -52,8 +52,7 @@ pub fn parse(text: &str) -> (Module, Vec<Diagnostic>) {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
-        let mut lexemes: Vec<_> =
-            lexemes(text).filter(|it| it.token != Token::Predecessors).collect();
+        let mut lexemes: Vec<_> = lexemes(text).collect();
         let end = lexemes.last().map_or(0, |last| last.span.end);
         lexemes.push(Lexeme { token: Token::End, text: "", span: Span { start: end, end } });
         let definitions = lexemes.windows(3).enumerate().filter(|(_, three)| {

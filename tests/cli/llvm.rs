@@ -1,0 +1,51 @@
+//! The commands on LLVM IR.
+
+use crate::sandbox::Sandbox;
+
+fn with_launch(forget: u8) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let launch = format!(
+        r#"Launch(program: "scale.ll", grid: [1], block: [2], buffers: {{"data": F32([1, 2])}},
+           args: [Buffer("data"), F32(3), U8({forget})])"#
+    );
+    sandbox.write("scale.ron", launch);
+    sandbox
+}
+
+#[test]
+fn the_debugger_speaks_of_values_and_source_lines() {
+    let sandbox = with_launch(0);
+    sandbox.write("script", "break 10\ncontinue\nprint %product\nprint %0\nprint thread.id\n");
+    insta::assert_snapshot!(sandbox.output("debug scale.ron --script script"));
+}
+
+#[test]
+fn undef_is_unwritten() {
+    with_launch(0).run(0, "check scale.ron");
+    let (report, _) = with_launch(1).run(1, "check scale.ron");
+    assert!(report.contains("undef"), "{report}");
+}
+
+#[test]
+fn a_template_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("made.ron", sandbox.output("init scale.ll"));
+    sandbox.run(0, "run made.ron");
+}
+
+#[test]
+fn bitcode_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.bc", b"BC\xc0\xde\x35\x14\0\0\x05");
+    assert!(sandbox.refusal("verify k.bc").contains("llvm-dis"));
+}
+
+#[test]
+fn an_unknown_call_is_listed_and_stops_a_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", "define ptx_kernel void @k() {\n  call void @llvm.odd()\n  ret void\n}");
+    let (listed, warned) = sandbox.run(0, "verify k.ll");
+    assert!((listed + &warned).contains("`@llvm.odd` is not simulated yet"));
+    let run = sandbox.command("run k.ll --grid 1 --block 1").output().unwrap();
+    assert!(!run.status.success() && String::from_utf8_lossy(&run.stderr).contains("k.ll:2"));
+}

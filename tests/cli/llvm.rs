@@ -15,7 +15,10 @@ fn with_launch(forget: u8) -> Sandbox {
 #[test]
 fn the_debugger_speaks_of_values_and_source_lines() {
     let sandbox = with_launch(0);
-    sandbox.write("script", "break 10\ncontinue\nprint %product\nprint %0\nprint thread.id\n");
+    sandbox.write(
+        "script",
+        "break 10\ncontinue\nprint %product\nprint %0\nprint thread.id\nwhy %factor\n",
+    );
     insta::assert_snapshot!(sandbox.output("debug scale.ron --script script"));
 }
 
@@ -37,7 +40,7 @@ fn a_template_runs() {
 fn bitcode_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("k.bc", b"BC\xc0\xde\x35\x14\0\0\x05");
-    assert!(sandbox.refusal("verify k.bc").contains("llvm-dis"));
+    assert!(sandbox.refusal("info k.bc").contains("llvm-dis"));
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
             let pieces = cx.pieces(&scalars[0]);
             let bytes = cx.repack(&pieces, &vec![8; cx.int(&scalars[0])?.bits as usize / 8]);
             let bytes: Vec<_> = bytes.into_iter().rev().map(|byte| Int::word(8, byte)).collect();
-            Ok(cx.repack(&bytes, &cx.widths(&scalars[0].ty)))
+            Ok(cx.assemble(&bytes, &scalars[0].ty))
         }),
         "fshl" | "fshr" => cx.map_ints(all, |cx, three| funnel(cx, name == "fshl", three)),
         "scmp" | "ucmp" => {

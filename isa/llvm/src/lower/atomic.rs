@@ -44,14 +44,13 @@ impl Context<'_, '_> {
                 return Ok(Int::word(bits, self.op(op, ty, &[at.address.low, b.low])).parts());
             }
         }
-        let widths = self.widths(&value.ty);
         let old = self.retry(at, bits, ordering, &|cx, old| {
-            let old = Val { ty: value.ty.clone(), parts: cx.repack(&[old], &widths) };
+            let old = Val { ty: value.ty.clone(), parts: cx.assemble(&[old], &value.ty) };
             let parts = cx.map(&[old, value.clone()], |cx, pair| cx.updated(update, pair))?;
             let new = cx.pieces(&Val { ty: value.ty.clone(), parts });
             Ok(Int::word(bits, cx.repack(&new, &[bits])[0]))
         })?;
-        Ok(self.repack(&[old], &widths))
+        Ok(self.assemble(&[old], &value.ty))
     }
 
     /// A `cmpxchg`. Gives the old value.

@@ -17,7 +17,8 @@ impl Context<'_, '_> {
     pub fn cast(&mut self, cast: Cast, value: &Val, to: &Type) -> Lowered<Parts> {
         if cast == Cast::Bits {
             self.shape(to)?;
-            return Ok(self.repack(&self.pieces(value), &self.widths(to)));
+            let pieces = self.pieces(value);
+            return Ok(self.assemble(&pieces, to));
         }
         let (to, bits) = (to.scalar(), self.unit.machine.scalar_bits(to));
         if bits > 128 {
@@ -43,19 +44,24 @@ impl Context<'_, '_> {
     }
 
     /// The bits in each register of a scalar or vector.
-    pub fn widths(&self, ty: &Type) -> Vec<u32> {
+    pub(super) fn widths(&self, ty: &Type) -> Vec<u32> {
         let bits = self.unit.machine.scalar_bits(ty);
         let words: Vec<_> = (0..bits).step_by(64).map(|start| (bits - start).min(64)).collect();
         words.repeat(ty.lanes().unwrap_or(1) as usize)
     }
 
     /// The registers of a scalar or vector, as integers.
-    pub fn pieces(&self, value: &Val) -> Vec<Int> {
-        self.widths(&value.ty)
-            .into_iter()
-            .zip(&value.parts)
-            .map(|(bits, &it)| Int::word(bits, it))
-            .collect()
+    pub fn pieces(&mut self, value: &Val) -> Vec<Int> {
+        let held = self.unit.machine.scalar_bits(&value.ty).min(64);
+        let words = self.widths(&value.ty).into_iter().zip(&value.parts);
+        words.map(|(bits, &part)| self.resize(Int::word(held, part), bits, false)).collect()
+    }
+
+    /// The scalar or vector whose bits are these pieces, end to end.
+    pub fn assemble(&mut self, pieces: &[Int], ty: &Type) -> Parts {
+        let (held, widths) = (self.unit.machine.scalar_bits(ty).min(64), self.widths(ty));
+        let words = self.repack(pieces, &widths).into_iter().zip(widths);
+        words.map(|(part, bits)| self.resize(Int::word(bits, part), held, false).low).collect()
     }
 
     /// Between numbers, one of which is a float.

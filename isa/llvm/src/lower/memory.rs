@@ -90,7 +90,7 @@ impl Context<'_, '_> {
         for (at, ty) in self.leaves(at, ty) {
             let runs = self.runs_of(at, ty, ordering)?;
             let pieces = self.load_runs(&runs, ordering);
-            parts.extend(self.repack(&pieces, &self.widths(ty)));
+            parts.extend(self.assemble(&pieces, ty));
         }
         Ok(parts)
     }
@@ -98,9 +98,8 @@ impl Context<'_, '_> {
     pub fn store(&mut self, at: Pointer, value: &Val, ordering: Ordering) -> Lowered<Parts> {
         let mut parts = value.parts.iter();
         for (at, ty) in if parts.len() == 0 { Vec::new() } else { self.leaves(at, &value.ty) } {
-            let widths = self.widths(ty).into_iter();
-            let pieces: Vec<_> =
-                widths.zip(&mut parts).map(|(bits, &it)| Int::word(bits, it)).collect();
+            let parts = parts.by_ref().take(self.widths(ty).len()).copied().collect();
+            let pieces = self.pieces(&Val { ty: ty.clone(), parts });
             let runs = self.runs_of(at, ty, ordering)?;
             self.store_runs(&runs, &pieces, ordering);
         }

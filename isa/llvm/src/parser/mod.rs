@@ -4,6 +4,7 @@
 mod function;
 mod instruction;
 mod item;
+mod memory;
 mod types;
 mod value;
 

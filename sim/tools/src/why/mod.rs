@@ -274,9 +274,11 @@ impl Inquiry<'_, '_> {
         let atlas = self.history.atlas;
         match subject {
             Subject::Register { function, reg, .. } => {
-                let is_param = atlas.job.module.functions[function]
-                    .param_registers()
-                    .any(|param| param == reg);
+                let body = &atlas.job.module.functions[function];
+                // A decoder may load a kernel's parameter into a register of the same name.
+                let name = body.registers[reg].name.as_deref();
+                let is_param = body.param_registers().any(|param| param == reg)
+                    || body.params.iter().any(|param| Some(&*param.name) == name);
                 if is_param { "an argument" } else { "never written" }
             }
             Subject::Memory { address, .. } => {

@@ -234,7 +234,7 @@ fn every_simd_level_computes_the_one_lane_definition() {
 #[test]
 fn machine_code_computes_the_one_lane_definition() {
     let options = Options { passes: Passes::all() - Passes::WARM_UP, ..Options::default() };
-    for (warp_size, has_constants) in [(16, false), (4, false), (16, true)] {
+    for (warp_size, has_constants) in [(32, false), (4, false), (16, true)] {
         check_every_operation(&options, warp_size, has_constants);
     }
 }

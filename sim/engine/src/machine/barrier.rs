@@ -73,11 +73,11 @@ impl<O: Watch> Runner<'_, O> {
     pub fn wait_for_block(&mut self, block: &mut Block, index: usize, id: u8) {
         let (warp, barrier) = (&mut block.warps[index], &mut block.barriers[usize::from(id)]);
         (warp.splits.top().wait, warp.parked) = (Wait::Barrier(id), Some(id));
-        barrier.expected = self.setup.shape.warps;
-        barrier.arrived += 1;
-        barrier.parked += 1;
+        let (expected, arrived, parked) =
+            (self.setup.shape.warps, barrier.arrived + 1, barrier.parked + 1);
+        *barrier = Barrier { expected, arrived, parked, ..*barrier };
         block.awaited |= 1 << id;
-        if barrier.arrived >= barrier.expected || barrier.parked == block.live_warps {
+        if arrived >= expected || parked == block.live_warps {
             self.complete(block, id);
         }
     }

@@ -43,8 +43,8 @@ struct Trail {
 }
 
 impl Trail {
-    /// `run` takes a segment that has been counted, and gives the lanes that take its branch, or the
-    /// step that faulted.
+    /// `run` takes a segment that has been counted, and gives the lanes that take its branch or have
+    /// done its action, or the step that faulted.
     #[inline(always)]
     fn follow<'run>(
         &mut self,
@@ -72,6 +72,7 @@ impl Trail {
                 Exit::Jump(target) => target,
                 Exit::Branch { fallthrough, .. } if taken == 0 => fallthrough,
                 Exit::Branch { taken: target, .. } if taken == self.lanes => target,
+                Exit::Action(_) if taken != 0 => self.pc + 1,
                 _ => return Ok(Stopped::At(segment, taken)),
             };
             let from = std::mem::replace(&mut self.pc, next);
@@ -325,7 +326,7 @@ impl Block {
     }
 }
 
-/// Gives the lanes that take the segment's branch, or the step that faulted.
+/// Gives the lanes that take the segment's branch or have done its action, or the step that faulted.
 #[inline(always)]
 fn run_steps<'run>(
     tier: &mut Tier<'run>,
@@ -333,7 +334,12 @@ fn run_steps<'run>(
     segment: &'run Segment,
 ) -> Result<u32, &'run Step> {
     tier.run(lanes, segment)?;
-    Ok(taking_lanes(lanes, segment))
+    match &segment.exit {
+        Exit::Action(action) if action.is_brief && lanes.registers.mask == u32::MAX => {
+            run_all(lanes, action.shortcut.as_slice()).map(|()| u32::MAX)
+        }
+        _ => Ok(taking_lanes(lanes, segment)),
+    }
 }
 
 #[inline(always)]

@@ -32,13 +32,14 @@ pub struct Arguments<'a> {
     pub active: u32,
 }
 
-static LANE_BITS: Page = {
-    let (mut bits, mut lane) = ([0; LANES], 0);
+/// Each lane's bit, and its number.
+static LANE_TABLES: [Page; 2] = {
+    let (mut bits, mut numbers, mut lane) = ([0; LANES], [0; LANES], 0);
     while lane < LANES {
-        bits[lane] = 1 << lane;
+        (bits[lane], numbers[lane]) = (1 << lane, lane as u32);
         lane += 1;
     }
-    Page(bits)
+    [Page(bits), Page(numbers)]
 };
 
 macro_rules! argument {
@@ -100,22 +101,31 @@ impl Emitter {
         if is_roomy {
             dynasm!(ops; .arch x64; push rbx; push rbp; push r12);
         }
-        dynasm!(ops; .arch x64; mov r10d, [rdi + argument!(active)]; =>top; tzcnt r11d, r10d);
-        match self.stride {
-            Stride::One => dynasm!(ops; .arch x64; blsi edx, r10d),
-            Stride::Eight => dynasm!(ops; .arch x64
-                ; and r11d, 24
-                ; mov edx, 0xff
-                ; shlx edx, edx, r11d
-                ; and edx, r10d
-            ),
+        if self.stride == Stride::Dense {
+            dynasm!(ops; .arch x64
+                ; xor r11d, r11d
+                ; mov r8, [rdi + argument!(frame)]
+                ; mov r9, [rdi + argument!(pool_end)]
+                ; =>top
+            );
+        } else {
+            dynasm!(ops; .arch x64; mov r10d, [rdi + argument!(active)]; =>top; tzcnt r11d, r10d);
+            match self.stride {
+                Stride::One => dynasm!(ops; .arch x64; blsi edx, r10d),
+                _ => dynasm!(ops; .arch x64
+                    ; and r11d, 24
+                    ; mov edx, 0xff
+                    ; shlx edx, edx, r11d
+                    ; and edx, r10d
+                ),
+            }
+            dynasm!(ops; .arch x64
+                ; mov r8, [rdi + argument!(frame)]
+                ; mov r9, [rdi + argument!(pool_end)]
+                ; lea r8, [r8 + r11 * 4]
+                ; lea r9, [r9 + r11 * 4]
+            );
         }
-        dynasm!(ops; .arch x64
-            ; mov r8, [rdi + argument!(frame)]
-            ; mov r9, [rdi + argument!(pool_end)]
-            ; lea r8, [r8 + r11 * 4]
-            ; lea r9, [r9 + r11 * 4]
-        );
         if is_roomy {
             dynasm!(ops; .arch x64; lea rbx, [r8 + r11 * 4]; lea rbp, [r9 + r11 * 4]; xor r12d, r12d);
         }
@@ -124,7 +134,20 @@ impl Emitter {
 
     fn end(&mut self, top: DynamicLabel, is_roomy: bool) {
         let (ops, end) = (&mut self.ops, self.end);
-        dynasm!(ops; .arch x64; xor r10d, edx; jnz =>top; =>end; mov eax, r10d; vzeroupper);
+        match self.stride {
+            Stride::Dense => dynasm!(ops; .arch x64
+                ; add r8, 32
+                ; add r9, 32
+                ; add r11d, 8
+                ; cmp r11d, 32
+                ; jb =>top
+                ; =>end
+                ; or eax, -1
+                ; shlx rax, rax, r11
+            ),
+            _ => dynasm!(ops; .arch x64; xor r10d, edx; jnz =>top; =>end; mov eax, r10d),
+        }
+        dynasm!(ops; .arch x64; vzeroupper);
         if is_roomy {
             dynasm!(ops; .arch x64; pop r12; pop rbp; pop rbx);
         }
@@ -159,10 +182,10 @@ impl Emitter {
                 dynasm!(self.ops; .arch x64; mov rax, [rdi + argument!(block_id)]);
                 self.broadcast(id, 4 * axis as i32);
             }
-            Kind::LaneBit => {
-                let table = (&raw const LANE_BITS).expose_provenance();
+            Kind::LaneBit | Kind::LaneNumber => {
+                let table = (&raw const LANE_TABLES).expose_provenance();
                 dynasm!(self.ops; .arch x64; mov rax, QWORD table as i64);
-                self.table(id, 0);
+                self.table(id, (*kind == Kind::LaneNumber).into());
             }
             Kind::ThreadId(axis) => {
                 dynasm!(self.ops; .arch x64; mov rax, [rdi + argument!(thread_ids)]);
@@ -234,7 +257,7 @@ impl Emitter {
             Stride::One => {
                 dynasm!(self.ops; .arch x64; vmovd Rx(to), DWORD [rax + r11 * 4 + offset])
             }
-            Stride::Eight => dynasm!(self.ops; .arch x64; vmovdqu Ry(to), [rax + r11 * 4 + offset]),
+            _ => dynasm!(self.ops; .arch x64; vmovdqu Ry(to), [rax + r11 * 4 + offset]),
         }
     }
 
@@ -282,7 +305,7 @@ impl Emitter {
         let result = self.result(id, operands);
         let (start, done) = (self.ops.new_dynamic_label(), self.ops.new_dynamic_label());
         match (self.stride, enabled, distances) {
-            (Stride::Eight, Some(enabled), distances) => {
+            (Stride::Eight | Stride::Dense, Some(enabled), distances) => {
                 self.gathers.push(Gather { load, result, index, enabled, start, done });
                 if let Some(distances) = distances {
                     self.check(load, load.last_for_vector, start);
@@ -377,7 +400,7 @@ impl Emitter {
         self.find_predicate(slot);
         signs_to_eax(&mut self.ops, from);
         let (ops, offset) = (&mut self.ops, slot.offset());
-        if self.stride == Stride::Eight && slot.is_in_pool() {
+        if self.stride == Stride::Dense || self.stride == Stride::Eight && slot.is_in_pool() {
             return dynasm!(ops; .arch x64; mov [rcx + offset], al);
         }
         dynasm!(ops; .arch x64; push rdx; push r11; shrx edx, edx, r11d);

@@ -15,6 +15,8 @@ pub struct Id(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stride {
     Eight,
+    /// Likewise, when all 32 are known to be active.
+    Dense,
     /// The lane is the first element of each vector, and the other elements mean nothing.
     One,
 }
@@ -35,8 +37,9 @@ pub enum Kind {
     Predicate(Slot),
     ActiveLanes,
     BlockId(Axis),
-    /// For each lane: its own bit of a mask, or its thread's position.
+    /// For each lane: its own bit of a mask, its number, or its thread's position.
     LaneBit,
+    LaneNumber,
     ThreadId(Axis),
     /// With an immediate, if the instruction takes one.
     Apply(Instruction, u8),
@@ -164,7 +167,7 @@ impl Graph {
     pub fn high_words(&mut self, halves: [Id; 2]) -> Id {
         match self.stride {
             Stride::One => self.apply_with(Instruction::ShiftRightBy64, [halves[0]], 32),
-            Stride::Eight => self.pick_words(halves, 0b11_01_11_01),
+            _ => self.pick_words(halves, 0b11_01_11_01),
         }
     }
 

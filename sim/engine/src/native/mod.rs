@@ -3,8 +3,8 @@
 //! A step handles one operation for 32 lanes, and passes its result on through memory. A *region*
 //! handles a run of operations and weak loads for eight lanes, with its values in vector registers,
 //! and then goes on to the next eight that have any active. Lanes cannot tell: a region writes no
-//! memory, and none of its operations looks at another lane. Where only a few lanes are active, a
-//! second version of it takes them one at a time, which makes each gather a plain load.
+//! memory, and none of its operations looks at another lane. A second version of it knows that all
+//! lanes are active. A third takes a few lanes one at a time, which makes each gather a plain load.
 //!
 //! | module | job |
 //! | --- | --- |

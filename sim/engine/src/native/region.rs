@@ -33,6 +33,7 @@ pub enum Part<'run> {
 }
 
 pub struct Region<'run> {
+    dense: Code,
     by_eight: Code,
     /// Only where there are loads.
     by_one: Option<Code>,
@@ -139,6 +140,7 @@ impl<'run> Region<'run> {
         let by_laps = by_laps.and_then(|condition| compile(Stride::One, Some(condition)));
         let frame_pages = plan.function(segment.start.function).frame_pages;
         Some(Box::new(Self {
+            dense: compile(Stride::Dense, None)?,
             by_eight: compile(Stride::Eight, None)?,
             by_one: if loads.is_empty() { None } else { compile(Stride::One, None) },
             by_laps: by_laps.map(|code| Loop::new(code, &places, frame_pages)),
@@ -155,6 +157,7 @@ impl<'run> Region<'run> {
     pub fn run(&mut self, lanes: &mut Lanes) -> u32 {
         self.runs += 1;
         match &mut self.by_one {
+            _ if lanes.registers.mask == u32::MAX => self.dense.call(lanes),
             Some(code) if is_sparse(lanes.registers.mask) => code.call(lanes),
             _ => self.by_eight.call(lanes),
         }
@@ -206,6 +209,6 @@ impl<'run> Region<'run> {
 
 #[inline(always)]
 fn is_sparse(lanes: u32) -> bool {
-    let groups = || lanes.to_le_bytes().map(|group| u32::from(group != 0)).iter().sum::<u32>();
-    lanes != u32::MAX && lanes.count_ones() <= LANES_FOR_A_GATHER * groups()
+    let groups = lanes.to_le_bytes().map(|group| u32::from(group != 0)).iter().sum::<u32>();
+    lanes.count_ones() <= LANES_FOR_A_GATHER * groups
 }

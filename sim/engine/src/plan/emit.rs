@@ -38,6 +38,7 @@ impl<'a, L: Level> Emitter<'a, L> {
     pub fn new(inputs: Inputs<'a>) -> Self {
         let plan = Plan {
             is_observed: inputs.is_observed(),
+            has_wide_warps: inputs.module.target.warp_size as usize > LANES,
             segments: Vec::new(),
             functions: inputs.module.functions.ids().map(|_| None).collect(),
             pool: Vec::new(),
@@ -338,7 +339,11 @@ impl<'a, L: Level> Emitter<'a, L> {
             _ => None,
         };
         let guard = self.condition(uop.guard);
-        Action { uop: uop.clone(), kind, guard, src, dst, shortcut, plain_barrier }
+        let is_brief = (shortcut.is_some() || uop.op == Op::Warp(WarpOp::Sync))
+            && guard.is_none()
+            && self.inputs.module.target.warp_size as usize == LANES
+            && self.inputs.purpose == Purpose::Speed;
+        Action { uop: uop.clone(), kind, guard, src, dst, shortcut, is_brief, plain_barrier }
     }
 
     fn sources(

@@ -45,6 +45,9 @@ pub const NO_REJOIN: Pc = Pc::MAX;
 #[derive(Debug)]
 pub struct Plan {
     pub is_observed: bool,
+    /// Whether a warp has two parts.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    pub has_wide_warps: bool,
     pub segments: Vec<Segment>,
     /// `None` for those that cannot run.
     pub functions: IdVec<FuncId, Option<FunctionPlan>>,
@@ -149,6 +152,8 @@ pub struct Action {
     pub dst: SmallVec<[Place; 2]>,
     /// Does the same as the action when the whole warp takes part.
     pub shortcut: Option<Step>,
+    /// Whether that is all there is to it, for a warp of 32 that arrives whole.
+    pub is_brief: bool,
     /// If it is an unguarded wait for the whole block, at a barrier that is known: that one.
     pub plain_barrier: Option<u8>,
 }

@@ -138,6 +138,12 @@ pub trait Level: 'static {
         bits
     }
 
+    /// For each lane, the value of the lane that the low bits of its index name.
+    #[inline(always)]
+    fn permute(values: &Row<u32>, indices: &Row<u32>) -> Row<u32> {
+        crate::rows::row(|lane| values[indices[lane] as usize % LANES])
+    }
+
     /// Whether every value is at most `last`, and has none of `low_bits` set.
     #[inline(always)]
     fn all_within(values: Row<u32>, last: u32, low_bits: u32) -> bool {

@@ -54,6 +54,12 @@ macro_rules! level {
             }
 
             #[inline(always)]
+            fn permute(values: &Row<u32>, indices: &Row<u32>) -> Row<u32> {
+                // SAFETY: both levels have AVX2.
+                unsafe { permute(values, indices) }
+            }
+
+            #[inline(always)]
             fn all_within(values: Row<u32>, last: u32, low_bits: u32) -> bool {
                 // SAFETY: both levels have AVX2.
                 unsafe { all_within(values, last, low_bits) }
@@ -154,6 +160,21 @@ fn pack(row: &Row<u32>) -> u32 {
         bits |= (_mm256_movemask_ps(_mm256_castsi256_ps(vector)) as u32) << (GROUP * index);
     }
     bits
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn permute(values: &Row<u32>, indices: &Row<u32>) -> Row<u32> {
+    let ([a, b, c, d], mut vectors) = (to_vectors(*values), to_vectors(*indices));
+    for indices in &mut vectors {
+        let pick = |from| _mm256_castsi256_ps(_mm256_permutevar8x32_epi32(from, *indices));
+        let is_odd = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(*indices));
+        let is_late = _mm256_castsi256_ps(_mm256_slli_epi32::<27>(*indices));
+        let early = _mm256_blendv_ps(pick(a), pick(b), is_odd);
+        let late = _mm256_blendv_ps(pick(c), pick(d), is_odd);
+        *indices = _mm256_castps_si256(_mm256_blendv_ps(early, late, is_late));
+    }
+    from_vectors(vectors)
 }
 
 #[inline]

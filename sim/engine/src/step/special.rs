@@ -63,7 +63,7 @@ pub fn shuffle<L: Level>() -> Step {
             let registers = &mut lanes.registers;
             let (values, from) =
                 (registers.read::<u32>(step.src[0]), registers.read::<u32>(step.src[1]));
-            let picked = row(|lane| values[from[lane] as usize % LANES]);
+            let picked = L::permute(values, from);
             let takes_part = |lane: usize| registers.mask.unbounded_shr(from[lane]) & 1;
             let results = row(|lane| picked[lane] & takes_part(lane).wrapping_neg());
             registers.write::<L, u32>(step.dst, results);

@@ -38,7 +38,8 @@ pub fn lower(g: &mut Graph, site: &Site, sources: &[Value]) -> Option<Vec<Value>
         ((size as u32 - 1) >> shift, last(reach + 28).filter(|_| element >= 4));
     let mut operands: SmallVec<[Id; 4]> = smallvec![index];
     operands.extend(enabled(g, site, sources));
-    if let (Stride::Eight, Some(_), &[index, enabled]) = (g.stride, last_for_vector, &operands[..])
+    if let (Stride::Eight | Stride::Dense, Some(_), &[index, enabled]) =
+        (g.stride, last_for_vector, &operands[..])
     {
         operands.extend(nearness(g, index, enabled, shift, low_bits));
     }
@@ -68,7 +69,8 @@ fn enabled(g: &mut Graph, site: &Site, sources: &[Value]) -> Option<Id> {
     let guard =
         guard.map(|(guard, it)| if guard.is_negated() { g.not(it.bits()) } else { it.bits() });
     let active = (g.stride == Stride::Eight).then(|| lanes_of(g, Kind::ActiveLanes));
-    guard.into_iter().chain(active).reduce(|a, b| g.apply(And, [a, b]))
+    let enabled = guard.into_iter().chain(active).reduce(|a, b| g.apply(And, [a, b]));
+    enabled.or_else(|| (g.stride == Stride::Dense).then(|| g.word(u32::MAX)))
 }
 
 /// Each index less the anchor, or all ones where that is no word.
@@ -81,11 +83,16 @@ fn narrow(g: &mut Graph, halves: [Id; 2], anchor: u64) -> Id {
 }
 
 fn nearness(g: &mut Graph, index: Id, enabled: Id, shift: u8, low_bits: u32) -> [Id; 2] {
-    let leader = g.node(Kind::Leader, &[enabled]);
-    let leading = g.apply(Permute, [leader, index]);
+    let has_all = g.known_word(enabled).is_some();
+    let leading = if has_all {
+        g.apply(Broadcast, [index])
+    } else {
+        let leader = g.node(Kind::Leader, &[enabled]);
+        g.apply(Permute, [leader, index])
+    };
     let distance = g.apply(Sub, [index, leading]);
     let far = g.with_word(And, distance, !(28 >> shift) | low_bits);
-    let far = g.apply(And, [far, enabled]);
+    let far = if has_all { far } else { g.apply(And, [far, enabled]) };
     let words = match shift {
         ..2 => g.apply_with(ShiftRightBy, [distance], 2 - shift),
         2 => distance,

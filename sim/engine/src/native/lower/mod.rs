@@ -81,7 +81,7 @@ impl<'a> Lowering<'a> {
         let results = match recipe.work {
             Work::Compute(operation) => vec![compute(&mut self.graph, operation, &sources)?],
             Work::Special(special) => {
-                vec![special_value(&mut self.graph, special, recipe.dst[0].width)?]
+                vec![special_value(&mut self.graph, special, recipe.dst[0].width, self.plan)?]
             }
             Work::Load(site) => load::lower(&mut self.graph, &self.sites[site as usize], &sources)?,
             Work::Other => return None,
@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
         let shares = match (value, g.stride) {
             (Value::Words { .. }, _) => &[Share::Words][..],
             (_, Stride::One) => &[Share::FirstHalf],
-            (_, Stride::Eight) => &[Share::FirstHalf, Share::SecondHalf],
+            _ => &[Share::FirstHalf, Share::SecondHalf],
         };
         for (&share, vector) in shares.iter().zip(value.both()) {
             g.node(Kind::StoreRow(slot, share), &[vector]);
@@ -146,9 +146,10 @@ fn lanes_of(g: &mut Graph, mask: Kind) -> Id {
     g.apply(Equal, [bit, own])
 }
 
-fn special_value(g: &mut Graph, special: Special, width: Width) -> Option<Value> {
+fn special_value(g: &mut Graph, special: Special, width: Width, plan: &Plan) -> Option<Value> {
     let words = match special {
         Special::ThreadId(axis) => g.node(Kind::ThreadId(axis), &[]),
+        Special::LaneId if !plan.has_wide_warps => g.node(Kind::LaneNumber, &[]),
         Special::BlockId(axis) => g.node(Kind::BlockId(axis), &[]),
         _ => return None,
     };

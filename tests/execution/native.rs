@@ -116,3 +116,34 @@ fn more_values_than_the_host_has_registers() {
     let lap = format!("{{ {old} {new} }} mov.u32 %r2, %v0;");
     assert_eq!(agrees("", &summing(&format!("{start} {UNEVEN}"), &lap)), None);
 }
+
+/// Each value is used at random long after it is made, so that many wait in memory.
+#[test]
+fn long_runs_of_random_arithmetic() {
+    const FORMS: [&str; 7] = [
+        "add.u32 D, A, B;",
+        "xor.b32 D, A, B;",
+        "mad.lo.u32 D, A, B, C;",
+        "shf.l.wrap.b32 D, A, B, C;",
+        "setp.lt.s32 %p1, A, B; selp.b32 D, B, C, %p1;",
+        "fma.rn.f32 D, A, B, C; add.u32 D, D, A;",
+        "mul.wide.u32 %d0, A, B; shr.u64 %d0, %d0, 16; cvt.u32.u64 D, %d0; sub.u32 D, D, C;",
+    ];
+    let mut state = 1u64;
+    let mut below = |bound: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) as usize % bound
+    };
+    for _ in 0..6 {
+        let mut lap =
+            "{ .reg .b32 %v<301>; mad.lo.u32 %v0, %g, 0x9e3779b1, %r7; mov.u32 %r2, 0;".to_owned();
+        for made in 1..=300 {
+            let mut line = FORMS[below(FORMS.len())].replace('D', &format!("%v{made}"));
+            for source in ['A', 'B', 'C'] {
+                line = line.replace(source, &format!("%v{}", made - 1 - below(made.min(60))));
+            }
+            lap += &format!("{line} mad.lo.u32 %r2, %r2, 3, %v{};", made.saturating_sub(30));
+        }
+        assert_eq!(agrees("", &summing("and.b32 %r6, %g, 3;", &(lap + "}"))), None);
+    }
+}

@@ -45,6 +45,8 @@ pub struct Registers {
     pub scratch: Vec<Vector>,
     constants: FxHashMap<u64, Home>,
     vacant: Vec<Home>,
+    /// Those that the node in hand has yet to read for the last time.
+    vacated: Vec<Home>,
 }
 
 impl Registers {
@@ -60,8 +62,8 @@ impl Registers {
                 node.operands.iter().for_each(|id| values[id.0 as usize].uses.push(index as u32));
             }
         }
-        let (scratch, (constants, vacant)) = (vec![Vector::default()], Default::default());
-        Self { values, holders: [None; COUNT], pinned: 0, scratch, constants, vacant }
+        let (scratch, (constants, vacant, vacated)) = (vec![Vector::default()], Default::default());
+        Self { values, holders: [None; COUNT], pinned: 0, scratch, constants, vacant, vacated }
     }
 
     pub fn is_needed(&self, id: Id) -> bool {
@@ -167,12 +169,13 @@ impl Registers {
         if !self.is_needed(id) {
             self.discard(id);
         }
+        self.vacant.append(&mut self.vacated);
     }
 
     fn discard(&mut self, id: Id) {
         let Value { register, home, is_put_aside, .. } = std::mem::take(self.value(id));
         register.into_iter().for_each(|register| self.holders[usize::from(register)] = None);
-        self.vacant.extend(home.filter(|_| is_put_aside));
+        self.vacated.extend(home.filter(|_| is_put_aside));
     }
 
     fn value(&mut self, id: Id) -> &mut Value {

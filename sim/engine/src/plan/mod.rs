@@ -77,6 +77,7 @@ pub struct FunctionPlan {
 }
 
 #[derive(Debug)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "some is for machine code"))]
 pub struct Segment {
     pub pc: Pc,
     pub steps: Box<[Step]>,

@@ -147,3 +147,16 @@ fn long_runs_of_random_arithmetic() {
         assert_eq!(agrees("", &summing("and.b32 %r6, %g, 3;", &(lap + "}"))), None);
     }
 }
+
+#[test]
+fn a_wide_load_is_not_torn_by_another_host_thread() {
+    // Each value that is stored has equal halves, and word 2 counts the loads that do not.
+    let body = "mov.u32 %r0, 0; mov.u32 %r3, 0;
+        LOOP: mov.b64 %d0, {%r0, %r0}; atom.global.exch.b64 %d0, [%out], %d0;
+        ld.global.u64 %d0, [%out]; mov.b64 {%r1, %r2}, %d0;
+        setp.ne.u32 %p0, %r1, %r2; @%p0 add.u32 %r3, %r3, 1;
+        add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 4000; @%p0 bra LOOP;
+        red.global.add.u32 [%out+8], %r3;";
+    let run = Kernel::new(body).shape(8, 8).run_with(&Options { threads: 2, ..Options::default() });
+    assert_eq!((run.outcome.stop, run.words[2]), (None, 0));
+}

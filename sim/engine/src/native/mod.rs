@@ -122,7 +122,7 @@ impl<'run> Tier<'run> {
     ) -> Result<(), &'run Step> {
         let parts = match self.regions {
             MOST_REGIONS.. => Vec::new(),
-            _ => region::parts(self.plan, segment, &lanes.context.sites, &self.restless),
+            _ => region::parts(self.plan, segment, lanes.context, &self.restless),
         };
         let regions = parts.iter().filter(|part| matches!(part, Part::Region(_))).count();
         self.regions += regions;

@@ -7,16 +7,18 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use warpstep_uop::Width;
 
 use super::code::Code;
 use super::graph::Stride;
 use super::laps::Loop;
 use super::lower::Lowering;
 use crate::LaneMask;
+use crate::memory::map::Area;
 use crate::plan::{Exit, Plan, Recipe, Segment, Work};
 use crate::rows::{Place, Slot};
 use crate::step::site::Site;
-use crate::step::{Lanes, Laps, Step, run_all};
+use crate::step::{Context, Lanes, Laps, Step, run_all};
 
 /// One step is as quick as a region would be.
 pub const FEWEST_STEPS: usize = 2;
@@ -58,11 +60,18 @@ pub enum Verdict {
 pub fn parts<'run>(
     plan: &'run Plan,
     segment: &'run Segment,
-    sites: &[Site<'run>],
+    context: &Context<'run>,
     restless: &FxHashSet<u32>,
 ) -> Vec<Part<'run>> {
+    let sites = &context.sites[..];
+    // The code loads a word at a time, and another host thread could store between two.
+    let may_tear = |site: &Site| {
+        let is_global = site.window.is_some_and(|window| matches!(window.area, Area::Mapped(_)));
+        !context.alone && is_global && site.element == Width::B64
+    };
+    let needs_a_step = |site: u32| restless.contains(&site) || may_tear(&sites[site as usize]);
     let can_lower = |recipe: &Recipe| {
-        !matches!(recipe.work, Work::Load(site) if restless.contains(&site))
+        !matches!(recipe.work, Work::Load(site) if needs_a_step(site))
             && Lowering::new(Stride::One, plan, sites).step(recipe).is_some()
     };
     let lowered: Vec<_> = segment.recipes.iter().map(can_lower).collect();

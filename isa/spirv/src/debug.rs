@@ -1,0 +1,78 @@
+//! The files and lines that a shader was compiled from.
+
+use std::sync::Arc;
+
+use rspirv::spirv::Op;
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Origin, OriginId, Source};
+
+use crate::syntax::{Inst, Token};
+use crate::unit::Unit;
+use crate::{DEBUG_INFO, Outcome};
+
+#[derive(Default)]
+pub struct Lines<'a> {
+    /// The name of the file that each `DebugSource` stands for.
+    files: FxHashMap<&'a str, Token<'a>>,
+    /// The name and text of each file that the module holds.
+    texts: Vec<(String, String)>,
+    origins: FxHashMap<Origin, OriginId>,
+}
+
+/// A file's text without what glslang puts before its first line.
+pub fn numbered(text: &str) -> &str {
+    let after = text.split_once("\n#line 1\n").filter(|_| text.starts_with("// OpModuleProcessed"));
+    after.map_or(text, |(_, rest)| rest)
+}
+
+impl<'a> Unit<'a> {
+    /// The name of an instruction of the set for debug information, or nothing for any other.
+    fn debug_name(&self, inst: &Inst<'a>) -> Outcome<&'a str> {
+        let is_debug = inst.op == Op::ExtInst && self.outline.string(inst.operand(0)?)?.starts_with(DEBUG_INFO);
+        Ok(if is_debug { inst.operand(1)?.name() } else { "" })
+    }
+
+    pub fn declare_source(&mut self, inst: &Inst<'a>) -> Outcome {
+        let string = |id| self.outline.string(id).map(String::from);
+        let (name, text) = match (inst.op, self.debug_name(inst)?, &inst.operands[..]) {
+            (Op::Source, _, &[_, _, file, text]) => (Some(string(file)?), text.string()?),
+            (Op::SourceContinued, _, &[text]) => (None, text.string()?),
+            (_, "DebugSourceContinued" | "102", &[_, _, text]) => (None, string(text)?),
+            (_, "DebugSource" | "35", &[_, _, file, ref text @ ..]) => {
+                self.lines.files.insert(inst.id().key(), file);
+                let Some(&text) = text.first() else { return Ok(()) };
+                (Some(string(file)?), string(text)?)
+            }
+            _ => return Ok(()),
+        };
+        self.lines.texts.extend(name.map(|name| (name, String::new())));
+        self.lines.texts.last_mut().into_iter().for_each(|file| file.1 += &text);
+        Ok(())
+    }
+
+    /// The files that the module holds.
+    pub fn sources(&self) -> Vec<Arc<Source>> {
+        let held = self.lines.texts.iter().filter(|(_, text)| !text.is_empty());
+        held.map(|(name, text)| Source::new(name, numbered(text)).into()).collect()
+    }
+
+    /// If an instruction says where those after it come from, that place.
+    pub fn origin(&mut self, inst: &Inst<'a>, call: Option<OriginId>) -> Outcome<Option<Option<OriginId>>> {
+        let (file, line, column) = match (inst.op, self.debug_name(inst)?) {
+            (Op::Line, _) => {
+                let [file, line, column] = inst.take()?;
+                (file, line.number()?, column.number()?)
+            }
+            (_, "DebugLine" | "103") => {
+                let [_, _, source, line, _, column] = inst.take()?;
+                let file = self.lines.files.get(source.id()?).ok_or_else(|| source.expected("a source"))?;
+                (*file, self.integer(line)? as u32, self.integer(column)? as u32)
+            }
+            (Op::NoLine, _) | (_, "DebugNoLine" | "104") => return Ok(Some(None)),
+            _ => return Ok(None),
+        };
+        let origin = Origin { file: self.outline.string(file)?.into(), line, column, inlined_at: call };
+        let known = self.lines.origins.entry(origin.clone());
+        Ok(Some(Some(*known.or_insert_with(|| self.module.origins.push(origin)))))
+    }
+}

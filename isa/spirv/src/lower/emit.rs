@@ -1,0 +1,92 @@
+//! Short ways to emit micro-ops. Each takes 16-bit floats as it does the others.
+
+use warpstep_ssa::{Math, Precision};
+use warpstep_uop::{Guard, Op, Operand, Reg, Relation, Rounding, Special, Type, Width};
+
+use super::Context;
+use crate::literal;
+
+pub const ZERO: Operand = Operand::Imm(0);
+
+pub fn float(value: f64, ty: Type) -> Operand {
+    Operand::Imm(literal::from_f64(value, ty))
+}
+
+impl Context<'_, '_> {
+    pub fn op(&mut self, op: Op, ty: Type, sources: &[Operand]) -> Operand {
+        self.builder.value(op, ty, sources).into()
+    }
+
+    pub fn word(&mut self, op: Op, sources: &[Operand]) -> Operand {
+        self.op(op, Type::U32, sources)
+    }
+
+    pub fn special(&mut self, special: Special) -> Operand {
+        self.word(Op::Special(special), &[])
+    }
+
+    pub fn select(&mut self, ty: Type, condition: Operand, a: Operand, b: Operand) -> Operand {
+        self.op(Op::Select, ty, &[condition, a, b])
+    }
+
+    pub fn compare(&mut self, relation: Relation, ty: Type, a: Operand, b: Operand) -> Operand {
+        let wide = match ty {
+            Type::F16 => Type::F32,
+            Type::Pred => Type::U32,
+            _ => ty,
+        };
+        let sources = [a, b].map(|source| self.convert(ty, wide, source));
+        self.op(Op::Compare(relation), wide, &sources)
+    }
+
+    pub fn math(&mut self, math: Math, ty: Type, arguments: &[Operand]) -> Operand {
+        math.emit(&mut self.builder, ty, Precision::Fast, arguments)[0]
+    }
+
+    pub fn convert(&mut self, from: Type, to: Type, value: Operand) -> Operand {
+        self.round(from, to, Rounding::Nearest, value)
+    }
+
+    /// Converts between any two types.
+    pub fn round(&mut self, from: Type, to: Type, rounding: Rounding, value: Operand) -> Operand {
+        match (from, to) {
+            _ if from == to || from.is_integer() && to.is_integer() && from.width() == to.width() => value,
+            (Type::Pred, _) => self.select(to, value, Operand::Imm(1), ZERO),
+            (_, Type::Pred) => self.compare(Relation::LESS | Relation::GREATER, from, value, ZERO),
+            (Type::F16, other) | (other, Type::F16) if other != Type::F32 => {
+                let between = self.round(from, Type::F32, rounding, value);
+                self.round(Type::F32, to, rounding, between)
+            }
+            _ => {
+                let (op, result) = (Op::Convert { from }, self.builder.temporary(to.width()));
+                let uop = self.builder.emit(op, to, &[result], &[value]);
+                uop.rounding = if op.rounds(to) { rounding } else { Rounding::Nearest };
+                result.into()
+            }
+        }
+    }
+
+    /// Combines values from the first on.
+    pub fn reduce(&mut self, op: Op, ty: Type, values: &[Operand]) -> Operand {
+        values.iter().copied().reduce(|all, next| self.op(op, ty, &[all, next])).unwrap_or(ZERO)
+    }
+
+    /// Rounds each product and each sum.
+    pub fn dot(&mut self, ty: Type, a: &[Operand], b: &[Operand]) -> Operand {
+        let products: Vec<_> = a.iter().zip(b).map(|(&a, &b)| self.op(Op::Mul, ty, &[a, b])).collect();
+        self.reduce(Op::Add, ty, &products)
+    }
+
+    pub fn in_register(&mut self, value: Operand, width: Width) -> Reg {
+        value.reg().unwrap_or_else(|| self.builder.value(Op::Mov, width.unsigned(), &[value]))
+    }
+
+    pub fn guard(&mut self, condition: Operand) -> Guard {
+        Guard { reg: self.in_register(condition, Width::B1), negated: false }
+    }
+
+    /// Stands for an instruction that computes nothing, so that it is still counted and stepped.
+    pub fn nothing(&mut self) {
+        self.builder.emit(Op::Nop, Type::U32, &[], &[]);
+    }
+}

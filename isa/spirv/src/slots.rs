@@ -1,0 +1,159 @@
+//! The variables that threads share: workgroup memory, and the slots that a launch binds.
+
+use rspirv::spirv::{Decoration, ImageFormat, StorageClass};
+use warpstep_uop::{Field, Format, Image, ImageKind, Space, Type, VarId, Variable, limits};
+
+use crate::lower::{Memory, Place, Pointer};
+use crate::syntax::Inst;
+use crate::types::{ImageType, Kind, Strides, Ty};
+use crate::unit::{Item, Unit};
+use crate::{Outcome, within};
+
+/// What every buffer's address is a multiple of, at the least.
+const ALIGNMENT: u32 = 16;
+
+impl<'a> Unit<'a> {
+    pub fn declare_shared(&mut self, inst: &'a Inst<'a>) -> Outcome {
+        use StorageClass::*;
+        let (class, to) = self.pointee(inst)?;
+        let place = match class {
+            Workgroup => {
+                self.prologue.extend((inst.operands.len() > 1).then_some(inst));
+                let id = self.workgroup(inst, &to);
+                Place::Memory(Memory::at(&self.module, id))
+            }
+            PushConstant | Uniform | StorageBuffer | UniformConstant => self.descriptors(inst, class, &to)?,
+            _ => return Err(inst.error(format!("`{class:?}` variables are not supported here"))),
+        };
+        let mut pointer = Pointer { ty: self.result_type(inst)?, to, place };
+        if let Place::Memory(memory) = &mut pointer.place {
+            memory.is_volatile = self.outline.decorations.of(inst.id(), Decoration::Volatile).is_some();
+        }
+        self.globals.insert(inst.id().key(), Item::Pointer(pointer));
+        Ok(())
+    }
+
+    fn workgroup(&mut self, inst: &Inst, ty: &Ty) -> VarId {
+        let variable = Variable::new(inst.id().name(), inst.id().span(), Space::Shared);
+        let add = || self.module.variables.push(Variable { align: ALIGNMENT, ..variable });
+        let id = match self.outline.decorations.of(ty.id, Decoration::Block) {
+            Some(_) => *self.workgroup_block.get_or_insert_with(add),
+            None => { add }(),
+        };
+        let size = &mut self.module.variables[id].size;
+        *size = Some(ty.size).max(*size);
+        id
+    }
+
+    fn descriptors(&mut self, inst: &Inst, class: StorageClass, ty: &Ty<'a>) -> Outcome<Place> {
+        let number = |decoration| self.outline.decorations.number((inst.id().key(), None), decoration);
+        let name = match (class, number(Decoration::DescriptorSet)?, number(Decoration::Binding)?) {
+            (StorageClass::PushConstant, ..) => "push".into(),
+            (_, set, Some(binding)) => format!("{}:{binding}", set.unwrap_or(0)),
+            _ => return Err(inst.error("this variable has no `Binding` decoration")),
+        };
+        let slots = match &ty.kind {
+            Kind::Array { length: None, .. } => {
+                return Err(inst.error("an array of descriptors with no length is not supported"));
+            }
+            Kind::Array { element, length: Some(length), .. } => {
+                within(limits::DESCRIPTORS, *length, inst.span)?;
+                self.count_scalars(*length, inst.span)?;
+                (0..*length).map(|index| self.slot(inst, format!("{name}[{index}]"), class, element)).collect()
+            }
+            _ => {
+                let id = self.slot(inst, name, class, ty);
+                return Ok(Place::of_slot(&self.module, id));
+            }
+        };
+        Ok(Place::Descriptors(slots))
+    }
+
+    /// Variables of one kind that have the same binding share a slot.
+    fn slot(&mut self, inst: &Inst, name: String, class: StorageClass, ty: &Ty<'a>) -> VarId {
+        let mut variable = Variable::new(name, inst.id().span(), Space::Global);
+        (variable.external, variable.align) = (true, ALIGNMENT);
+        let is_block = self.outline.decorations.of(ty.id, Decoration::Block).is_some();
+        match ty.kind {
+            Kind::Image(image) | Kind::SampledImage(image) => describe(&mut variable, Some(image)),
+            Kind::Sampler => describe(&mut variable, None),
+            _ if class != StorageClass::StorageBuffer && is_block => variable.space = Space::Const,
+            _ => {}
+        }
+        let kind = |it: &Variable| (it.space, it.image);
+        match self.slots.get(&variable.name) {
+            Some(&id) if kind(&self.module.variables[id]) == kind(&variable) => return id,
+            Some(_) => variable.name += &format!("/{}", inst.id().name()),
+            None => {}
+        }
+        let name = |id| self.outline.decorations.name((id, None));
+        let name = name(inst.id().key()).or_else(|| name(ty.id.key()));
+        variable.fields = match &ty.kind {
+            Kind::Struct(members) => {
+                let field = |(index, member): (u32, &crate::types::Member)| {
+                    let name = self.outline.decorations.name((ty.id.key(), Some(index)));
+                    field(name.unwrap_or(index.to_string()), &member.ty, member.offset, member.strides)
+                };
+                (0..).zip(members).map(field).collect()
+            }
+            _ => Vec::new(),
+        };
+        variable.alias = name;
+        let (name, id) = (variable.name.clone(), self.module.variables.push(variable));
+        self.slots.insert(name, id);
+        id
+    }
+}
+
+fn field(name: String, ty: &Ty, offset: u64, strides: Option<Strides>) -> Field {
+    let mut first = ty;
+    while let Some(part) = first.part(0) {
+        first = part;
+    }
+    let size = ty.elements(strides).map_or(ty.size, |(_, length, stride)| {
+        stride.saturating_mul(length.unwrap_or(1) as u64).max(ty.size)
+    });
+    Field {
+        name,
+        type_name: ty.to_string(),
+        offset,
+        size,
+        repeats: matches!(ty.kind, Kind::Array { length: None, .. }),
+        scalar: first.components().map(|(ty, _)| ty),
+    }
+}
+
+/// Makes a variable an image or, with none, a sampler.
+fn describe(variable: &mut Variable, ty: Option<ImageType>) {
+    let kind = match ty {
+        Some(ty) if ty.is_storage => ImageKind::Surface,
+        Some(_) => ImageKind::Texture,
+        None => ImageKind::Sampler,
+    };
+    let mut image = Image::new(kind);
+    image.sampler.normalised = true;
+    (variable.init, variable.size) = (image.to_bytes(), Some(Image::BYTES as u64));
+    (variable.image, variable.texel) = (Some(kind), ty.and_then(|ty| texel(ty.format)));
+}
+
+/// The format and number of the channels, unless they are unknown or of mixed sizes.
+fn texel(format: ImageFormat) -> Option<(Format, u32)> {
+    let name = format!("{format:?}");
+    let (channels, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+    let (ty, normalised) = match rest {
+        "8" => (Type::U8, true),
+        "16" => (Type::U16, true),
+        "8Snorm" => (Type::S8, true),
+        "16Snorm" => (Type::S16, true),
+        "16f" => (Type::F16, false),
+        "32f" => (Type::F32, false),
+        "8ui" => (Type::U8, false),
+        "16ui" => (Type::U16, false),
+        "32ui" => (Type::U32, false),
+        "8i" => (Type::S8, false),
+        "16i" => (Type::S16, false),
+        "32i" => (Type::S32, false),
+        _ => return None,
+    };
+    Some((Format { ty, normalised }, channels.len() as u32))
+}

@@ -1,0 +1,331 @@
+//! Cuts either text form into instructions.
+//!
+//! Operands stay as words, since in glslang's listing only an instruction knows which of its
+//! numbers are ids. Whoever reads an operand says what it should be.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, Instruction, OperandKind, OperandQuantifier};
+use rspirv::spirv::Op;
+use rustc_hash::FxHashMap;
+use warpstep_uop::{Diagnostic, Span, did_you_mean};
+
+use crate::{Outcome, error};
+
+/// Who wrote a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// `%sum = OpIAdd %int %a %b`, as `spirv-dis` writes it.
+    Assembly,
+    /// `9: 6(int) IAdd 7(a) 8`, as `glslangValidator -H` prints it.
+    Listing,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub text: &'a str,
+    start: u32,
+    pub dialect: Dialect,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst<'a> {
+    pub op: Op,
+    pub opcode: Token<'a>,
+    pub result: Option<Token<'a>>,
+    pub ty: Option<Token<'a>>,
+    pub operands: Vec<Token<'a>>,
+    pub span: Span,
+}
+
+/// The suffixes that a name loses, or swaps, as its extension becomes a standard.
+const VENDORS: [&str; 4] = ["", "KHR", "EXT", "NV"];
+
+static GRAMMAR: LazyLock<FxHashMap<&str, &Instruction>> =
+    LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|entry| (entry.opname, entry)).collect());
+
+impl Dialect {
+    /// Goes by the first line that is an instruction with which a module can start.
+    pub fn of(text: &str) -> Option<(Self, usize)> {
+        const LINES_OF_PREAMBLE: usize = 200;
+        let mut start = 0;
+        text.split_inclusive('\n').take(LINES_OF_PREAMBLE).find_map(|line| {
+            let (at, words) = (start, line.split_whitespace().take(3).collect::<Vec<_>>());
+            start += line.len();
+            match words[..] {
+                ["OpCapability" | "OpMemoryModel", ..] | [";", "SPIR-V"] => {
+                    Some((Self::Assembly, 0))
+                }
+                // The name of the shader's file, and any warnings, come before.
+                ["//", "Module", "Version"] | ["Capability", _] => Some((Self::Listing, at)),
+                _ => None,
+            }
+        })
+    }
+}
+
+/// # Errors
+/// One for each line that is no instruction.
+pub fn parse(text: &str) -> Result<Vec<Inst<'_>>, Vec<Diagnostic>> {
+    let (dialect, at) = Dialect::of(text).unwrap_or((Dialect::Assembly, 0));
+    let mut lexer = Lexer { text, at, dialect };
+    let (mut insts, mut errors) = (Vec::<Inst>::new(), Vec::new());
+    while lexer.at < text.len() {
+        let outcome = lexer.line().and_then(|words| {
+            match insts.last_mut() {
+                _ if words.is_empty() => {}
+                Some(last) if continues(last, words[0]) => {
+                    last.span = last.span.to(words[words.len() - 1].span());
+                    last.operands.extend(words.iter().filter(|it| !["case", ":"].contains(&it.text)));
+                }
+                _ => insts.push(instruction(&words)?),
+            }
+            Ok(())
+        });
+        errors.extend(outcome.err().map(|error| *error));
+    }
+    if errors.is_empty() { Ok(insts) } else { Err(errors) }
+}
+
+/// Whether a line that starts with `word` holds more operands of a switch or a phi.
+fn continues(last: &Inst, word: Token) -> bool {
+    match word.dialect {
+        Dialect::Listing => last.op == Op::Switch && word.text == "case",
+        Dialect::Assembly => last.op == Op::Switch && word.text.starts_with(is_numeric),
+    }
+}
+
+fn is_numeric(first: char) -> bool {
+    first.is_ascii_digit() || first == '-'
+}
+
+fn instruction<'a>(words: &[Token<'a>]) -> Outcome<Inst<'a>> {
+    let (span, dialect) = (words[0].span().to(words[words.len() - 1].span()), words[0].dialect);
+    let (result, rest) = match words {
+        [result, mark, rest @ ..] if ["=", ":"].contains(&mark.text) => (Some(*result), rest),
+        _ => (None, words),
+    };
+    let (mut ty, rest) = match rest {
+        [ty, rest @ ..] if dialect == Dialect::Listing && ty.text.starts_with(is_numeric) => {
+            (Some(*ty), rest)
+        }
+        _ => (None, rest),
+    };
+    let (&opcode, mut operands) =
+        rest.split_first().ok_or_else(|| error(span, "expected an instruction"))?;
+    let grammar = look_up(opcode)?;
+    let has = |kind| grammar.operands.iter().any(|operand| operand.kind == kind);
+    if let (Dialect::Assembly, true, [first, rest @ ..]) =
+        (dialect, has(OperandKind::IdResultType), operands)
+    {
+        (ty, operands) = (Some(*first), rest);
+    }
+    let parts = [(result, OperandKind::IdResult, "result"), (ty, OperandKind::IdResultType, "type")];
+    for (given, kind, what) in parts {
+        match given {
+            Some(id) if has(kind) => drop(id.id()?),
+            Some(id) => return Err(id.error(format!("`{}` has no {what}", opcode.text))),
+            None if has(kind) => return Err(opcode.error(format!("`{}` needs a {what}", opcode.text))),
+            None => {}
+        }
+    }
+    let inst = Inst { op: grammar.opcode, opcode, result, ty, operands: operands.into(), span };
+    check_surplus(&inst, grammar).map(|()| inst)
+}
+
+fn look_up(opcode: Token) -> Outcome<&'static Instruction<'static>> {
+    let prefix = if opcode.dialect == Dialect::Assembly { "Op" } else { "" };
+    let name = opcode.text.strip_prefix(prefix).unwrap_or_default();
+    let name = if name == "TypeCooperativeVectorNV" { "TypeVectorIdEXT" } else { name };
+    spellings(name, |name| GRAMMAR.get(name).copied()).ok_or_else(|| {
+        let known = GRAMMAR.keys().map(|name| format!("{prefix}{name}"));
+        let unknown = opcode.error(format!("unknown instruction `{}`", opcode.text));
+        Box::new(unknown.with_help(did_you_mean(opcode.text, known)))
+    })
+}
+
+fn spellings<T>(name: &str, find: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let stem = VENDORS[1..].iter().find_map(|vendor| name.strip_suffix(vendor)).unwrap_or(name);
+    find(name).or_else(|| VENDORS.iter().find_map(|vendor| find(&format!("{stem}{vendor}"))))
+}
+
+/// Refuses an extra operand where all are ids. A missing one is found when it is asked for.
+fn check_surplus(inst: &Inst, grammar: &Instruction) -> Outcome {
+    use OperandKind::*;
+    let operands = || grammar.operands.iter().filter(|it| !matches!(it.kind, IdResult | IdResultType));
+    let is_fixed = operands().all(|operand| {
+        matches!(operand.kind, IdRef | IdScope | IdMemorySemantics)
+            && operand.quantifier != OperandQuantifier::ZeroOrMore
+    });
+    match inst.operands.get(operands().count()) {
+        Some(extra) if is_fixed => Err(extra.error(format!("too many operands for {}", inst.name()))),
+        _ => Ok(()),
+    }
+}
+
+struct Lexer<'a> {
+    text: &'a str,
+    at: usize,
+    dialect: Dialect,
+}
+
+impl<'a> Lexer<'a> {
+    /// The words up to the next line ending that is not in a string.
+    fn line(&mut self) -> Outcome<Vec<Token<'a>>> {
+        let comment = if self.dialect == Dialect::Assembly { ";" } else { "//" };
+        let mut words = Vec::new();
+        loop {
+            let rest = self.text[self.at..].trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
+            let start = self.text.len() - rest.len();
+            if rest.is_empty() || rest.starts_with('\n') || rest.starts_with(comment) {
+                self.at = rest.find('\n').map_or(self.text.len(), |end| start + end + 1);
+                return Ok(words);
+            }
+            let length = if rest.starts_with('"') { self.string(rest, &words) } else { Some(self.word(rest)) };
+            self.at = length.map_or(self.text.len(), |length| start + length);
+            if length.is_none() {
+                return Err(error(Span::from(start..start + 1), "this string has no end"));
+            }
+            let text = &self.text[start..self.at];
+            words.push(Token { text, start: start as u32, dialect: self.dialect });
+        }
+    }
+
+    fn word(&self, rest: &str) -> usize {
+        let end = rest.find(char::is_whitespace).unwrap_or(rest.len());
+        let mark = match self.dialect {
+            Dialect::Assembly => rest[..end].find(['=', ';']),
+            // A name in brackets may hold anything, and a result's type may touch its colon.
+            Dialect::Listing if rest.starts_with(is_numeric) && rest[..end].contains('(') => {
+                rest[..end].find("):").map(|at| at + 1)
+            }
+            Dialect::Listing => rest[..end].find(':').filter(|_| !rest.starts_with("format:")),
+        };
+        mark.map_or(end, |at| at.max(1))
+    }
+
+    fn string(&self, rest: &str, before: &[Token]) -> Option<usize> {
+        let mut quotes = rest.match_indices('"').skip(1).map(|(at, _)| at + 1);
+        match self.dialect {
+            Dialect::Assembly => quotes.find(|&end| {
+                rest[..end - 1].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0
+            }),
+            _ if before.first().is_some_and(|word| word.text == "EntryPoint") => quotes.next(),
+            // Nothing is escaped, so a string ends at a quote that an instruction follows.
+            Dialect::Listing => quotes.find(|&end| starts_listed_line(&rest[end..])),
+        }
+    }
+}
+
+/// Whether a text is the end of a line, and then an instruction of a listing or nothing.
+fn starts_listed_line(text: &str) -> bool {
+    let is_instruction = |word: &str| {
+        word.starts_with(is_numeric) && word.contains(':') || GRAMMAR.contains_key(word)
+    };
+    let (rest, next) = text.split_once('\n').unwrap_or((text, ""));
+    rest.trim().is_empty() && next.split_whitespace().next().is_none_or(is_instruction)
+}
+
+impl<'a> Token<'a> {
+    pub fn span(self) -> Span {
+        Span { start: self.start, end: self.start + self.text.len() as u32 }
+    }
+
+    pub fn error(self, message: impl Into<String>) -> Box<Diagnostic> {
+        error(self.span(), message)
+    }
+
+    pub fn expected(self, what: &str) -> Box<Diagnostic> {
+        self.error(format!("expected {what}, found `{}`", self.text))
+    }
+
+    /// The part that is the same wherever an id is written.
+    pub fn key(self) -> &'a str {
+        match self.dialect {
+            Dialect::Assembly => self.text,
+            Dialect::Listing => self.text.split('(').next().unwrap_or_default(),
+        }
+    }
+
+    /// The key, if this is an id.
+    pub fn id(self) -> Outcome<&'a str> {
+        let is_id = match self.dialect {
+            Dialect::Assembly => self.text.len() > 1 && self.text.starts_with('%'),
+            Dialect::Listing => self.key().parse::<u32>().is_ok(),
+        };
+        if is_id { Ok(self.key()) } else { Err(self.expected("an id")) }
+    }
+
+    /// What a user calls an id: `sum` for `%sum` or `9(sum)`, and `9` if it has no name.
+    pub fn name(self) -> &'a str {
+        let bracketed = self.text.split_once('(').and_then(|(_, name)| name.strip_suffix(')'));
+        match self.dialect {
+            Dialect::Assembly => self.text.trim_start_matches('%'),
+            Dialect::Listing => bracketed.unwrap_or(self.text),
+        }
+    }
+
+    pub fn number(self) -> Outcome<u32> {
+        let number = match self.text.strip_prefix("0x") {
+            Some(digits) => u32::from_str_radix(digits, 16),
+            None => self.key().parse(),
+        };
+        number.map_err(|_| self.expected("a number"))
+    }
+
+    pub fn string(self) -> Outcome<String> {
+        let inside = self.text.strip_prefix('"').and_then(|text| text.strip_suffix('"'));
+        let mut chars = inside.ok_or_else(|| self.expected("a string"))?.chars();
+        let escapes = self.dialect == Dialect::Assembly;
+        let next = || chars.next().and_then(|c| if escapes && c == '\\' { chars.next() } else { Some(c) });
+        Ok(std::iter::from_fn(next).collect())
+    }
+
+    /// The enumerant of this name, if there is one.
+    pub fn enumerant<T: FromStr>(self) -> Option<T> {
+        spellings(self.text.trim_start_matches("format:"), |name| name.parse().ok())
+    }
+
+    pub fn named<T: FromStr>(self, what: &str) -> Outcome<T> {
+        self.enumerant().ok_or_else(|| self.expected(what))
+    }
+
+    /// The opcode that `OpSpecConstantOp` holds.
+    pub fn opcode(self) -> Outcome<Op> {
+        let numbered = self.text.parse().ok().and_then(Op::from_u32);
+        let op = numbered.or_else(|| GRAMMAR.get(self.text).map(|entry| entry.opcode));
+        op.ok_or_else(|| self.expected("an instruction's name"))
+    }
+}
+
+impl<'a> Inst<'a> {
+    /// For messages, in backquotes.
+    pub fn name(&self) -> String {
+        format!("`{}`", self.opcode.text)
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Box<Diagnostic> {
+        error(self.span, message)
+    }
+
+    pub fn operand(&self, index: usize) -> Outcome<Token<'a>> {
+        let found = self.operands.get(index).copied();
+        found.ok_or_else(|| self.error(format!("{} needs more operands", self.name())))
+    }
+
+    /// The first so many operands.
+    pub fn take<const N: usize>(&self) -> Outcome<[Token<'a>; N]> {
+        self.operand(N - 1).map(|_| std::array::from_fn(|index| self.operands[index]))
+    }
+
+    /// The operands after the first `count`.
+    pub fn after(&self, count: usize) -> &[Token<'a>] {
+        self.operands.get(count..).unwrap_or_default()
+    }
+
+    /// The id that it defines. The opcode stands in for that of an instruction with none.
+    pub fn id(&self) -> Token<'a> {
+        self.result.unwrap_or(self.opcode)
+    }
+}

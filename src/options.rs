@@ -25,8 +25,11 @@ pub struct LaunchArgs {
     #[arg(long, visible_alias = "link", value_name = "FILE", help_heading = WITHOUT_FILE)]
     macros: Vec<String>,
     /// Lanes in a warp or wavefront, where the ISA allows a choice
-    #[arg(long, value_name = "N", help_heading = WITHOUT_FILE)]
+    #[arg(long, visible_alias = "subgroup-size", value_name = "N", help_heading = WITHOUT_FILE)]
     warp_size: Option<String>,
+    /// Set a shader's specialisation constant, by its name or id
+    #[arg(long = "constant", value_name = "NAME=VALUE", help_heading = WITHOUT_FILE)]
+    constants: Vec<String>,
     /// Blocks in the grid [default: 1]
     #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
     grid: Option<String>,
@@ -73,6 +76,7 @@ impl LaunchArgs {
             ("--kernel", self.kernel.as_slice()),
             ("--link", &self.macros),
             ("--warp-size", self.warp_size.as_slice()),
+            ("--constant", &self.constants),
             ("--grid", self.grid.as_slice()),
             ("--block", self.block.as_slice()),
             ("--cluster", self.cluster.as_slice()),
@@ -97,6 +101,7 @@ impl LaunchArgs {
             macros,
             kernel,
             warp_size,
+            constants,
             grid,
             block,
             cluster,
@@ -113,6 +118,7 @@ impl LaunchArgs {
             macros,
             kernel,
             warp_size,
+            constants,
             grid,
             block,
             cluster,

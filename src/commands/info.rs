@@ -47,6 +47,11 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     if !has_macros(&module) {
         list_variables(out, &module)?;
     }
+    for (index, constant) in program::constants(&module.source).iter().enumerate() {
+        let heading = if index == 0 { "\nspecialisation constants\n" } else { "" };
+        let (ty, name) = (constant.type_name(), constant.name.as_deref().unwrap_or("(unnamed)"));
+        writeln!(out, "{heading}  {}: {ty} {name} = {}", constant.id, constant.default_text())?;
+    }
     Ok(Status::Success)
 }
 
@@ -72,7 +77,19 @@ fn list_variables(out: &mut Output, module: &Module) -> Result<()> {
     for variable in variables {
         let size = variable.size.map_or("sized by the launch".into(), |size| counted(size, "byte"));
         let external = if variable.external { ", external" } else { "" };
-        writeln!(out, "  {} {}: {size}{external}", text::word(variable.space), variable.name)?;
+        let alias = variable.alias.as_ref().map_or(String::new(), |alias| format!(" ({alias})"));
+        match variable.image.filter(|_| variable.external && variable.size.is_some()) {
+            Some(kind) => writeln!(out, "  {} {}{alias}", text::word(kind), variable.name)?,
+            None => writeln!(
+                out,
+                "  {} {}{alias}: {size}{external}",
+                text::word(variable.space),
+                variable.name
+            )?,
+        }
+        for field in &variable.fields {
+            writeln!(out, "    {:>4}  {} {}", field.offset, field.type_name, field.name)?;
+        }
     }
     Ok(())
 }
@@ -109,7 +126,9 @@ fn facts(module: &Module, id: FuncId) -> impl Iterator<Item = (&str, String)> {
         ("threads", function.max_threads.map(|most| format!("at most {most} in a block"))),
         (
             "slots",
-            slots.reduce(|all, slot| format!("{all}, {slot}")).filter(|_| has_macros(module)),
+            slots
+                .reduce(|all, slot| format!("{all}, {slot}"))
+                .filter(|_| has_macros(module) || !module.target.warp_size_is_fixed),
         ),
     ];
     let arguments = function.slot_arguments.iter().map(|it| ("argument", slot_argument(it)));

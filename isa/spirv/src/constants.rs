@@ -19,7 +19,26 @@ pub struct Constant {
     pub name: Option<String>,
     pub ty: Type,
     /// The bits that it has unless a launch sets it.
-    pub default: u64,
+    default: u64,
+}
+
+impl Constant {
+    /// What a launch calls it: its name or, if it has none, its id.
+    pub fn key(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.id.to_string())
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        types::scalar_name(self.ty)
+    }
+
+    /// The default, as a launch would write it.
+    pub fn default_text(&self) -> String {
+        match self.ty {
+            Type::Pred => (self.default != 0).to_string(),
+            ty => literal::write(self.default, ty),
+        }
+    }
 }
 
 pub fn list(outline: &Outline) -> Vec<Constant> {
@@ -30,7 +49,12 @@ pub fn list(outline: &Outline) -> Vec<Constant> {
     let constant = |inst: &&Inst| {
         let (subject, ty) = ((inst.result?.key(), None), *scalars.get(inst.ty?.key())?);
         let id = outline.decorations.number(subject, Decoration::SpecId).ok()??;
-        Some(Constant { id, name: outline.decorations.name(subject), ty, default: written(inst, ty).ok()? })
+        Some(Constant {
+            id,
+            name: outline.decorations.name(subject),
+            ty,
+            default: written(inst, ty).ok()?,
+        })
     };
     let mut all: Vec<_> = outline.declarations.iter().filter_map(constant).collect();
     all.sort_by_key(|constant| (constant.id, constant.name.is_none()));
@@ -43,11 +67,17 @@ fn written(inst: &Inst, ty: Type) -> Outcome<u64> {
     match (inst.op, ty == Type::Pred) {
         (Op::ConstantTrue | Op::SpecConstantTrue, true) => Ok(1),
         (Op::ConstantFalse | Op::SpecConstantFalse, true) => Ok(0),
-        (Op::Constant | Op::SpecConstant, false) => match literal::read(inst.operand(0)?, inst.after(1), ty)? {
-            (bits, []) => Ok(bits),
-            (_, [extra, ..]) => Err(extra.expected("the end of the line")),
-        },
-        _ => Err(inst.error(format!("{} cannot have the type `{}`", inst.name(), types::scalar_name(ty)))),
+        (Op::Constant | Op::SpecConstant, false) => {
+            match literal::read(inst.operand(0)?, inst.after(1), ty)? {
+                (bits, []) => Ok(bits),
+                (_, [extra, ..]) => Err(extra.expected("the end of the line")),
+            }
+        }
+        _ => Err(inst.error(format!(
+            "{} cannot have the type `{}`",
+            inst.name(),
+            types::scalar_name(ty)
+        ))),
     }
 }
 
@@ -65,7 +95,8 @@ impl<'a> Unit<'a> {
                 self.fold(&Inst { op, opcode: inst.operand(0)?, operands, ..*inst }, &ty)?
             }
             (_, &Kind::Scalar(scalar)) => {
-                let id = self.outline.decorations.number((inst.id().key(), None), Decoration::SpecId)?;
+                let id =
+                    self.outline.decorations.number((inst.id().key(), None), Decoration::SpecId)?;
                 let set = settings.iter().find(|setting| Some(setting.0) == id);
                 let bits = set.map_or(written(inst, scalar)?, |it| it.1 & scalar.width().mask());
                 Parts::from_elem(Operand::Imm(bits), 1)
@@ -80,11 +111,16 @@ impl<'a> Unit<'a> {
             return Ok(parts);
         }
         let refusal = || inst.error(format!("{} cannot make this constant", inst.name()));
-        let operands = inst.operands.iter().map(|&id| self.constant(id)).collect::<Outcome<Vec<_>>>()?;
+        let operands =
+            inst.operands.iter().map(|&id| self.constant(id)).collect::<Outcome<Vec<_>>>()?;
         if let (Op::Select, [condition, a, b]) = (inst.op, &operands[..]) {
-            let (a, b) = ((*a).clone().of_type(ty, inst.operand(1)?)?, (*b).clone().of_type(ty, inst.operand(2)?)?);
+            let (a, b) = (
+                (*a).clone().of_type(ty, inst.operand(1)?)?,
+                (*b).clone().of_type(ty, inst.operand(2)?)?,
+            );
             let choices = condition.parts.iter().cycle().zip(a.into_iter().zip(b));
-            let parts: Parts = choices.map(|(&it, (a, b))| if it == Operand::Imm(0) { b } else { a }).collect();
+            let parts: Parts =
+                choices.map(|(&it, (a, b))| if it == Operand::Imm(0) { b } else { a }).collect();
             return if parts.len() == ty.shape.count() { Ok(parts) } else { Err(refusal()) };
         }
         let (to, count) = ty.components().ok_or_else(refusal)?;
@@ -94,7 +130,8 @@ impl<'a> Unit<'a> {
                 _ => None,
             };
             let (first, last) = (operands.first()?, operands.last()?);
-            let result = evaluate(inst.op, first.ty.components()?.0, to, bits(first)?, bits(last)?)?;
+            let result =
+                evaluate(inst.op, first.ty.components()?.0, to, bits(first)?, bits(last)?)?;
             Some(Operand::Imm(result & to.width().mask()))
         };
         (0..count).map(component).collect::<Option<_>>().ok_or_else(refusal)

@@ -28,7 +28,8 @@ pub fn numbered(text: &str) -> &str {
 impl<'a> Unit<'a> {
     /// The name of an instruction of the set for debug information, or nothing for any other.
     fn debug_name(&self, inst: &Inst<'a>) -> Outcome<&'a str> {
-        let is_debug = inst.op == Op::ExtInst && self.outline.string(inst.operand(0)?)?.starts_with(DEBUG_INFO);
+        let is_debug = inst.op == Op::ExtInst
+            && self.outline.string(inst.operand(0)?)?.starts_with(DEBUG_INFO);
         Ok(if is_debug { inst.operand(1)?.name() } else { "" })
     }
 
@@ -57,7 +58,11 @@ impl<'a> Unit<'a> {
     }
 
     /// If an instruction says where those after it come from, that place.
-    pub fn origin(&mut self, inst: &Inst<'a>, call: Option<OriginId>) -> Outcome<Option<Option<OriginId>>> {
+    pub fn origin(
+        &mut self,
+        inst: &Inst<'a>,
+        call: Option<OriginId>,
+    ) -> Outcome<Option<Option<OriginId>>> {
         let (file, line, column) = match (inst.op, self.debug_name(inst)?) {
             (Op::Line, _) => {
                 let [file, line, column] = inst.take()?;
@@ -65,13 +70,18 @@ impl<'a> Unit<'a> {
             }
             (_, "DebugLine" | "103") => {
                 let [_, _, source, line, _, column] = inst.take()?;
-                let file = self.lines.files.get(source.id()?).ok_or_else(|| source.expected("a source"))?;
+                let file = self
+                    .lines
+                    .files
+                    .get(source.id()?)
+                    .ok_or_else(|| source.expected("a source"))?;
                 (*file, self.integer(line)? as u32, self.integer(column)? as u32)
             }
             (Op::NoLine, _) | (_, "DebugNoLine" | "104") => return Ok(Some(None)),
             _ => return Ok(None),
         };
-        let origin = Origin { file: self.outline.string(file)?.into(), line, column, inlined_at: call };
+        let origin =
+            Origin { file: self.outline.string(file)?.into(), line, column, inlined_at: call };
         let known = self.lines.origins.entry(origin.clone());
         Ok(Some(Some(*known.or_insert_with(|| self.module.origins.push(origin)))))
     }

@@ -18,14 +18,19 @@ pub struct Decorations<'a> {
 
 impl<'a> Decorations<'a> {
     pub fn add(&mut self, inst: &Inst<'a>) -> Outcome {
-        let is_member = matches!(inst.op, Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString);
+        let is_member =
+            matches!(inst.op, Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString);
         let member = is_member.then(|| inst.operand(1)?.number()).transpose()?;
         let (subject, next) = ((inst.operand(0)?.id()?, member), 1 + usize::from(is_member));
         match inst.op {
-            Op::Name | Op::MemberName => drop(self.names.insert(subject, inst.operand(next)?.string()?)),
+            Op::Name | Op::MemberName => {
+                drop(self.names.insert(subject, inst.operand(next)?.string()?))
+            }
             Op::GroupDecorate | Op::GroupMemberDecorate => {
                 let group = self.all.get(&subject).cloned().unwrap_or_default();
-                for target in inst.after(1).chunks(1 + usize::from(inst.op == Op::GroupMemberDecorate)) {
+                for target in
+                    inst.after(1).chunks(1 + usize::from(inst.op == Op::GroupMemberDecorate))
+                {
                     let member = target.get(1).map(|it| it.number()).transpose()?;
                     self.all.entry((target[0].id()?, member)).or_default().extend(&group);
                 }

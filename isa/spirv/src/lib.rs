@@ -67,7 +67,8 @@ pub fn decode(source: Arc<Source>, settings: &[(u32, u64)]) -> Result<Module, Ve
     let insts = syntax::parse(source.text())?;
     let outline = Outline::new(&insts).map_err(|error| vec![*error])?;
     outline.check_support()?;
-    let mut unit = Unit::new(Arc::clone(&source), &outline, settings).map_err(|error| vec![*error])?;
+    let mut unit =
+        Unit::new(Arc::clone(&source), &outline, settings).map_err(|error| vec![*error])?;
     let lowered = outline.entries.iter().map(|entry| lower::entry_point(&mut unit, entry));
     let mut errors: Vec<_> = lowered.filter_map(|outcome| Some(*outcome.err()?)).collect();
     if errors.is_empty() {
@@ -75,5 +76,9 @@ pub fn decode(source: Arc<Source>, settings: &[(u32, u64)]) -> Result<Module, Ve
     }
     errors.sort_by_key(|error| error.span);
     errors.dedup();
-    if errors.is_empty() { Ok(Module { sources: unit.sources(), ..unit.module }) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok(Module { sources: unit.sources(), ..unit.module })
+    } else {
+        Err(errors)
+    }
 }

@@ -31,7 +31,9 @@ pub struct Entry<'a> {
 impl<'a> Outline<'a> {
     pub fn new(mut insts: &'a [Inst<'a>]) -> Outcome<Self> {
         let mut defined = FxHashSet::default();
-        if let Some(id) = insts.iter().filter_map(|it| it.result).find(|id| !defined.insert(id.key())) {
+        if let Some(id) =
+            insts.iter().filter_map(|it| it.result).find(|id| !defined.insert(id.key()))
+        {
             return Err(id.error(format!("`{}` is defined twice", id.text)));
         }
         let mut outline = Self::default();
@@ -44,7 +46,8 @@ impl<'a> Outline<'a> {
             let end = rest.iter().position(|it| matches!(it.op, Op::Function | Op::FunctionEnd));
             let end = end.filter(|&end| rest[end].op == Op::FunctionEnd);
             let body;
-            (body, insts) = insts.split_at(2 + end.ok_or_else(|| inst.error("this function has no end"))?);
+            (body, insts) =
+                insts.split_at(2 + end.ok_or_else(|| inst.error("this function has no end"))?);
             outline.functions.insert(inst.id().key(), body);
         }
         Ok(outline)
@@ -60,10 +63,15 @@ impl<'a> Outline<'a> {
                 self.entries.push(Entry { name: name.string()?, function, stage });
             }
             ExecutionMode | ExecutionModeId => self.modes.push(inst),
-            String | ExtInstImport => drop(self.strings.insert(inst.id().key(), inst.operand(0)?.string()?)),
+            String | ExtInstImport => {
+                drop(self.strings.insert(inst.id().key(), inst.operand(0)?.string()?))
+            }
             Name | MemberName | Decorate | MemberDecorate | DecorateId | DecorateString
-            | MemberDecorateString | GroupDecorate | GroupMemberDecorate => self.decorations.add(inst)?,
-            Extension | MemoryModel | SourceExtension | ModuleProcessed | DecorationGroup | Nop => {}
+            | MemberDecorateString | GroupDecorate | GroupMemberDecorate => {
+                self.decorations.add(inst)?
+            }
+            Extension | MemoryModel | SourceExtension | ModuleProcessed | DecorationGroup | Nop => {
+            }
             _ => self.declarations.push(inst),
         }
         Ok(())
@@ -75,7 +83,8 @@ impl<'a> Outline<'a> {
 
     pub fn check_support(&self) -> Result<(), Vec<Diagnostic>> {
         let mut errors = Vec::new();
-        for word in self.capabilities.iter().filter(|it| !it.enumerant().is_some_and(is_simulated)) {
+        for word in self.capabilities.iter().filter(|it| !it.enumerant().is_some_and(is_simulated))
+        {
             errors.push(*word.error(format!("the capability `{}` is not supported", word.text)));
         }
         if self.entries.iter().all(|entry| entry.refusal().is_some()) {
@@ -91,7 +100,8 @@ impl<'a> Outline<'a> {
 impl Entry<'_> {
     pub fn refusal(&self) -> Option<Diagnostic> {
         (self.stage.enumerant() != Some(ExecutionModel::GLCompute)).then(|| {
-            let error = self.stage.error(format!("the `{}` stage is not supported", self.stage.text));
+            let error =
+                self.stage.error(format!("the `{}` stage is not supported", self.stage.text));
             error.with_note("only Vulkan's compute shaders, `GLCompute`, can run")
         })
     }

@@ -22,12 +22,15 @@ impl<'a> Unit<'a> {
                 let id = self.workgroup(inst, &to);
                 Place::Memory(Memory::at(&self.module, id))
             }
-            PushConstant | Uniform | StorageBuffer | UniformConstant => self.descriptors(inst, class, &to)?,
+            PushConstant | Uniform | StorageBuffer | UniformConstant => {
+                self.descriptors(inst, class, &to)?
+            }
             _ => return Err(inst.error(format!("`{class:?}` variables are not supported here"))),
         };
         let mut pointer = Pointer { ty: self.result_type(inst)?, to, place };
         if let Place::Memory(memory) = &mut pointer.place {
-            memory.is_volatile = self.outline.decorations.of(inst.id(), Decoration::Volatile).is_some();
+            memory.is_volatile =
+                self.outline.decorations.of(inst.id(), Decoration::Volatile).is_some();
         }
         self.globals.insert(inst.id().key(), Item::Pointer(pointer));
         Ok(())
@@ -36,17 +39,17 @@ impl<'a> Unit<'a> {
     fn workgroup(&mut self, inst: &Inst, ty: &Ty) -> VarId {
         let variable = Variable::new(inst.id().name(), inst.id().span(), Space::Shared);
         let add = || self.module.variables.push(Variable { align: ALIGNMENT, ..variable });
-        let id = match self.outline.decorations.of(ty.id, Decoration::Block) {
-            Some(_) => *self.workgroup_block.get_or_insert_with(add),
-            None => { add }(),
-        };
+        let is_block = self.outline.decorations.of(ty.id, Decoration::Block).is_some();
+        let id = self.workgroup_block.filter(|_| is_block).unwrap_or_else(add);
+        self.workgroup_block = self.workgroup_block.or(is_block.then_some(id));
         let size = &mut self.module.variables[id].size;
         *size = Some(ty.size).max(*size);
         id
     }
 
     fn descriptors(&mut self, inst: &Inst, class: StorageClass, ty: &Ty<'a>) -> Outcome<Place> {
-        let number = |decoration| self.outline.decorations.number((inst.id().key(), None), decoration);
+        let number =
+            |decoration| self.outline.decorations.number((inst.id().key(), None), decoration);
         let name = match (class, number(Decoration::DescriptorSet)?, number(Decoration::Binding)?) {
             (StorageClass::PushConstant, ..) => "push".into(),
             (_, set, Some(binding)) => format!("{}:{binding}", set.unwrap_or(0)),
@@ -59,7 +62,9 @@ impl<'a> Unit<'a> {
             Kind::Array { element, length: Some(length), .. } => {
                 within(limits::DESCRIPTORS, *length, inst.span)?;
                 self.count_scalars(*length, inst.span)?;
-                (0..*length).map(|index| self.slot(inst, format!("{name}[{index}]"), class, element)).collect()
+                (0..*length)
+                    .map(|index| self.slot(inst, format!("{name}[{index}]"), class, element))
+                    .collect()
             }
             _ => {
                 let id = self.slot(inst, name, class, ty);
@@ -92,7 +97,12 @@ impl<'a> Unit<'a> {
             Kind::Struct(members) => {
                 let field = |(index, member): (u32, &crate::types::Member)| {
                     let name = self.outline.decorations.name((ty.id.key(), Some(index)));
-                    field(name.unwrap_or(index.to_string()), &member.ty, member.offset, member.strides)
+                    field(
+                        name.unwrap_or(index.to_string()),
+                        &member.ty,
+                        member.offset,
+                        member.strides,
+                    )
                 };
                 (0..).zip(members).map(field).collect()
             }

@@ -77,7 +77,8 @@ pub fn parse(text: &str) -> Result<Vec<Inst<'_>>, Vec<Diagnostic>> {
                 _ if words.is_empty() => {}
                 Some(last) if continues(last, words[0]) => {
                     last.span = last.span.to(words[words.len() - 1].span());
-                    last.operands.extend(words.iter().filter(|it| !["case", ":"].contains(&it.text)));
+                    last.operands
+                        .extend(words.iter().filter(|it| !["case", ":"].contains(&it.text)));
                 }
                 _ => insts.push(instruction(&words)?),
             }
@@ -121,12 +122,15 @@ fn instruction<'a>(words: &[Token<'a>]) -> Outcome<Inst<'a>> {
     {
         (ty, operands) = (Some(*first), rest);
     }
-    let parts = [(result, OperandKind::IdResult, "result"), (ty, OperandKind::IdResultType, "type")];
+    let parts =
+        [(result, OperandKind::IdResult, "result"), (ty, OperandKind::IdResultType, "type")];
     for (given, kind, what) in parts {
         match given {
             Some(id) if has(kind) => drop(id.id()?),
             Some(id) => return Err(id.error(format!("`{}` has no {what}", opcode.text))),
-            None if has(kind) => return Err(opcode.error(format!("`{}` needs a {what}", opcode.text))),
+            None if has(kind) => {
+                return Err(opcode.error(format!("`{}` needs a {what}", opcode.text)));
+            }
             None => {}
         }
     }
@@ -153,13 +157,16 @@ fn spellings<T>(name: &str, find: impl Fn(&str) -> Option<T>) -> Option<T> {
 /// Refuses an extra operand where all are ids. A missing one is found when it is asked for.
 fn check_surplus(inst: &Inst, grammar: &Instruction) -> Outcome {
     use OperandKind::*;
-    let operands = || grammar.operands.iter().filter(|it| !matches!(it.kind, IdResult | IdResultType));
+    let operands =
+        || grammar.operands.iter().filter(|it| !matches!(it.kind, IdResult | IdResultType));
     let is_fixed = operands().all(|operand| {
         matches!(operand.kind, IdRef | IdScope | IdMemorySemantics)
             && operand.quantifier != OperandQuantifier::ZeroOrMore
     });
     match inst.operands.get(operands().count()) {
-        Some(extra) if is_fixed => Err(extra.error(format!("too many operands for {}", inst.name()))),
+        Some(extra) if is_fixed => {
+            Err(extra.error(format!("too many operands for {}", inst.name())))
+        }
         _ => Ok(()),
     }
 }
@@ -176,13 +183,18 @@ impl<'a> Lexer<'a> {
         let comment = if self.dialect == Dialect::Assembly { ";" } else { "//" };
         let mut words = Vec::new();
         loop {
-            let rest = self.text[self.at..].trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
+            let rest =
+                self.text[self.at..].trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
             let start = self.text.len() - rest.len();
             if rest.is_empty() || rest.starts_with('\n') || rest.starts_with(comment) {
                 self.at = rest.find('\n').map_or(self.text.len(), |end| start + end + 1);
                 return Ok(words);
             }
-            let length = if rest.starts_with('"') { self.string(rest, &words) } else { Some(self.word(rest)) };
+            let length = if rest.starts_with('"') {
+                self.string(rest, &words)
+            } else {
+                Some(self.word(rest))
+            };
             self.at = length.map_or(self.text.len(), |length| start + length);
             if length.is_none() {
                 return Err(error(Span::from(start..start + 1), "this string has no end"));
@@ -278,7 +290,8 @@ impl<'a> Token<'a> {
         let inside = self.text.strip_prefix('"').and_then(|text| text.strip_suffix('"'));
         let mut chars = inside.ok_or_else(|| self.expected("a string"))?.chars();
         let escapes = self.dialect == Dialect::Assembly;
-        let next = || chars.next().and_then(|c| if escapes && c == '\\' { chars.next() } else { Some(c) });
+        let next =
+            || chars.next().and_then(|c| if escapes && c == '\\' { chars.next() } else { Some(c) });
         Ok(std::iter::from_fn(next).collect())
     }
 

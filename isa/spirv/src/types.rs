@@ -33,7 +33,11 @@ pub enum Kind<'a> {
     /// By its columns.
     Matrix(Ty<'a>, usize),
     /// With no length if the launch decides it.
-    Array { element: Ty<'a>, length: Option<usize>, stride: u64 },
+    Array {
+        element: Ty<'a>,
+        length: Option<usize>,
+        stride: u64,
+    },
     Struct(Vec<Member<'a>>),
     /// What it points to may be declared later.
     Pointer(StorageClass, Token<'a>),
@@ -68,7 +72,9 @@ pub struct ImageType {
 }
 
 pub fn integer(bits: u32, signed: bool) -> Option<Type> {
-    Type::ALL.into_iter().find(|ty| ty.is_integer() && ty.width().bits() == bits && ty.is_signed() == signed)
+    Type::ALL
+        .into_iter()
+        .find(|ty| ty.is_integer() && ty.width().bits() == bits && ty.is_signed() == signed)
 }
 
 /// An integer type, with the other signedness if need be.
@@ -143,7 +149,9 @@ impl<'a> Unit<'a> {
                 Kind::Array { element: part()?, length, stride }
             }
             Op::TypeStruct => Kind::Struct(self.members(inst)?),
-            Op::TypePointer => Kind::Pointer(inst.operand(0)?.named("a storage class")?, inst.operand(1)?),
+            Op::TypePointer => {
+                Kind::Pointer(inst.operand(0)?.named("a storage class")?, inst.operand(1)?)
+            }
             Op::TypeImage => Kind::Image(image(inst, &*part()?)?),
             Op::TypeSampler => Kind::Sampler,
             Op::TypeSampledImage => match part()?.kind {
@@ -157,7 +165,11 @@ impl<'a> Unit<'a> {
     }
 
     pub fn array_stride(&self, id: Token) -> Outcome<Option<u64>> {
-        Ok(self.outline.decorations.number((id.key(), None), Decoration::ArrayStride)?.map(u64::from))
+        Ok(self
+            .outline
+            .decorations
+            .number((id.key(), None), Decoration::ArrayStride)?
+            .map(u64::from))
     }
 
     fn length(&self, inst: &Inst<'a>) -> Outcome<usize> {
@@ -241,9 +253,12 @@ impl<'a> Definition<'a> {
                 let align = if matches!(length, 2 | 4) { size } else { part.align };
                 (Shape::vector(part.shape.clone(), *length), size, align, 1)
             }
-            Kind::Matrix(part, length) => {
-                (Shape::array(part.shape.clone(), *length), times(part.size, *length), part.align, 2)
-            }
+            Kind::Matrix(part, length) => (
+                Shape::array(part.shape.clone(), *length),
+                times(part.size, *length),
+                part.align,
+                2,
+            ),
             Kind::Array { element, length, stride } => {
                 let length = length.unwrap_or(0);
                 let shape = Shape::array(element.shape.clone(), length);
@@ -283,7 +298,9 @@ impl<'a> Definition<'a> {
     /// What a vector, matrix or array is made of, how many there are, and how far apart.
     pub fn elements(&self, strides: Option<Strides>) -> Option<(&Ty<'a>, Option<usize>, u64)> {
         match &self.kind {
-            Kind::Vector(part, length) => Some((part, Some(*length), strides.map_or(part.size, |it| it.row))),
+            Kind::Vector(part, length) => {
+                Some((part, Some(*length), strides.map_or(part.size, |it| it.row)))
+            }
             Kind::Matrix(part, length) => {
                 Some((part, Some(*length), strides.map_or(part.size, |it| it.column)))
             }
@@ -296,7 +313,9 @@ impl<'a> Definition<'a> {
     pub fn part(&self, index: usize) -> Option<&Ty<'a>> {
         match (&self.kind, self.elements(None)) {
             (Kind::Struct(members), _) => members.get(index).map(|member| &member.ty),
-            (_, Some((element, length, _))) => length.is_none_or(|it| index < it).then_some(element),
+            (_, Some((element, length, _))) => {
+                length.is_none_or(|it| index < it).then_some(element)
+            }
             _ => None,
         }
     }
@@ -306,7 +325,9 @@ impl<'a> Definition<'a> {
         match (&self.kind, self.elements(strides)) {
             _ if self.shape.count() == 0 => {}
             (Kind::Struct(members), _) => {
-                members.iter().for_each(|it| it.ty.offsets(it.strides, start.wrapping_add(it.offset), all));
+                members
+                    .iter()
+                    .for_each(|it| it.ty.offsets(it.strides, start.wrapping_add(it.offset), all));
             }
             (_, Some((element, length, stride))) => {
                 for index in 0..length.unwrap_or(0) as u64 {

@@ -47,7 +47,11 @@ pub struct Value<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(source: Arc<Source>, outline: &'a Outline<'a>, settings: &[(u32, u64)]) -> Outcome<Self> {
+    pub fn new(
+        source: Arc<Source>,
+        outline: &'a Outline<'a>,
+        settings: &[(u32, u64)],
+    ) -> Outcome<Self> {
         let target = Target {
             warp_size_is_fixed: false,
             warp_name: "subgroup",
@@ -78,7 +82,9 @@ impl<'a> Unit<'a> {
             Op::TypeForwardPointer | Op::Line | Op::NoLine | Op::ExtInstWithForwardRefsKHR => {}
             Op::Source | Op::SourceContinued | Op::ExtInst => self.declare_source(inst)?,
             Op::Variable => match self.pointee(inst)?.0 {
-                StorageClass::Private | StorageClass::Input | StorageClass::Output => self.prologue.push(inst),
+                StorageClass::Private | StorageClass::Input | StorageClass::Output => {
+                    self.prologue.push(inst)
+                }
                 _ => self.declare_shared(inst)?,
             },
             op if op.is_type() => drop(self.types.insert(key, self.declare_type(inst)?)),
@@ -92,7 +98,9 @@ impl<'a> Unit<'a> {
 
     pub fn ty(&self, id: Token) -> Outcome<Ty<'a>> {
         let found = self.types.get(id.id()?).cloned();
-        found.ok_or_else(|| id.error(format!("`{}` is not a type that is declared before here", id.text)))
+        found.ok_or_else(|| {
+            id.error(format!("`{}` is not a type that is declared before here", id.text))
+        })
     }
 
     /// The type of an instruction's result, which is small enough to be held in registers.
@@ -117,8 +125,13 @@ impl<'a> Unit<'a> {
 
     pub fn constant(&self, id: Token) -> Outcome<&Value<'a>> {
         match self.globals.get(id.id()?) {
-            Some(Item::Value(value)) => self.count_scalars(value.parts.len(), id.span()).map(|()| value),
-            _ => Err(id.error(format!("`{}` is not a constant that is declared before here", id.text))),
+            Some(Item::Value(value)) => {
+                self.count_scalars(value.parts.len(), id.span()).map(|()| value)
+            }
+            _ => {
+                Err(id
+                    .error(format!("`{}` is not a constant that is declared before here", id.text)))
+            }
         }
     }
 
@@ -140,14 +153,20 @@ impl<'a> Value<'a> {
 
     /// Its scalars, if they are those of `ty`. It was written as `word`.
     pub fn of_type(self, ty: &Ty<'a>, word: Token) -> Outcome<Parts> {
-        let is_alike = || self.parts.len() == ty.shape.count() && self.ty.shape.scalars() == ty.shape.scalars();
+        let is_alike = || {
+            self.parts.len() == ty.shape.count() && self.ty.shape.scalars() == ty.shape.scalars()
+        };
         match Ty::ptr_eq(&self.ty, ty) || is_alike() {
             true => Ok(self.parts),
             false => Err(self.mismatch(word, format!("`{ty}`"))),
         }
     }
 
-    pub fn mismatch(&self, word: Token, wanted: impl std::fmt::Display) -> Box<warpstep_uop::Diagnostic> {
+    pub fn mismatch(
+        &self,
+        word: Token,
+        wanted: impl std::fmt::Display,
+    ) -> Box<warpstep_uop::Diagnostic> {
         word.error(format!("expected {wanted}, but `{}` has the type `{}`", word.text, self.ty))
     }
 }
@@ -155,7 +174,9 @@ impl<'a> Value<'a> {
 /// With the version that the comments at the top give.
 fn description(text: &str) -> String {
     let version = |line: &str| match line.trim().strip_prefix("// Module Version ") {
-        Some(word) => u32::from_str_radix(word, 16).ok().map(|it| format!("{}.{}", it >> 16, it >> 8 & 0xff)),
+        Some(word) => {
+            u32::from_str_radix(word, 16).ok().map(|it| format!("{}.{}", it >> 16, it >> 8 & 0xff))
+        }
         None => line.strip_prefix("; Version: ").map(|version| version.trim().into()),
     };
     text.lines().find_map(version).map_or("SPIR-V".into(), |version| format!("SPIR-V {version}"))

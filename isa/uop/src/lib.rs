@@ -40,7 +40,7 @@ pub use function::{
 };
 pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, VarId};
 pub use module::{
-    Counted, LaunchSize, Module, Origin, Refused, Relocation, Target, Unsupported, Variable,
+    Counted, Field, LaunchSize, Module, Origin, Refused, Relocation, Target, Unsupported, Variable,
 };
 pub use op::{
     Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Reduction,

@@ -50,6 +50,9 @@ limits! {
     REPEATED_INSTRUCTIONS = 1 << 18, "instructions repeated by expanding calls";
     REGISTERS = 1 << 24, "registers in a function";
     LIVE_REGISTERS = 1 << 20, "registers and constants in use at once";
+    VALUE_SCALARS = 1 << 16, "scalars in a value of a shader";
+    SHADER_SCALARS = 1 << 22, "scalars that a shader's instructions take and give";
+    DESCRIPTORS = 1024, "descriptors in an array";
     PARAM_BYTES = 1 << 16, "bytes in a parameter";
     ALIGNMENT = 1 << 16, "bytes of alignment";
     CONST_BYTES = 1 << 24, "bytes of constant memory";

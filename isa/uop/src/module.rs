@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::{
     Axis, Diagnostic, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space, Span,
     Symbol, VarId, Width,
+Format, Type,
 };
 
 /// A decoded program.
@@ -16,6 +17,8 @@ pub struct Module {
     pub functions: IdVec<FuncId, Function>,
     pub variables: IdVec<VarId, Variable>,
     pub origins: IdVec<OriginId, Origin>,
+    /// The files of those origins whose text the program holds.
+    pub sources: Vec<Arc<Source>>,
     /// The instructions that are valid but not simulated.
     pub unsupported: Vec<Unsupported>,
     /// The functions of a library that have errors. The rest load without them.
@@ -33,6 +36,7 @@ impl Module {
             functions: IdVec::default(),
             variables: IdVec::default(),
             origins: IdVec::default(),
+            sources: Vec::new(),
             unsupported: Vec::new(),
             refused: Vec::new(),
             repairs: Vec::new(),
@@ -146,6 +150,24 @@ pub struct Variable {
     pub is_vectors: bool,
     /// Set aside for the vendor's libraries, which count on more than the memory model promises.
     pub is_reserved: bool,
+    /// For an image, the format and number of its channels, if the program fixes them.
+    pub texel: Option<(Format, u32)>,
+    /// For a slot, the source's own name for what it holds, and the members of that.
+    pub alias: Option<String>,
+    pub fields: Vec<Field>,
+}
+
+/// A member of what a slot holds. Running a program needs none of this.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub type_name: String,
+    pub offset: u64,
+    pub size: u64,
+    /// Whether it is an array that fills the rest of the buffer. Then `size` is an element's.
+    pub repeats: bool,
+    /// The type of its first number.
+    pub scalar: Option<Type>,
 }
 
 impl Variable {
@@ -166,6 +188,9 @@ impl Variable {
             image: None,
             is_vectors: false,
             is_reserved: false,
+            texel: None,
+            alias: None,
+            fields: Vec::new(),
         }
     }
 

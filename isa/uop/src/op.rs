@@ -486,6 +486,8 @@ pub enum Special {
     DynamicSharedSize,
     /// The bytes of shared memory that a block has in all.
     SharedSize,
+    /// The bytes in the buffer that is bound to a variable.
+    SizeOf(VarId),
     /// The number of warp instructions that the block has executed.
     Clock,
 }

@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warpstep_uop::{Source, limits};
+use warpstep_uop::{Module, Source, limits};
 
-/// Reads a text file in UTF-8, in UTF-16 with a byte-order mark, or else in Latin-1.
+/// Reads a text file in UTF-8, in UTF-16 with a byte-order mark, or else in Latin-1. A binary
+/// SPIR-V module is read as its disassembly.
 pub fn read_source(path: &Path) -> io::Result<Arc<Source>> {
     let check = |length: u64| limits::PROGRAM_BYTES.check(length).map_err(io::Error::other);
     let file = File::open(path)?;
@@ -15,13 +16,20 @@ pub fn read_source(path: &Path) -> io::Result<Arc<Source>> {
     check(length)?;
     let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(limits::PROGRAM_BYTES.max + 1).read_to_end(&mut bytes)?;
-    let text = decode(bytes);
+    let text = warpstep_spirv::disassemble(&bytes).unwrap_or_else(|| Ok(decode(bytes)));
+    let text = text.map_err(io::Error::other)?;
     check(text.len() as u64)?;
     Ok(Arc::new(Source::new(path.display().to_string(), text)))
 }
 
-/// A file that a program was compiled from: where the program says it is, or else beside that.
-pub fn find_source(name: &str, program: &str) -> Option<Arc<Source>> {
+/// A file that a program was compiled from: the program's own copy of it, or else one on disk.
+pub fn find_source(name: &str, module: &Module) -> Option<Arc<Source>> {
+    let held = module.sources.iter().find(|file| file.name() == name).cloned();
+    held.or_else(|| module.source.files().find_map(|(_, program)| find_near(name, program.name())))
+}
+
+/// Looks where the program says the file is, and then beside the program.
+fn find_near(name: &str, program: &str) -> Option<Arc<Source>> {
     let beside = |name| Path::new(program).with_file_name(name);
     let places = [name.into(), beside(name), beside(name.rsplit(['/', '\\']).next()?)];
     places.iter().filter(|path| path.is_file()).find_map(|path| read_source(path).ok())

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use cpp_demangle::{DemangleOptions, Symbol};
 pub use warpstep_amdil::Wanted;
 pub use warpstep_ssa::paste::sketch;
+pub use warpstep_spirv::Constant;
 use warpstep_uop::{
     Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported, did_you_mean,
 };
@@ -23,15 +24,17 @@ pub fn load(path: &Path, libraries: &[PathBuf], wanted: Wanted) -> Result<Module
         })
     };
     let libraries = libraries.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
-    decode(read(path)?, &libraries, wanted)
+    decode(read(path)?, &libraries, wanted, &[])
 }
 
+/// `settings` has the ids and bits of specialisation constants.
 pub(crate) fn decode(
     source: Arc<Source>,
     libraries: &[Arc<Source>],
     wanted: Wanted,
+settings: &[(u32,u64)],
 ) -> Result<Module, Error> {
-    let decode = |source| decode_as_it_is(source, libraries, wanted);
+    let decode = |source| decode_as_it_is(source, libraries, wanted, settings);
     decode(Arc::clone(&source)).or_else(|error| match Language::of(source.text()) {
         Some(Language::Ptx | Language::AmdIl) => Err(error),
         _ => pasted::decode(&source, decode).unwrap_or(Err(error)),
@@ -42,6 +45,7 @@ fn decode_as_it_is(
     mut source: Arc<Source>,
     libraries: &[Arc<Source>],
     wanted: Wanted,
+    settings: &[(u32, u64)],
 ) -> Result<Module, Error> {
     let refuse = |source: &Arc<Source>, message: String| {
         Error::new(source, Diagnostic::error(None, message))
@@ -52,6 +56,9 @@ fn decode_as_it_is(
     if !libraries.is_empty() {
         if language == Language::Llvm {
             return Err(refuse(&source, "LLVM IR is one file: join modules with llvm-link".into()));
+}
+        if language == Language::SpirV {
+            return Err(refuse(&source, "a SPIR-V module takes no other files".into()));
         }
         if let Some(other) =
             libraries.iter().find(|file| Language::of(file.text()) != Some(language))
@@ -74,6 +81,7 @@ fn decode_as_it_is(
         Language::Ptx => warpstep_ptx::decode(Arc::clone(&source)),
         Language::Llvm => warpstep_llvm::decode(Arc::clone(&source)),
         Language::AmdIl => warpstep_amdil::decode(Arc::clone(&source), wanted),
+        Language::SpirV => warpstep_spirv::decode(Arc::clone(&source), settings),
     };
     decoded.map_err(|diagnostics| Error { source, diagnostics })
 }
@@ -84,6 +92,7 @@ pub(crate) enum Language {
     Ptx,
     AmdIl,
     Llvm,
+    SpirV,
 }
 
 impl Language {
@@ -91,7 +100,14 @@ impl Language {
         let ptx = warpstep_ptx::recognises(text).then_some(Self::Ptx);
         ptx.or_else(|| warpstep_llvm::recognises(text).then_some(Self::Llvm))
             .or_else(|| warpstep_amdil::recognises(text).then_some(Self::AmdIl))
+            .or_else(|| warpstep_spirv::recognises(text).then_some(Self::SpirV))
     }
+}
+
+/// The specialisation constants of a shader. Other programs have none.
+pub fn constants(source: &Source) -> Vec<Constant> {
+    let is_shader = Language::of(source.text()) == Some(Language::SpirV);
+    if is_shader { warpstep_spirv::constants(source) } else { Vec::new() }
 }
 
 fn unrecognised(text: &str) -> Diagnostic {
@@ -104,6 +120,8 @@ fn unrecognised(text: &str) -> Diagnostic {
     } else if text.contains('\0') {
         let help = "nvcc writes PTX with -ptx, and `cuobjdump -ptx` takes it out of what is linked";
         ("this is a binary file, not PTX", Some(help))
+    } else if text.contains("#version") || text.contains("[numthreads") {
+        ("this is a shader's source, not SPIR-V", Some("compile it first: glslang -V -g FILE.comp"))
     } else if text.contains("__global__") || text.contains("__device__") {
         ("this is CUDA source, not PTX", Some("compile it first: nvcc -ptx -lineinfo FILE.cu"))
     } else {

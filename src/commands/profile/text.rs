@@ -83,7 +83,7 @@ fn source_lines<'a>(job: &Job, profile: &'a Profile) -> HashMap<&'a SourceLine, 
     let sources: Vec<_> = profile.lines.iter().filter_map(|row| row.source.as_ref()).collect();
     let mut texts = HashMap::new();
     for lines in sources.chunk_by(|a, b| a.file == b.file) {
-        if let Some(file) = files::find_source(&lines[0].file, job.module.source.name()) {
+        if let Some(file) = files::find_source(&lines[0].file, &job.module) {
             let text = |line| file.slice(file.line_span(line)).trim().to_owned();
             texts.extend(lines.iter().map(|&source| (source, text(source.line))));
         }

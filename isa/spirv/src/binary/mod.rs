@@ -35,7 +35,8 @@ struct Raw<'a> {
 pub fn disassemble(bytes: &[u8]) -> Option<Result<String, String>> {
     let (words, spare) = bytes.as_chunks();
     let orders: [fn([u8; 4]) -> u32; 2] = [u32::from_le_bytes, u32::from_be_bytes];
-    let order = orders.into_iter().find(|order| words.first().copied().map(order) == Some(MAGIC_NUMBER))?;
+    let order =
+        orders.into_iter().find(|order| words.first().copied().map(order) == Some(MAGIC_NUMBER))?;
     let words: Vec<_> = words.iter().copied().map(order).collect();
     Some(text(&words).and_then(|text| match spare {
         [] => Ok(text),
@@ -62,7 +63,8 @@ fn text(words: &[u32]) -> Result<String, String> {
 }
 
 fn split(words: &[u32]) -> Result<Vec<Raw<'_>>, String> {
-    let table: FxHashMap<_, _> = INSTRUCTION_TABLE.iter().map(|it| (it.opcode as u32, it)).collect();
+    let table: FxHashMap<_, _> =
+        INSTRUCTION_TABLE.iter().map(|it| (it.opcode as u32, it)).collect();
     let (mut insts, mut at) = (Vec::new(), HEADER_WORDS);
     while let Some(first) = words.get(at) {
         let (opcode, count, byte) = (first & 0xffff, (first >> 16) as usize, 4 * at);
@@ -133,7 +135,8 @@ impl Writer {
     }
 
     fn line(&mut self, inst: Raw) -> Result<String, &'static str> {
-        let mut line = Line { inst, rest: inst.words, result: String::new(), operands: String::new() };
+        let mut line =
+            Line { inst, rest: inst.words, result: String::new(), operands: String::new() };
         self.operands(&mut line, inst.grammar.operands)?;
         match (inst.grammar.opcode, inst.words) {
             // These follow an enumerant that is too new to say what they are.
@@ -145,7 +148,10 @@ impl Writer {
                 self.imports.extend(string(name).map(|name| (*id, name.0)));
             }
             (Op::Line, [file, number, _]) => {
-                let text = self.sources.get(file).and_then(|it| it.get((*number as usize).checked_sub(1)?));
+                let text = self
+                    .sources
+                    .get(file)
+                    .and_then(|it| it.get((*number as usize).checked_sub(1)?));
                 text.iter().for_each(|text| _ = write!(line.operands, "  ; {text}"));
             }
             (_, [ty, id, ..]) if inst.grammar.operands[0].kind == OperandKind::IdResultType => {
@@ -199,7 +205,9 @@ impl Writer {
             }
             LiteralExtInstInteger => (self.extended(line.inst.words[2], word), after),
             LiteralSpecConstantOpInteger => {
-                let inner = INSTRUCTION_TABLE.lookup_opcode(word).filter(|it| it.opcode != Op::SpecConstantOp);
+                let inner = INSTRUCTION_TABLE
+                    .lookup_opcode(word)
+                    .filter(|it| it.opcode != Op::SpecConstantOp);
                 let inner = inner.ok_or("holds no known operation")?;
                 more.extend(inner.operands.iter().skip(2).cloned());
                 (inner.opname.into(), after)
@@ -228,11 +236,16 @@ fn sources(insts: &[Raw]) -> FxHashMap<u32, Vec<String>> {
     let mut texts = Vec::<(u32, String)>::new();
     for inst in insts {
         match (inst.grammar.opcode, inst.words, texts.last_mut()) {
-            (Op::Source, [_, _, file, text @ ..], _) => texts.extend(string(text).map(|it| (*file, it.0))),
-            (Op::SourceContinued, more, Some((_, text))) => text.extend(string(more).map(|it| it.0)),
+            (Op::Source, [_, _, file, text @ ..], _) => {
+                texts.extend(string(text).map(|it| (*file, it.0)))
+            }
+            (Op::SourceContinued, more, Some((_, text))) => {
+                text.extend(string(more).map(|it| it.0))
+            }
             _ => {}
         }
     }
-    let lines = |text: &str| crate::debug::numbered(text).lines().map(|it| it.trim().into()).collect();
+    let lines =
+        |text: &str| crate::debug::numbered(text).lines().map(|it| it.trim().into()).collect();
     texts.iter().map(|(file, text)| (*file, lines(text))).collect()
 }

@@ -104,7 +104,12 @@ fn comparison(code: Code) -> Option<(Class, Relation)> {
     })
 }
 
-fn compare<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, class: Class, relation: Relation) -> Outcome {
+fn compare<'a>(
+    cx: &mut Context<'_, 'a>,
+    inst: &Inst<'a>,
+    class: Class,
+    relation: Relation,
+) -> Outcome {
     let ([a, b], (_, count)) = (inst.take()?, cx.result(inst, Bool)?);
     let Vector { ty, parts: a } = cx.sized(a, class, count)?;
     let b = cx.exactly(b, ty, count)?;
@@ -125,7 +130,8 @@ fn modulo(cx: &mut Context, ty: Type, [a, b]: [Operand; 2]) -> Operand {
     let signs = cx.op(Op::Xor, ty, &[rest, b]);
     let differs = cx.compare(Relation::LESS, ty, signs, ZERO);
     let is_inexact = cx.convert(ty, Type::Pred, rest);
-    let (moves, moved) = (cx.op(Op::And, Type::Pred, &[differs, is_inexact]), cx.op(Op::Add, ty, &[rest, b]));
+    let (moves, moved) =
+        (cx.op(Op::And, Type::Pred, &[differs, is_inexact]), cx.op(Op::Add, ty, &[rest, b]));
     cx.select(ty, moves, moved, rest)
 }
 
@@ -139,7 +145,12 @@ fn shift<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, class: Class, op: Op) ->
 }
 
 /// With `N` vectors, and then the field's position and length.
-fn bit_field<'a, const N: usize>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, class: Class, op: Op) -> Outcome {
+fn bit_field<'a, const N: usize>(
+    cx: &mut Context<'_, 'a>,
+    inst: &Inst<'a>,
+    class: Class,
+    op: Op,
+) -> Outcome {
     let field = [cx.index(inst.operand(N)?)?, cx.index(inst.operand(N + 1)?)?];
     each(cx, inst, class, |cx, ty, values: [_; N]| {
         let wide = if ty.width() < Width::B32 { with_sign(Type::U32, ty.is_signed()) } else { ty };
@@ -168,7 +179,8 @@ pub fn of_bits<'u, 'a>(
 /// The low halves of the results, and then their high halves.
 fn extended<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let [a, b] = inst.take()?;
-    let Vector { ty, parts } = cx.vector(a, if inst.op == Code::SMulExtended { Signed } else { Unsigned })?;
+    let Vector { ty, parts } =
+        cx.vector(a, if inst.op == Code::SMulExtended { Signed } else { Unsigned })?;
     let (b, mut lows, mut highs) = (cx.exactly(b, ty, parts.len())?, Vec::new(), Vec::new());
     for (a, b) in parts.into_iter().zip(b) {
         let (low, [lesser, greater]) = match inst.op {
@@ -211,14 +223,21 @@ fn integer_dot<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     for ((id, signed), factors) in inst.take::<2>()?.into_iter().zip(signs).zip(&mut factors) {
         let mut vector = cx.sized(id, if signed { Signed } else { Unsigned }, count)?;
         if is_packed {
-            let byte = |at: u64| cx.op(Op::BitExtract, vector.ty, &[vector.parts[0], Operand::Imm(8 * at), Operand::Imm(8)]);
+            let byte = |at: u64| {
+                cx.op(
+                    Op::BitExtract,
+                    vector.ty,
+                    &[vector.parts[0], Operand::Imm(8 * at), Operand::Imm(8)],
+                )
+            };
             vector.parts = (0..4).map(byte).collect();
         }
         factors.extend(vector.parts.iter().map(|&part| cx.convert(vector.ty, ty, part)));
     }
     let mut sum = cx.dot(ty, &factors[0], &factors[1]);
     if accumulates {
-        let (start, total) = (cx.exactly(inst.operand(2)?, ty, 1)?[0], cx.builder.temporary(ty.width()));
+        let (start, total) =
+            (cx.exactly(inst.operand(2)?, ty, 1)?[0], cx.builder.temporary(ty.width()));
         cx.builder.emit(Op::Add, ty, &[total], &[sum, start]).flags = Flags::SATURATE;
         sum = total.into();
     }
@@ -226,7 +245,8 @@ fn integer_dot<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
 }
 
 fn clock<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
-    let ((ty, _), time) = (cx.result(inst, Unsigned)?, cx.op(Op::Special(Special::Clock), Type::U64, &[]));
+    let ((ty, _), time) =
+        (cx.result(inst, Unsigned)?, cx.op(Op::Special(Special::Clock), Type::U64, &[]));
     let parts = super::convert::regroup(cx, &[time], Width::B64, ty.width());
     cx.define(inst, &parts)
 }

@@ -15,7 +15,9 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
     let (class, op) = match inst.op {
         ControlBarrier => return Some(barrier(cx, inst)),
-        MemoryBarrier => return Some(inst.take().and_then(|[scope, order]| fence(cx, scope, order))),
+        MemoryBarrier => {
+            return Some(inst.take().and_then(|[scope, order]| fence(cx, scope, order)));
+        }
         AtomicLoad | AtomicStore => return Some(transfer(cx, inst)),
         AtomicExchange => (Class::Any, AtomicOp::Exchange),
         AtomicCompareExchange | AtomicCompareExchangeWeak => (Integer, AtomicOp::CompareExchange),
@@ -49,7 +51,8 @@ fn ordering(cx: &Context, scope: Token, semantics: Token) -> Outcome<(Order, Sco
         (MemorySemantics::ACQUIRE, Order::Acquire),
         (MemorySemantics::RELEASE, Order::Release),
     ];
-    let order = orders.into_iter().find(|it| semantics.contains(it.0)).map_or(Order::Relaxed, |it| it.1);
+    let order =
+        orders.into_iter().find(|it| semantics.contains(it.0)).map_or(Order::Relaxed, |it| it.1);
     let scope = match scope_of(cx, scope)? {
         spirv::Scope::CrossDevice => Scope::System,
         spirv::Scope::Device | spirv::Scope::QueueFamily => Scope::Device,
@@ -73,7 +76,9 @@ fn barrier(cx: &mut Context, inst: &Inst) -> Outcome {
         fence(cx, memory, semantics)?;
     }
     match scope_of(cx, execution)? {
-        spirv::Scope::Workgroup => cx.builder.emit(Op::Barrier(BarrierOp::Wait), Type::U32, &[], &[ZERO, ZERO]),
+        spirv::Scope::Workgroup => {
+            cx.builder.emit(Op::Barrier(BarrierOp::Wait), Type::U32, &[], &[ZERO, ZERO])
+        }
         spirv::Scope::Subgroup => cx.builder.emit(Op::Warp(WarpOp::Sync), Type::U32, &[], &[]),
         _ => return Err(execution.error("a barrier is for a workgroup or a subgroup")),
     };
@@ -89,7 +94,9 @@ fn target(cx: &Context, inst: &Inst, class: Class) -> Outcome<(Operand, Access, 
         _ => None,
     };
     match (pointer.place, ty) {
-        (Place::Memory(it), Some(ty)) => Ok((it.address, Access { space: it.space, order, scope, offset: 0 }, ty)),
+        (Place::Memory(it), Some(ty)) => {
+            Ok((it.address, Access { space: it.space, order, scope, offset: 0 }, ty))
+        }
         _ => Err(id.error(format!("{} cannot act on this `{}`", inst.name(), pointer.to))),
     }
 }
@@ -123,12 +130,22 @@ fn update<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, class: Class, op: Atomi
 }
 
 /// Floats are ordered as signed integers are or, if negative, as unsigned ones in reverse.
-fn float_extreme(cx: &mut Context, op: AtomicOp, access: Access, ty: Type, sources: &[Operand]) -> Operand {
+fn float_extreme(
+    cx: &mut Context,
+    op: AtomicOp,
+    access: Access,
+    ty: Type,
+    sources: &[Operand],
+) -> Operand {
     let (unsigned, signed) = (ty.width().unsigned(), crate::types::with_sign(ty, true));
     let reversed = if op == AtomicOp::Min { AtomicOp::Max } else { AtomicOp::Min };
     // A NaN must lose, so it becomes the infinity that does.
-    let loser = crate::lower::float(if op == AtomicOp::Min { f64::INFINITY } else { f64::NEG_INFINITY }, ty);
-    let value = cx.op(if op == AtomicOp::Min { Op::Min } else { Op::Max }, ty, &[sources[1], loser]);
+    let loser = crate::lower::float(
+        if op == AtomicOp::Min { f64::INFINITY } else { f64::NEG_INFINITY },
+        ty,
+    );
+    let value =
+        cx.op(if op == AtomicOp::Min { Op::Min } else { Op::Max }, ty, &[sources[1], loser]);
     let is_negative = cx.compare(Relation::LESS, signed, value, ZERO);
     let (guard, old) = (cx.guard(is_negative), cx.in_register(ZERO, ty.width()));
     for (op, ty, negated) in [(op, signed, true), (reversed, unsigned, false)] {

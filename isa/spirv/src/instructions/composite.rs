@@ -15,7 +15,10 @@ use crate::unit::{Item, Value};
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
     Some(match inst.op {
-        CompositeConstruct | CompositeConstructReplicateEXT | CompositeExtract | CompositeInsert
+        CompositeConstruct
+        | CompositeConstructReplicateEXT
+        | CompositeExtract
+        | CompositeInsert
         | VectorShuffle => cx.unit.result_type(inst).and_then(|ty| {
             let parts = rearrange(inst, &ty, |id| cx.value(id))?;
             cx.define(inst, &parts.unwrap_or_default())
@@ -36,8 +39,12 @@ pub fn rearrange<'a>(
 ) -> Outcome<Option<Parts>> {
     use Code::*;
     let parts = match inst.op {
-        CompositeConstruct | ConstantComposite | SpecConstantComposite => construct(inst, ty, value)?,
-        CompositeConstructReplicateEXT | ConstantCompositeReplicateEXT | SpecConstantCompositeReplicateEXT => {
+        CompositeConstruct | ConstantComposite | SpecConstantComposite => {
+            construct(inst, ty, value)?
+        }
+        CompositeConstructReplicateEXT
+        | ConstantCompositeReplicateEXT
+        | SpecConstantCompositeReplicateEXT => {
             let id = inst.operand(0)?;
             let one = value(id)?.of_type(ty.part(0).unwrap_or(ty), id)?;
             one.iter().copied().cycle().take(ty.shape.count()).collect()
@@ -58,7 +65,10 @@ pub fn rearrange<'a>(
             let both = [components(value(a)?, ty, a)?, components(value(b)?, ty, b)?].concat();
             let pick = |word: &Token| match word.number()? {
                 u32::MAX => Ok(ZERO),
-                index => both.get(index as usize).copied().ok_or_else(|| word.error("there is no such component")),
+                index => both
+                    .get(index as usize)
+                    .copied()
+                    .ok_or_else(|| word.error("there is no such component")),
             };
             inst.after(2).iter().map(pick).collect::<Outcome<_>>()?
         }
@@ -66,11 +76,17 @@ pub fn rearrange<'a>(
     };
     match (parts.len(), ty.shape.count()) {
         (given, wanted) if given == wanted => Ok(Some(parts)),
-        (given, wanted) => Err(inst.error(format!("a `{ty}` has {wanted} scalars, and this gives {given}"))),
+        (given, wanted) => {
+            Err(inst.error(format!("a `{ty}` has {wanted} scalars, and this gives {given}")))
+        }
     }
 }
 
-fn construct<'a>(inst: &Inst<'a>, ty: &Ty<'a>, value: impl Fn(Token<'a>) -> Outcome<Value<'a>>) -> Outcome<Parts> {
+fn construct<'a>(
+    inst: &Inst<'a>,
+    ty: &Ty<'a>,
+    value: impl Fn(Token<'a>) -> Outcome<Value<'a>>,
+) -> Outcome<Parts> {
     let mut parts = Parts::new();
     for (index, &id) in inst.operands.iter().enumerate() {
         parts.extend(match (&ty.kind, ty.part(index)) {
@@ -96,7 +112,8 @@ fn member<'a>(whole: &Ty<'a>, path: &[Token]) -> Outcome<(Ty<'a>, Range<usize>)>
     for word in path {
         let index = word.number()? as usize;
         let found = ty.part(index).zip(ty.shape.member([index]));
-        let (part, (_, within)) = found.ok_or_else(|| word.error(format!("a `{ty}` has no part {index}")))?;
+        let (part, (_, within)) =
+            found.ok_or_else(|| word.error(format!("a `{ty}` has no part {index}")))?;
         (ty, range) = (part, range.start + within.start..range.start + within.end);
     }
     Ok((ty.clone(), range))
@@ -135,5 +152,7 @@ fn select<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
         [all] => vec![all; a.len()],
         _ => cx.exactly(condition, Type::Pred, a.len())?.into_vec(),
     };
-    cx.define_each(inst, a.len(), |cx, index| cx.select(types[index], conditions[index], a[index], b[index]))
+    cx.define_each(inst, a.len(), |cx, index| {
+        cx.select(types[index], conditions[index], a[index], b[index])
+    })
 }

@@ -44,7 +44,8 @@ fn convert<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, from: Class, to: Class
 /// What is too small for a normal half becomes a zero.
 fn quantise(cx: &mut Context, ty: Type, [value]: [Operand; 1]) -> Operand {
     let half = cx.convert(ty, Type::F16, value);
-    let [exponent, sign] = [0x7c00, 0x8000].map(|mask| cx.op(Op::And, Type::U16, &[half, Operand::Imm(mask)]));
+    let [exponent, sign] =
+        [0x7c00, 0x8000].map(|mask| cx.op(Op::And, Type::U16, &[half, Operand::Imm(mask)]));
     let is_small = cx.compare(Relation::EQUAL, Type::U16, exponent, ZERO);
     let flushed = cx.select(Type::F16, is_small, sign, half);
     cx.convert(Type::F16, ty, flushed)
@@ -60,7 +61,9 @@ fn cast<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let value = cx.value(id)?;
     let (from, to) = (width(&value.ty, id)?, width(&ty, inst.ty.unwrap_or(id))?);
     if inst.op != Code::Bitcast {
-        return cx.define_each(inst, 1, |cx, _| cx.convert(from.unsigned(), to.unsigned(), value.parts[0]));
+        return cx.define_each(inst, 1, |cx, _| {
+            cx.convert(from.unsigned(), to.unsigned(), value.parts[0])
+        });
     }
     if value.parts.len() * from.bits() as usize != ty.shape.count() * to.bits() as usize {
         return Err(value.mismatch(id, format!("as many bits as a `{ty}` has")));
@@ -73,12 +76,19 @@ fn cast<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
 pub fn regroup(cx: &mut Context, parts: &[Operand], from: Width, to: Width) -> Parts {
     if from < to {
         let Some(doubled) = from.unsigned().doubled() else { return parts.into() };
-        let pairs: Parts = parts.chunks_exact(2).map(|pair| cx.op(Op::Pack, doubled, pair)).collect();
+        let pairs: Parts =
+            parts.chunks_exact(2).map(|pair| cx.op(Op::Pack, doubled, pair)).collect();
         return regroup(cx, &pairs, doubled.width(), to);
     }
-    let pieces = parts.iter().flat_map(|&part| (0..from.bits()).step_by(to.bits() as usize).map(move |at| (part, at)));
+    let pieces = parts
+        .iter()
+        .flat_map(|&part| (0..from.bits()).step_by(to.bits() as usize).map(move |at| (part, at)));
     let piece = |(part, at): (Operand, u32)| {
-        let low = if at == 0 { part } else { cx.op(Op::Shr, from.unsigned(), &[part, Operand::Imm(at.into())]) };
+        let low = if at == 0 {
+            part
+        } else {
+            cx.op(Op::Shr, from.unsigned(), &[part, Operand::Imm(at.into())])
+        };
         cx.convert(from.unsigned(), to.unsigned(), low)
     };
     pieces.map(piece).collect()

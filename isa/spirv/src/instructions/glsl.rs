@@ -64,7 +64,8 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
 }
 
 fn look_up(word: Token) -> Outcome<Code> {
-    let named = || GRAMMAR.iter().find(|entry| entry.opname == word.text).map(|it| it.opcode.into());
+    let named =
+        || GRAMMAR.iter().find(|entry| entry.opname == word.text).map(|it| it.opcode.into());
     word.number().ok().or_else(named).and_then(Code::from_u32).ok_or_else(|| {
         let error = word.error(format!("{} has no instruction `{}`", crate::GLSL, word.text));
         error.with_help(did_you_mean(word.text, GRAMMAR.iter().map(|entry| entry.opname))).into()
@@ -148,7 +149,9 @@ fn split<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, math: Math, has_pointer:
     };
     let (from, class) = if math == Math::Frexp { (Type::S32, Class::Integer) } else { (ty, Float) };
     let to = second.and_then(|it| it.components()).filter(|it| it.1 == parts.len());
-    let to = to.and_then(|it| class.reading(it.0)).ok_or_else(|| inst.error("the second result has the wrong type"))?;
+    let to = to
+        .and_then(|it| class.reading(it.0))
+        .ok_or_else(|| inst.error("the second result has the wrong type"))?;
     let (mut firsts, mut seconds) = (Parts::new(), Parts::new());
     for part in parts {
         let results = math.emit(&mut cx.builder, ty, Precision::Full, &[part]);
@@ -178,7 +181,8 @@ fn geometry<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, code: Code) -> Outcom
     match code {
         Code::Length => cx.define_each(inst, 1, |cx, _| length(cx, ty, &a)),
         Code::Distance => {
-            let gap: Parts = a.iter().zip(other(cx, 1)?).map(|(&a, b)| cx.op(Op::Sub, ty, &[a, b])).collect();
+            let gap: Parts =
+                a.iter().zip(other(cx, 1)?).map(|(&a, b)| cx.op(Op::Sub, ty, &[a, b])).collect();
             cx.define_each(inst, 1, |cx, _| length(cx, ty, &gap))
         }
         Code::Normalize => {
@@ -197,7 +201,9 @@ fn geometry<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, code: Code) -> Outcom
             let normal = other(cx, 1)?;
             let cosine = cx.dot(ty, &normal, &a);
             let twice = cx.op(Op::Add, ty, &[cosine, cosine]);
-            cx.define_each(inst, count, |cx, index| less_product(cx, ty, a[index], twice, normal[index]))
+            cx.define_each(inst, count, |cx, index| {
+                less_product(cx, ty, a[index], twice, normal[index])
+            })
         }
         _ => refract(cx, inst, ty, &a, &other(cx, 1)?),
     }
@@ -217,13 +223,21 @@ fn less_product(cx: &mut Context, ty: Type, a: Operand, b: Operand, c: Operand) 
     cx.op(Op::Sub, ty, &[a, product])
 }
 
-fn refract<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, ty: Type, ray: &[Operand], normal: &[Operand]) -> Outcome {
+fn refract<'a>(
+    cx: &mut Context<'_, 'a>,
+    inst: &Inst<'a>,
+    ty: Type,
+    ray: &[Operand],
+    normal: &[Operand],
+) -> Outcome {
     let (ratio, one) = (cx.sized(inst.operand(2)?, Float, 1)?, float(1.0, ty));
     let (ratio, cosine) = (cx.convert(ratio.ty, ty, ratio.parts[0]), cx.dot(ty, normal, ray));
-    let (squared, sine_squared) = (cx.op(Op::Mul, ty, &[ratio, ratio]), less_product(cx, ty, one, cosine, cosine));
+    let (squared, sine_squared) =
+        (cx.op(Op::Mul, ty, &[ratio, ratio]), less_product(cx, ty, one, cosine, cosine));
     let k = less_product(cx, ty, one, squared, sine_squared);
     let terms = [cx.op(Op::Mul, ty, &[ratio, cosine]), cx.math(Math::Sqrt, ty, &[k])];
-    let (bend, is_reflected) = (cx.op(Op::Add, ty, &terms), cx.compare(Relation::LESS, ty, k, ZERO));
+    let (bend, is_reflected) =
+        (cx.op(Op::Add, ty, &terms), cx.compare(Relation::LESS, ty, k, ZERO));
     cx.define_each(inst, ray.len(), |cx, index| {
         let scaled = cx.op(Op::Mul, ty, &[ratio, ray[index]]);
         let bent = less_product(cx, ty, scaled, bend, normal[index]);
@@ -248,7 +262,8 @@ fn pack<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, from: Type, field: Type) 
         }
         *value = cx.convert(from, field, *value);
     }
-    let packed = regroup(cx, &fields, field.width(), if field == from { Width::B64 } else { Width::B32 });
+    let packed =
+        regroup(cx, &fields, field.width(), if field == from { Width::B64 } else { Width::B32 });
     cx.define(inst, &packed)
 }
 
@@ -256,7 +271,8 @@ fn unpack<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, from: Type, field: Type
     let packed = cx.exactly(inst.operand(0)?, from, 1)?;
     let fields = regroup(cx, &packed, from.width(), field.width());
     cx.define_each(inst, fields.len(), |cx, index| {
-        let value = cx.convert(field, if from == Type::F64 { field } else { Type::F32 }, fields[index]);
+        let value =
+            cx.convert(field, if from == Type::F64 { field } else { Type::F32 }, fields[index]);
         scale_of(field).map_or(value, |scale| {
             let fraction = divide(cx, Type::F32, value, scale);
             cx.op(Op::Max, Type::F32, &[fraction, float(-1.0, Type::F32)])

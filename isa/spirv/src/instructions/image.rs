@@ -1,7 +1,9 @@
 //! Storage images, which are surfaces, and sampled images, which are textures of one level.
 
 use rspirv::spirv::Op as Code;
-use warpstep_uop::{Image, ImageOp, Op, Operand, Outside, Relation, Rounding, Service, Type, Width};
+use warpstep_uop::{
+    Image, ImageOp, Op, Operand, Outside, Relation, Rounding, Service, Type, Width,
+};
 
 use crate::Outcome;
 use crate::lower::{Class, Context, Vector, ZERO};
@@ -23,7 +25,9 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
         Image => |cx, inst, it| cx.define(inst, &[it.image]),
         SampledImage => |cx, inst, it| {
             let (id, sampler) = (inst.operand(1)?, cx.value(inst.operand(1)?)?);
-            let Kind::Sampler = sampler.ty.kind else { return Err(sampler.mismatch(id, "a sampler")) };
+            let Kind::Sampler = sampler.ty.kind else {
+                return Err(sampler.mismatch(id, "a sampler"));
+            };
             cx.define(inst, &[it.image, sampler.parts[0]])
         },
         ImageRead | ImageFetch | ImageSampleExplicitLod | ImageGather => read,
@@ -46,7 +50,9 @@ fn handles(cx: &mut Context, inst: &Inst) -> Outcome<Handles> {
     };
     match value.ty.kind {
         Kind::Image(ty) => Ok(Handles { ty, image: value.parts[0], sampler: ZERO }),
-        Kind::SampledImage(ty) => Ok(Handles { ty, image: value.parts[0], sampler: value.parts[1] }),
+        Kind::SampledImage(ty) => {
+            Ok(Handles { ty, image: value.parts[0], sampler: value.parts[1] })
+        }
         _ => Err(value.mismatch(id, "an image")),
     }
 }
@@ -88,11 +94,17 @@ fn offsets(cx: &mut Context, words: &[Token]) -> Outcome<Option<[Operand; 3]>> {
             "Bias" | "Lod" | "MinLod" | "MakeTexelAvailable" | "MakeTexelVisible" => _ = ids.next(),
             "Grad" => _ = ids.nth(1),
             "ConstOffset" | "Offset" => {
-                let Some(&id) = ids.next() else { return Err(words[0].error("the offset is missing")) };
+                let Some(&id) = ids.next() else {
+                    return Err(words[0].error("the offset is missing"));
+                };
                 let Vector { ty, parts } = cx.vector(id, Class::Signed)?;
-                offsets.iter_mut().zip(parts).for_each(|(to, part)| *to = cx.convert(ty, Type::S32, part));
+                offsets
+                    .iter_mut()
+                    .zip(parts)
+                    .for_each(|(to, part)| *to = cx.convert(ty, Type::S32, part));
             }
-            "None" | "NonPrivateTexel" | "VolatileTexel" | "SignExtend" | "ZeroExtend" | "Nontemporal" => {}
+            "None" | "NonPrivateTexel" | "VolatileTexel" | "SignExtend" | "ZeroExtend"
+            | "Nontemporal" => {}
             _ => return Ok(None),
         }
     }
@@ -104,7 +116,9 @@ fn read<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
     let (op, class) = match inst.op {
         Code::ImageRead => (ImageOp::LoadTexel(geometry, Outside::Zero), Class::Signed),
         Code::ImageFetch => (ImageOp::Fetch(geometry), Class::Signed),
-        Code::ImageGather => (ImageOp::Gather(geometry, cx.unit.integer(inst.operand(2)?)? as u8 & 3), Class::Float),
+        Code::ImageGather => {
+            (ImageOp::Gather(geometry, cx.unit.integer(inst.operand(2)?)? as u8 & 3), Class::Float)
+        }
         _ => (ImageOp::Sample(geometry), Class::Float),
     };
     let Some(offsets) = offsets(cx, inst.after(2 + usize::from(gathers)))? else {
@@ -126,7 +140,9 @@ fn write<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome 
     }
     let (Vector { ty, parts }, mut sources) = (cx.vector(texel, Class::Any)?, vec![it.image]);
     sources.extend(place(cx, coordinates, it.ty, Class::Signed)?);
-    sources.extend((0..4).map(|at| parts.get(at).map_or(ZERO, |&part| cx.convert(ty, it.ty.channel, part))));
+    sources.extend(
+        (0..4).map(|at| parts.get(at).map_or(ZERO, |&part| cx.convert(ty, it.ty.channel, part))),
+    );
     serve(cx, ImageOp::StoreTexel(it.ty.geometry, Outside::Zero), 0, &sources);
     Ok(())
 }
@@ -145,7 +161,11 @@ fn size<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
 fn texel_pointer<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
     let [layer, x, y, z] = place(cx, inst.operand(1)?, it.ty, Class::Signed)?;
     let [width, height, depth] = [0, 1, 2].map(|axis| query(cx, it.image, Image::SIDES + axis));
-    let layers = if it.ty.geometry.is_layered() { query(cx, it.image, Image::LAYERS) } else { Operand::Imm(1) };
+    let layers = if it.ty.geometry.is_layered() {
+        query(cx, it.image, Image::LAYERS)
+    } else {
+        Operand::Imm(1)
+    };
     let (mut index, mut is_inside) = (ZERO, Operand::Imm(1));
     for (coordinate, side) in [(layer, layers), (z, depth), (y, height), (x, width)] {
         let fits = cx.compare(Relation::LESS, Type::U32, coordinate, side);
@@ -153,7 +173,8 @@ fn texel_pointer<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> 
         index = cx.word(Op::MulAdd, &[index, side, coordinate]);
     }
     let halves = [0, 1].map(|half| query(cx, it.image, Image::ADDRESS + half));
-    let terms = [cx.op(Op::Pack, Type::U64, &halves), cx.word(Op::MulWide, &[index, Operand::Imm(4)])];
+    let terms =
+        [cx.op(Op::Pack, Type::U64, &halves), cx.word(Op::MulWide, &[index, Operand::Imm(4)])];
     let address = cx.op(Op::Add, Type::U64, &terms);
     cx.define_each(inst, 1, |cx, _| cx.select(Type::U64, is_inside, address, ZERO))
 }

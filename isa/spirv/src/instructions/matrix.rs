@@ -19,8 +19,12 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
     Some(match inst.op {
         VectorTimesScalar | MatrixTimesScalar => scale(cx, inst),
-        Dot | VectorTimesMatrix | MatrixTimesVector | MatrixTimesMatrix | OuterProduct => multiply(cx, inst),
-        Transpose => inst.operand(0).and_then(|id| cx.define(inst, &Matrix::read(cx, id)?.rows().concat())),
+        Dot | VectorTimesMatrix | MatrixTimesVector | MatrixTimesMatrix | OuterProduct => {
+            multiply(cx, inst)
+        }
+        Transpose => {
+            inst.operand(0).and_then(|id| cx.define(inst, &Matrix::read(cx, id)?.rows().concat()))
+        }
         _ => return None,
     })
 }
@@ -46,14 +50,17 @@ impl Matrix {
     }
 
     fn rows(&self) -> Vec<Vec<Operand>> {
-        (0..self.columns[0].len()).map(|row| self.columns.iter().map(|it| it[row]).collect()).collect()
+        (0..self.columns[0].len())
+            .map(|row| self.columns.iter().map(|it| it[row]).collect())
+            .collect()
     }
 
     fn determinant(&self, cx: &mut Context) -> Operand {
         if let [only] = &self.columns[..] {
             return only[0];
         }
-        let cofactors: Vec<_> = (0..self.columns.len()).map(|row| self.cofactor(cx, 0, row)).collect();
+        let cofactors: Vec<_> =
+            (0..self.columns.len()).map(|row| self.cofactor(cx, 0, row)).collect();
         cx.dot(self.ty, &self.columns[0], &cofactors)
     }
 
@@ -80,11 +87,17 @@ fn multiply<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let rows = if is_row { left.columns } else { left.rows() };
     let columns = if inst.op == Code::OuterProduct { right.rows() } else { right.columns };
     if left.ty != right.ty || rows[0].len() != columns[0].len() {
-        return Err(inst.error(format!("a `{}` cannot be multiplied by a `{}`", cx.value(a)?.ty, cx.value(b)?.ty)));
+        return Err(inst.error(format!(
+            "a `{}` cannot be multiplied by a `{}`",
+            cx.value(a)?.ty,
+            cx.value(b)?.ty
+        )));
     }
     let count = rows.len().saturating_mul(columns.len());
     cx.unit.count_scalars(count, inst.span)?;
-    cx.define_each(inst, count, |cx, index| cx.dot(left.ty, &rows[index % rows.len()], &columns[index / rows.len()]))
+    cx.define_each(inst, count, |cx, index| {
+        cx.dot(left.ty, &rows[index % rows.len()], &columns[index / rows.len()])
+    })
 }
 
 pub fn determinant<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {

@@ -12,11 +12,12 @@ use crate::unit::{Item, Value};
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
     Some(match inst.op {
-        Load => load(cx, inst, 0).and_then(|it| {
-            cx.define(inst, &it.of_type(&cx.unit.result_type(inst)?, inst.id())?)
-        }),
+        Load => load(cx, inst, 0)
+            .and_then(|it| cx.define(inst, &it.of_type(&cx.unit.result_type(inst)?, inst.id())?)),
         Store | CopyMemory => store(cx, inst),
-        AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => chain(cx, inst),
+        AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+            chain(cx, inst)
+        }
         ArrayLength => array_length(cx, inst),
         PtrEqual | PtrNotEqual | PtrDiff => compare(cx, inst),
         _ => return None,
@@ -54,7 +55,9 @@ struct Offset {
 impl Offset {
     fn add(&mut self, cx: &Context, index: Token, stride: u64) -> Outcome {
         match cx.value(index)?.integer() {
-            Some(index) => self.constant = self.constant.wrapping_add(stride.wrapping_mul(index as u64)),
+            Some(index) => {
+                self.constant = self.constant.wrapping_add(stride.wrapping_mul(index as u64))
+            }
             None => self.terms.push((cx.sized(index, Class::Integer, 1)?, stride)),
         }
         Ok(())
@@ -74,9 +77,12 @@ impl Offset {
                 continue;
             }
             let mut index = cx.convert(from, ty, parts[0]);
-            while let Some((inner, unit)) = terms.next_if(|it| it.1 != 0 && stride.is_multiple_of(it.1)) {
+            while let Some((inner, unit)) =
+                terms.next_if(|it| it.1 != 0 && stride.is_multiple_of(it.1))
+            {
                 let inner = cx.convert(inner.ty, ty, inner.parts[0]);
-                (index, stride) = (cx.op(Op::MulAdd, ty, &[index, imm(stride / unit), inner]), unit);
+                (index, stride) =
+                    (cx.op(Op::MulAdd, ty, &[index, imm(stride / unit), inner]), unit);
             }
             addends.push(cx.op(Op::Mul, ty, &[index, imm(stride)]));
         }
@@ -118,16 +124,25 @@ fn stride_of(cx: &Context, pointer: &Pointer) -> Outcome<u64> {
 }
 
 /// Moves a place that holds a `whole` to one of its parts, and gives the type of that.
-fn step<'a>(cx: &mut Context, whole: &Ty<'a>, place: &mut Place, offset: &mut Offset, index: Token) -> Outcome<Ty<'a>> {
+fn step<'a>(
+    cx: &mut Context,
+    whole: &Ty<'a>,
+    place: &mut Place,
+    offset: &mut Offset,
+    index: Token,
+) -> Outcome<Ty<'a>> {
     let known = cx.value(index)?.integer().map(|index| index as usize);
-    let missing = || index.error(format!("`{}` is not the index of a part of a `{whole}`", index.text));
+    let missing =
+        || index.error(format!("`{}` is not the index of a part of a `{whole}`", index.text));
     match (&mut *place, &whole.kind) {
         (Place::Registers(registers), _) => {
-            let (_, range) = whole.shape.member(known).filter(|_| known.is_some()).ok_or_else(missing)?;
+            let (_, range) =
+                whole.shape.member(known).filter(|_| known.is_some()).ok_or_else(missing)?;
             *registers = registers[range].into();
         }
         (Place::Descriptors(slots), _) => {
-            let slots = known.map_or(Some(&**slots), |at| slots.get(at..).and_then(|it| it.get(..1)));
+            let slots =
+                known.map_or(Some(&**slots), |at| slots.get(at..).and_then(|it| it.get(..1)));
             *place = descriptor(cx, slots.ok_or_else(missing)?, index)?;
         }
         (Place::Memory(memory), Kind::Struct(members)) => {
@@ -181,7 +196,8 @@ fn array_length<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
         return Err(index.error("this member is not an array with no length"));
     };
     if memory.slots.is_empty() {
-        return cx.unsupported(inst, "the length of a buffer that a variable pointer chooses".into());
+        return cx
+            .unsupported(inst, "the length of a buffer that a variable pointer chooses".into());
     }
     let size = memory.slots.iter().fold(ZERO, |found, &slot| {
         let start = Operand::Address(Symbol::Variable(slot));
@@ -190,7 +206,8 @@ fn array_length<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
         cx.select(Type::U64, is_here, size, found)
     });
     let steps = [(Op::Max, offset), (Op::Sub, offset), (Op::Div, stride)];
-    let length = steps.into_iter().fold(size, |it, (op, by)| cx.op(op, Type::U64, &[it, Operand::Imm(by)]));
+    let length =
+        steps.into_iter().fold(size, |it, (op, by)| cx.op(op, Type::U64, &[it, Operand::Imm(by)]));
     cx.define_each(inst, 1, |cx, _| cx.convert(Type::U64, ty, length))
 }
 

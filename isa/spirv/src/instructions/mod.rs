@@ -39,7 +39,11 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
             cx.nothing();
             Ok(())
         }
-        op if op.is_type() || op.is_constant() || op.is_annotation() || op == Op::FunctionParameter => {
+        op if op.is_type()
+            || op.is_constant()
+            || op.is_annotation()
+            || op == Op::FunctionParameter =>
+        {
             Err(inst.error(format!("{} cannot be in a block", inst.name())))
         }
         _ => {
@@ -69,5 +73,7 @@ fn each<'u, 'a, const N: usize>(
     let (ty, count) = cx.result(inst, class)?;
     let operands = inst.take::<N>()?.map(|id| cx.exactly(id, ty, count));
     let operands = operands.into_iter().collect::<Outcome<Vec<_>>>()?;
-    cx.define_each(inst, count, |cx, index| compute(cx, ty, std::array::from_fn(|it| operands[it][index])))
+    cx.define_each(inst, count, |cx, index| {
+        compute(cx, ty, std::array::from_fn(|it| operands[it][index]))
+    })
 }

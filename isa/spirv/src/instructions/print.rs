@@ -20,14 +20,25 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     }
     let arguments = Operand::Address(Symbol::Variable(cx.local(inst.id(), end)));
     for (offset, ty, value) in values {
-        cx.builder.emit(Op::Store(Access::weak(Space::Local, offset as i32)), ty, &[], &[arguments, value]);
+        cx.builder.emit(
+            Op::Store(Access::weak(Space::Local, offset as i32)),
+            ty,
+            &[],
+            &[arguments, value],
+        );
     }
     let mut init = scalar_format(cx.unit.outline.string(inst.operand(0)?)?).into_bytes();
     init.push(0);
     cx.unit.count_scalars(init.len(), inst.span)?;
     let owner = Some(cx.function_id());
-    let format = Variable::new(format!("the format of {}", inst.id().text), inst.span, Space::Global);
-    let format = cx.unit.module.variables.push(Variable { size: Some(init.len() as u64), init, owner, ..format });
+    let format =
+        Variable::new(format!("the format of {}", inst.id().text), inst.span, Space::Global);
+    let format = cx.unit.module.variables.push(Variable {
+        size: Some(init.len() as u64),
+        init,
+        owner,
+        ..format
+    });
     let sources = [
         Operand::Address(Symbol::Variable(format)),
         cx.op(Op::ToGeneric(Space::Local), Type::U64, &[arguments]),
@@ -48,7 +59,8 @@ fn promoted(ty: Type) -> Type {
 fn scalar_format(mut rest: &str) -> String {
     let mut format = String::new();
     while let Some((text, after)) = rest.split_once('%') {
-        let (flags, after) = after.split_at(after.find(|c| !"-+ #.0123456789".contains(c)).unwrap_or(after.len()));
+        let (flags, after) =
+            after.split_at(after.find(|c| !"-+ #.0123456789".contains(c)).unwrap_or(after.len()));
         let (count, after) = match after.as_bytes() {
             [b'v', count @ b'2'..=b'4', ..] => (usize::from(count - b'0'), &after[2..]),
             _ => (1, after),
@@ -67,6 +79,9 @@ fn scalar_format(mut rest: &str) -> String {
 mod tests {
     #[test]
     fn vectors_are_spelt_out() {
-        assert_eq!(super::scalar_format("%1.2v3f is 5%% of %ul%"), "%1.2f, %1.2f, %1.2f is 5%% of %lu%");
+        assert_eq!(
+            super::scalar_format("%1.2v3f is 5%% of %ul%"),
+            "%1.2f, %1.2f, %1.2f is 5%% of %lu%"
+        );
     }
 }

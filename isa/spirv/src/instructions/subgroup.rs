@@ -23,12 +23,22 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
         GroupNonUniformAllEqual | SubgroupAllEqualKHR => all_equal,
         GroupNonUniformBallot | SubgroupBallotKHR => ballot,
         GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR => quad_vote,
-        GroupNonUniformInverseBallot | GroupNonUniformBallotBitExtract | GroupNonUniformBallotBitCount
-        | GroupNonUniformBallotFindLSB | GroupNonUniformBallotFindMSB => examine_ballot,
-        GroupNonUniformBroadcast | GroupNonUniformBroadcastFirst | GroupNonUniformShuffle
-        | GroupNonUniformShuffleXor | GroupNonUniformShuffleUp | GroupNonUniformShuffleDown
-        | GroupNonUniformQuadBroadcast | GroupNonUniformQuadSwap | GroupNonUniformRotateKHR
-        | SubgroupFirstInvocationKHR | SubgroupReadInvocationKHR => shuffle,
+        GroupNonUniformInverseBallot
+        | GroupNonUniformBallotBitExtract
+        | GroupNonUniformBallotBitCount
+        | GroupNonUniformBallotFindLSB
+        | GroupNonUniformBallotFindMSB => examine_ballot,
+        GroupNonUniformBroadcast
+        | GroupNonUniformBroadcastFirst
+        | GroupNonUniformShuffle
+        | GroupNonUniformShuffleXor
+        | GroupNonUniformShuffleUp
+        | GroupNonUniformShuffleDown
+        | GroupNonUniformQuadBroadcast
+        | GroupNonUniformQuadSwap
+        | GroupNonUniformRotateKHR
+        | SubgroupFirstInvocationKHR
+        | SubgroupReadInvocationKHR => shuffle,
         code => reduction(code).map(|_| reduce)?,
     };
     Some(without_scope(cx, inst).and_then(|inst| lower(cx, &inst)))
@@ -36,7 +46,8 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
 
 /// The instruction with its other operands. The oldest and newest ones have no scope.
 fn without_scope<'a>(cx: &Context, inst: &Inst<'a>) -> Outcome<Inst<'a>> {
-    let is_quad = matches!(inst.op, Code::GroupNonUniformQuadAllKHR | Code::GroupNonUniformQuadAnyKHR);
+    let is_quad =
+        matches!(inst.op, Code::GroupNonUniformQuadAllKHR | Code::GroupNonUniformQuadAnyKHR);
     let has_scope = inst.opcode.text.contains("GroupNonUniform") && !is_quad;
     if has_scope && atomic::scope_of(cx, inst.operand(0)?)? != Scope::Subgroup {
         return Err(inst.operand(0)?.error("in Vulkan, this scope must be a subgroup"));
@@ -68,7 +79,9 @@ fn reduction(code: Code) -> Option<(Class, Reduction)> {
 }
 
 fn reduce<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
-    let Some((class, reduction)) = reduction(inst.op) else { return cx.unsupported(inst, inst.name()) };
+    let Some((class, reduction)) = reduction(inst.op) else {
+        return cx.unsupported(inst, inst.name());
+    };
     let ([operation, value], (ty, count)) = (inst.take()?, cx.result(inst, class)?);
     let extent = match operation.named("a group operation")? {
         GroupOperation::Reduce => Extent::All,
@@ -78,7 +91,9 @@ fn reduce<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
         _ => return cx.unsupported(inst, format!("`{}`", operation.text)),
     };
     let parts = cx.exactly(value, ty, count)?;
-    cx.define_each(inst, count, |cx, index| combine(&mut cx.builder, reduction, ty, extent, parts[index]))
+    cx.define_each(inst, count, |cx, index| {
+        combine(&mut cx.builder, reduction, ty, extent, parts[index])
+    })
 }
 
 fn cluster(cx: &Context, id: Token) -> Outcome<u32> {
@@ -103,8 +118,11 @@ fn vote<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, op: WarpOp) -> Outcome {
 
 fn quad_vote<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let choice = cx.exactly(inst.operand(0)?, Type::Pred, 1)?[0];
-    let by = if inst.op == Code::GroupNonUniformQuadAllKHR { Reduction::And } else { Reduction::Or };
-    cx.define_each(inst, 1, |cx, _| combine(&mut cx.builder, by, Type::Pred, Extent::Cluster(4), choice))
+    let by =
+        if inst.op == Code::GroupNonUniformQuadAllKHR { Reduction::And } else { Reduction::Or };
+    cx.define_each(inst, 1, |cx, _| {
+        combine(&mut cx.builder, by, Type::Pred, Extent::Cluster(4), choice)
+    })
 }
 
 fn all_equal<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
@@ -138,7 +156,9 @@ fn source_lane(cx: &mut Context, inst: &Inst) -> Outcome<Operand> {
         GroupNonUniformShuffleXor => cx.word(Op::Xor, &[lane, given]),
         GroupNonUniformShuffleUp => cx.word(Op::Sub, &[lane, given]),
         GroupNonUniformShuffleDown => cx.word(Op::Add, &[lane, given]),
-        GroupNonUniformQuadBroadcast => cx.word(Op::BitInsert, &[given, lane, ZERO, Operand::Imm(2)]),
+        GroupNonUniformQuadBroadcast => {
+            cx.word(Op::BitInsert, &[given, lane, ZERO, Operand::Imm(2)])
+        }
         GroupNonUniformQuadSwap => {
             let flips = cx.word(Op::Add, &[given, ONE]);
             cx.word(Op::Xor, &[lane, flips])
@@ -168,7 +188,8 @@ pub fn lanes(cx: &mut Context, relation: Relation) -> Operand {
     let mut wide = |op, a, b| cx.op(op, Type::U64, &[a, b]);
     let (own, end) = (wide(Op::Shl, ONE, lane), wide(Op::Shl, ONE, size));
     let next = wide(Op::Add, own, own);
-    let runs = [(Relation::LESS, ONE, own), (Relation::EQUAL, own, next), (Relation::GREATER, next, end)];
+    let runs =
+        [(Relation::LESS, ONE, own), (Relation::EQUAL, own, next), (Relation::GREATER, next, end)];
     runs.into_iter().filter(|run| relation.contains(run.0)).fold(ZERO, |mask, (_, from, to)| {
         let run = wide(Op::Sub, to, from);
         wide(Op::Or, mask, run)

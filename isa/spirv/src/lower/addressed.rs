@@ -18,7 +18,8 @@ pub fn addressed<'a>(outline: &Outline<'a>) -> FxHashSet<&'a str> {
         match inst.op {
             Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => {
                 bases.entry(inst.id().key()).or_default().push(first);
-                pending.extend(keys(inst.after(1)).any(|id| !constants.contains(id)).then_some(first));
+                pending
+                    .extend(keys(inst.after(1)).any(|id| !constants.contains(id)).then_some(first));
             }
             Op::FunctionCall => {
                 let callee = outline.functions.get(first).copied().unwrap_or_default();
@@ -29,7 +30,12 @@ pub fn addressed<'a>(outline: &Outline<'a>) -> FxHashSet<&'a str> {
                 }
             }
             Op::Store => pending.extend(keys(inst.after(1)).take(1)),
-            Op::Phi | Op::Select | Op::ReturnValue | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => {
+            Op::Phi
+            | Op::Select
+            | Op::ReturnValue
+            | Op::PtrEqual
+            | Op::PtrNotEqual
+            | Op::PtrDiff => {
                 pending.extend(keys(&inst.operands));
             }
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => pending.push(first),

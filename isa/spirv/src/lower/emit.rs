@@ -50,7 +50,11 @@ impl Context<'_, '_> {
     /// Converts between any two types.
     pub fn round(&mut self, from: Type, to: Type, rounding: Rounding, value: Operand) -> Operand {
         match (from, to) {
-            _ if from == to || from.is_integer() && to.is_integer() && from.width() == to.width() => value,
+            _ if from == to
+                || from.is_integer() && to.is_integer() && from.width() == to.width() =>
+            {
+                value
+            }
             (Type::Pred, _) => self.select(to, value, Operand::Imm(1), ZERO),
             (_, Type::Pred) => self.compare(Relation::LESS | Relation::GREATER, from, value, ZERO),
             (Type::F16, other) | (other, Type::F16) if other != Type::F32 => {
@@ -73,7 +77,8 @@ impl Context<'_, '_> {
 
     /// Rounds each product and each sum.
     pub fn dot(&mut self, ty: Type, a: &[Operand], b: &[Operand]) -> Operand {
-        let products: Vec<_> = a.iter().zip(b).map(|(&a, &b)| self.op(Op::Mul, ty, &[a, b])).collect();
+        let products: Vec<_> =
+            a.iter().zip(b).map(|(&a, &b)| self.op(Op::Mul, ty, &[a, b])).collect();
         self.reduce(Op::Add, ty, &products)
     }
 

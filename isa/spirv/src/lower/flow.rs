@@ -50,13 +50,24 @@ fn is_terminator(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
-        Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable | Kill | TerminateInvocation
+        Branch
+            | BranchConditional
+            | Switch
+            | Return
+            | ReturnValue
+            | Unreachable
+            | Kill
+            | TerminateInvocation
     )
 }
 
 impl<'a> Context<'_, 'a> {
     /// Writes out a function in the frame in hand.
-    pub(super) fn function(&mut self, body: &'a [Inst<'a>], arguments: Vec<(Token<'a>, Item<'a>)>) -> Outcome {
+    pub(super) fn function(
+        &mut self,
+        body: &'a [Inst<'a>],
+        arguments: Vec<(Token<'a>, Item<'a>)>,
+    ) -> Outcome {
         let mut blocks = body[..body.len() - 1].chunk_by(|_, next| next.op != Op::Label);
         let heading = blocks.next().unwrap_or_default();
         for block in blocks.clone() {
@@ -73,17 +84,24 @@ impl<'a> Context<'_, 'a> {
         self.connect_phis()
     }
 
-    fn parameters(&mut self, heading: &'a [Inst<'a>], arguments: Vec<(Token<'a>, Item<'a>)>) -> Outcome {
+    fn parameters(
+        &mut self,
+        heading: &'a [Inst<'a>],
+        arguments: Vec<(Token<'a>, Item<'a>)>,
+    ) -> Outcome {
         let params = || heading.iter().filter(|inst| inst.op == Op::FunctionParameter);
         if params().count() != arguments.len() {
             let (has, given) = (params().count(), arguments.len());
             let span = self.builder.function.insts[self.builder.inst()].span;
-            let message = format!("the function's parameters number {has}, and its arguments {given}");
+            let message =
+                format!("the function's parameters number {has}, and its arguments {given}");
             return Err(crate::error(span, message));
         }
         for (param, (word, argument)) in params().zip(arguments) {
             match argument {
-                Item::Value(value) => self.define(param, &value.of_type(&self.unit.result_type(param)?, word)?)?,
+                Item::Value(value) => {
+                    self.define(param, &value.of_type(&self.unit.result_type(param)?, word)?)?
+                }
                 pointer => self.bind(param.id(), pointer),
             }
         }
@@ -138,13 +156,17 @@ impl<'a> Context<'_, 'a> {
         match inst.op {
             Op::SelectionMerge => self.label(inst.operand(0)?).map(|it| self.builder.rejoin_at(it)),
             Op::Undef => self.declare(inst).map(drop),
-            Op::Variable => self.variable(inst).map(|pointer| self.bind(inst.id(), Item::Pointer(pointer))),
+            Op::Variable => {
+                self.variable(inst).map(|pointer| self.bind(inst.id(), Item::Pointer(pointer)))
+            }
             op => {
                 self.builder.begin(inst.span, self.frame.origin);
                 match op {
                     Op::Phi => self.phi(inst),
                     Op::FunctionCall => self.call(inst),
-                    _ if is_terminator(op) => self.terminator(inst).map(|it| self.builder.terminate(it)),
+                    _ if is_terminator(op) => {
+                        self.terminator(inst).map(|it| self.builder.terminate(it))
+                    }
                     _ => instructions::lower(self, inst),
                 }
             }
@@ -167,7 +189,11 @@ impl<'a> Context<'_, 'a> {
             (Op::BranchConditional, _) => {
                 let [condition, taken, other] = inst.take()?;
                 let condition = self.guard(self.exactly(condition, Type::Pred, 1)?[0]);
-                Terminator::Branch { condition, taken: self.target(taken)?, fallthrough: self.target(other)? }
+                Terminator::Branch {
+                    condition,
+                    taken: self.target(taken)?,
+                    fallthrough: self.target(other)?,
+                }
             }
             (Op::Switch, _) => self.switch(inst)?,
             (Op::Return, None) => Terminator::Return,
@@ -213,14 +239,18 @@ impl<'a> Context<'_, 'a> {
             let mut named = FxHashSet::default();
             for &[value, from] in pairs {
                 if !self.frame.edges.contains(&(label, from.id()?)) {
-                    return Err(from.error(format!("`{}` does not branch to this block", from.text)));
+                    return Err(
+                        from.error(format!("`{}` does not branch to this block", from.text))
+                    );
                 }
                 named.insert(from.key());
                 let (from, to) = (self.frame.blocks[from.key()].1, self.frame.blocks[label].0);
                 self.flow.incoming(from, to, &registers, &self.value_of(value, &ty)?);
             }
             if !odd.is_empty() || named.len() != predecessors.get(label).copied().unwrap_or(0) {
-                return Err(inst.error("a phi needs a value for each block that branches to its own"));
+                return Err(
+                    inst.error("a phi needs a value for each block that branches to its own")
+                );
             }
         }
         Ok(())
@@ -237,7 +267,8 @@ impl<'a> Context<'_, 'a> {
         }
         within(limits::REPEATED_INSTRUCTIONS, self.repeated, inst.span)?;
         within(limits::NESTING, self.callers.len(), inst.span)?;
-        let arguments = inst.after(1).iter().map(|&id| Ok((id, self.item(id)?))).collect::<Outcome<_>>()?;
+        let arguments =
+            inst.after(1).iter().map(|&id| Ok((id, self.item(id)?))).collect::<Outcome<_>>()?;
         let (block, ty) = (self.builder.new_block(), self.unit.result_type(inst)?);
         let frame = Frame {
             exit: Some(Exit { block, ty, registers: self.declare(inst)? }),
@@ -249,7 +280,8 @@ impl<'a> Context<'_, 'a> {
         self.nothing();
         // glslang's names go on with the types of the parameters.
         let name = self.unit.outline.decorations.name((callee.key(), None));
-        self.builder.enter(name.as_deref().and_then(|it| it.split('(').next()).unwrap_or(callee.name()));
+        self.builder
+            .enter(name.as_deref().and_then(|it| it.split('(').next()).unwrap_or(callee.name()));
         self.function(body, arguments)?;
         self.builder.leave();
         self.frame = self.callers.pop().unwrap_or_default();

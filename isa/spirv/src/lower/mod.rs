@@ -89,13 +89,20 @@ fn workgroup_size(unit: &Unit, entry: &Entry) -> Outcome<[u32; 3]> {
         }
     }
     // A constant that is this built-in overrides the mode.
-    for id in unit.outline.declarations.iter().filter(|it| it.op != Op::Variable).filter_map(|it| it.result) {
+    for id in unit
+        .outline
+        .declarations
+        .iter()
+        .filter(|it| it.op != Op::Variable)
+        .filter_map(|it| it.result)
+    {
         let built_in = unit.outline.decorations.of(id, Decoration::BuiltIn);
         if built_in.and_then(|it| it.enumerant()) == Some(BuiltIn::WorkgroupSize) {
             found = Some((sides(unit.constant(id)?), id.span()));
         }
     }
-    let (size, span) = found.ok_or_else(|| entry.function.error("this entry point has no `LocalSize`"))?;
+    let (size, span) =
+        found.ok_or_else(|| entry.function.error("this entry point has no `LocalSize`"))?;
     if size.iter().any(|&side| side < 1) {
         return Err(crate::error(span, format!("a workgroup cannot have the size {size:?}")));
     }

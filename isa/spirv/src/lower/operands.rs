@@ -33,7 +33,9 @@ impl Class {
         match self {
             Self::Bool => (ty == Type::Pred).then_some(ty),
             Self::Float => ty.is_float().then_some(ty),
-            Self::Signed | Self::Unsigned => ty.is_integer().then(|| with_sign(ty, self == Self::Signed)),
+            Self::Signed | Self::Unsigned => {
+                ty.is_integer().then(|| with_sign(ty, self == Self::Signed))
+            }
             Self::Integer => ty.is_integer().then_some(ty),
             Self::Any => Some(ty),
         }
@@ -53,7 +55,9 @@ impl<'a> Context<'_, 'a> {
     pub fn item(&self, id: Token) -> Outcome<Item<'a>> {
         let (key, scopes) = (id.id()?, [&self.frame.items, &self.privates, &self.unit.globals]);
         let found = scopes.iter().find_map(|scope| scope.get(key));
-        let found = found.ok_or_else(|| id.error(format!("`{}` is not a value that is defined before here", id.text)))?;
+        let found = found.ok_or_else(|| {
+            id.error(format!("`{}` is not a value that is defined before here", id.text))
+        })?;
         if let Item::Value(value) = found {
             self.unit.count_scalars(value.parts.len(), id.span())?;
         }
@@ -64,7 +68,9 @@ impl<'a> Context<'_, 'a> {
         match self.item(id)? {
             Item::Value(value) => Ok(value),
             Item::Pointer(pointer) => match pointer.place {
-                Place::Memory(memory) => Ok(Value { ty: pointer.ty, parts: Parts::from_elem(memory.address, 1) }),
+                Place::Memory(memory) => {
+                    Ok(Value { ty: pointer.ty, parts: Parts::from_elem(memory.address, 1) })
+                }
                 _ => Err(id.error(format!("the pointer `{}` cannot be used as a value", id.text))),
             },
         }
@@ -122,7 +128,9 @@ impl<'a> Context<'_, 'a> {
     /// Registers that are named after an id, and private to the call in hand.
     pub fn registers(&mut self, id: Token, ty: &Ty) -> Vec<Reg> {
         let registers = ty.shape.registers(&mut self.builder, &format!("%{}", id.name()));
-        registers.iter().for_each(|&reg| self.builder.function.registers[reg].call = self.frame.call);
+        registers
+            .iter()
+            .for_each(|&reg| self.builder.function.registers[reg].call = self.frame.call);
         registers.into_vec()
     }
 
@@ -146,7 +154,8 @@ impl<'a> Context<'_, 'a> {
             part.reg().is_none_or(|part| self.builder.width(part) == self.builder.width(reg))
         };
         if registers.len() != parts.len() || !registers.iter().zip(parts).all(fits) {
-            let message = format!("{} does not give a `{}`", inst.name(), self.unit.result_type(inst)?);
+            let message =
+                format!("{} does not give a `{}`", inst.name(), self.unit.result_type(inst)?);
             return Err(inst.ty.unwrap_or(inst.opcode).error(message));
         }
         self.assign(&registers, parts);

@@ -48,7 +48,11 @@ impl Memory {
 
     pub fn at(module: &Module, id: VarId) -> Self {
         let (variable, address) = (&module.variables[id], Operand::Address(Symbol::Variable(id)));
-        Self { align: variable.align.into(), slots: Rc::new([id]), ..Self::new(address, variable.space) }
+        Self {
+            align: variable.align.into(),
+            slots: Rc::new([id]),
+            ..Self::new(address, variable.space)
+        }
     }
 
     pub fn address_type(&self) -> Type {
@@ -64,7 +68,11 @@ impl Memory {
 impl Place {
     pub fn of_slot(module: &Module, id: VarId) -> Self {
         let memory = Memory::at(module, id);
-        if module.variables[id].image.is_some() { Self::Handle(memory.address) } else { Self::Memory(memory) }
+        if module.variables[id].image.is_some() {
+            Self::Handle(memory.address)
+        } else {
+            Self::Memory(memory)
+        }
     }
 }
 
@@ -82,12 +90,18 @@ impl<'a> Context<'_, 'a> {
             Item::Pointer(pointer) => return Ok(pointer),
             Item::Value(value) => value,
         };
-        let Kind::Pointer(class, to) = value.ty.kind else { return Err(value.mismatch(id, "a pointer")) };
+        let Kind::Pointer(class, to) = value.ty.kind else {
+            return Err(value.mismatch(id, "a pointer"));
+        };
         let space = match class {
             Function | Private | Input => Space::Local,
             Workgroup => Space::Shared,
             StorageBuffer | PhysicalStorageBuffer | Image => Space::Global,
-            _ => return Err(id.error(format!("a pointer to `{class:?}` cannot be chosen at run time"))),
+            _ => {
+                return Err(
+                    id.error(format!("a pointer to `{class:?}` cannot be chosen at run time"))
+                );
+            }
         };
         let place = Place::Memory(Memory::new(value.parts[0], space));
         Ok(Pointer { ty: value.ty, to: self.unit.ty(to)?, place })
@@ -96,17 +110,31 @@ impl<'a> Context<'_, 'a> {
     pub fn load(&mut self, pointer: &Pointer, span: Span) -> Outcome<Parts> {
         let memory = match (&pointer.place, &pointer.to.kind) {
             (Place::Memory(memory), _) => memory,
-            (Place::Registers(registers), _) => return Ok(registers.iter().map(|&it| it.into()).collect()),
+            (Place::Registers(registers), _) => {
+                return Ok(registers.iter().map(|&it| it.into()).collect());
+            }
             (&Place::Handle(handle), Kind::SampledImage(_)) => return Ok([handle, ZERO][..].into()),
             (&Place::Handle(handle), _) => return Ok([handle][..].into()),
-            (Place::Descriptors(_), _) => return Err(error(span, "an array of descriptors cannot be loaded")),
+            (Place::Descriptors(_), _) => {
+                return Err(error(span, "an array of descriptors cannot be loaded"));
+            }
         };
         let mut parts = Parts::new();
         for Run { ty, offset, count } in self.runs(pointer, memory, span)? {
-            let loaded: Vec<_> = (0..count).map(|_| self.builder.temporary(stored(ty).width())).collect();
-            self.builder.emit(Op::Load(memory.access(offset)), stored(ty), &loaded, &[memory.address]);
+            let loaded: Vec<_> =
+                (0..count).map(|_| self.builder.temporary(stored(ty).width())).collect();
+            self.builder.emit(
+                Op::Load(memory.access(offset)),
+                stored(ty),
+                &loaded,
+                &[memory.address],
+            );
             for part in loaded.into_iter().map(Operand::Reg) {
-                parts.push(if ty == Type::Pred { self.convert(stored(ty), ty, part) } else { part });
+                parts.push(if ty == Type::Pred {
+                    self.convert(stored(ty), ty, part)
+                } else {
+                    part
+                });
             }
         }
         Ok(parts)
@@ -125,7 +153,11 @@ impl<'a> Context<'_, 'a> {
         for Run { ty, offset, count } in self.runs(pointer, memory, span)? {
             let mut sources = vec![memory.address];
             for &part in parts.split_off(..count).unwrap_or_default() {
-                sources.push(if ty == Type::Pred { self.convert(ty, stored(ty), part) } else { part });
+                sources.push(if ty == Type::Pred {
+                    self.convert(ty, stored(ty), part)
+                } else {
+                    part
+                });
             }
             self.builder.emit(Op::Store(memory.access(offset)), stored(ty), &[], &sources);
         }
@@ -143,16 +175,21 @@ impl<'a> Context<'_, 'a> {
         let (mut runs, mut next) = (Vec::new(), 0);
         while let Some(&ty) = types.get(next) {
             let (start, size) = (offsets[next], u64::from(stored(ty).width().bytes()));
-            let offset = i32::try_from(start).map_err(|_| error(span, "this value spans over 2 GiB"))?;
+            let offset =
+                i32::try_from(start).map_err(|_| error(span, "this value spans over 2 GiB"))?;
             let fits = |&count: &usize| {
                 let follows = |step: usize| {
-                    types.get(next + step) == Some(&ty) && offsets[next + step] == start + size * step as u64
+                    types.get(next + step) == Some(&ty)
+                        && offsets[next + step] == start + size * step as u64
                 };
                 let bytes = size * count as u64;
-                bytes <= memory.align.min(16) && start.is_multiple_of(bytes) && (1..count).all(follows)
+                bytes <= memory.align.min(16)
+                    && start.is_multiple_of(bytes)
+                    && (1..count).all(follows)
             };
             // The plan knows single values of constant memory in advance.
-            let count = [4, 2].into_iter().find(fits).filter(|_| memory.space != Space::Const).unwrap_or(1);
+            let count =
+                [4, 2].into_iter().find(fits).filter(|_| memory.space != Space::Const).unwrap_or(1);
             runs.push(Run { ty, offset, count });
             next += count;
         }

@@ -96,7 +96,11 @@ impl<'a> Context<'_, 'a> {
             Some((ty, count)) if ty.is_integer() && count == words.len() => {
                 words.into_iter().map(|word| self.convert(Type::U32, ty, word)).collect()
             }
-            _ => return Err(inst.error(format!("this built-in cannot have the type `{}`", pointer.to))),
+            _ => {
+                return Err(
+                    inst.error(format!("this built-in cannot have the type `{}`", pointer.to))
+                );
+            }
         };
         self.store(&pointer, &parts, inst.span)?;
         self.bind(inst.id(), Item::Pointer(pointer));
@@ -135,7 +139,8 @@ impl<'a> Context<'_, 'a> {
 
     fn local_index(&mut self) -> Operand {
         Axis::ALL.into_iter().rev().fold(ZERO, |index, axis| {
-            let (size, id) = (self.special(Special::BlockSize(axis)), self.special(Special::ThreadId(axis)));
+            let (size, id) =
+                (self.special(Special::BlockSize(axis)), self.special(Special::ThreadId(axis)));
             self.word(Op::MulAdd, &[index, size, id])
         })
     }

@@ -23,6 +23,8 @@ pub enum ImageOp {
     Gather(Geometry, u8),
     /// Reads so many values from a surface, with x in bytes. Narrow ones are extended with zeros.
     Load(Geometry, Outside, Width, u8),
+    /// The four channels of a surface's texel, converted from its format.
+    LoadTexel(Geometry, Outside),
     /// Writes the one to four values that follow to a surface, with x in bytes.
     Store(Geometry, Outside, Width),
     /// Converts the four channels that follow to a surface's format, and writes them to a texel.
@@ -55,7 +57,7 @@ impl ImageOp {
     pub(super) fn sources(self) -> RangeInclusive<usize> {
         match self {
             Self::Query(_) | Self::Is(_) => 1..=1,
-            Self::Load(..) => 5..=5,
+            Self::Load(..) | Self::LoadTexel(..) => 5..=5,
             Self::Reduce(..) | Self::ReduceElement(..) => 6..=6,
             Self::Store(..) => 6..=9,
             Self::Sample(_) | Self::Fetch(_) | Self::Gather(..) | Self::StoreTexel(..) => 9..=9,
@@ -64,7 +66,9 @@ impl ImageOp {
 
     pub(super) fn results(self) -> SmallVec<[Width; 8]> {
         match self {
-            Self::Sample(_) | Self::Fetch(_) | Self::Gather(..) => smallvec![Width::B32; 4],
+            Self::Sample(_) | Self::Fetch(_) | Self::Gather(..) | Self::LoadTexel(..) => {
+                smallvec![Width::B32; 4]
+            }
             Self::Load(.., width, count) => smallvec![width.max(Width::B32); count.min(4).into()],
             Self::Query(_) => smallvec![Width::B32],
             Self::Is(_) => smallvec![Width::B1],
@@ -198,6 +202,8 @@ impl Image {
     pub const BYTES: usize = 4 * Self::WORDS;
 
     // The words that a program can ask for.
+    /// Two words, the low one first.
+    pub const ADDRESS: u8 = 2;
     pub const SIDES: u8 = 4;
     pub const LAYERS: u8 = 7;
     pub const CHANNELS: u8 = 9;

@@ -24,6 +24,8 @@ pub struct Layout {
     pub windows: Windows,
     /// In the variable's own space; for a function's local variable, from the start of its frame.
     addresses: IdVec<VarId, u64>,
+    /// The size of each buffer that is bound to a variable.
+    pub bound_bytes: IdVec<VarId, u64>,
     pub stack_frames: IdVec<FuncId, StackFrame>,
     /// The local memory below the first frame: that of variables that belong to no function.
     pub stack_start: u32,
@@ -62,6 +64,9 @@ impl Layout {
         let mut layout = Self {
             windows: Windows::new(module.target.address_width),
             addresses: module.variables.side_table(0),
+            bound_bytes: (module.variables.ids())
+                .map(|id| launch.binding(id).map_or(0, |buffer| memory.bytes(buffer).len() as u64))
+                .collect(),
             stack_frames: module.functions.side_table(StackFrame { bytes: 0, align: 1 }),
             stack_start: 0,
             dynamic_shared_bytes: launch.shared_bytes,

@@ -398,6 +398,7 @@ impl Cutter<'_> {
             Special::GridWorkspace => layout.workspace,
             Special::WarpSize => module.target.warp_size.into(),
             Special::DynamicSharedSize => layout.dynamic_shared_bytes,
+            Special::SizeOf(id) => *layout.bound_bytes.get(id).unwrap_or(&0),
             Special::SharedSize => layout.shared_bytes,
             _ => return None,
         })

@@ -21,6 +21,8 @@ pub(crate) enum Data {
     /// Listed elements, as little-endian bytes.
     Values(ElementType, Vec<u8>),
     Generated(Layout, Pattern),
+    /// Bytes, and the places among them that hold the address of a buffer plus an offset.
+    Struct(Vec<u8>, Vec<(usize, crate::spec::Name, u64)>),
 }
 
 #[derive(Clone, Copy, Debug)]

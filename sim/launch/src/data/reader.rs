@@ -42,6 +42,10 @@ impl<'a> Reader<'a> {
                 let layout = Layout::new(*ty, vec![(bytes.len() / ty.size()) as u64]);
                 Self { layout, supply: Supply::Values(bytes), order }
             }
+            Data::Struct(bytes, _) => {
+                let layout = Layout::new(ElementType::U32, vec![bytes.len() as u64 / 4]);
+                Self { layout, supply: Supply::Values(bytes), order }
+            }
             Data::Generated(layout, pattern) => {
                 let supply = Supply::Generated { pattern: *pattern, next: 0 };
                 Self { layout: layout.clone(), supply, order }

@@ -51,7 +51,7 @@ impl Recorder {
                 Data::Values(..) => {
                     edits.push((contents.to.span, listed(array, contents).map_err(refuse)?))
                 }
-                Data::Generated(..) => {
+                Data::Generated(..) | Data::Struct(..) => {
                     return Err(refuse("only a `File` or a list of values is rewritten"));
                 }
             }

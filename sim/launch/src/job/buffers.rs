@@ -62,6 +62,11 @@ impl Buffers {
                 reader.fill(memory.bytes_mut(buffer.id))
             });
             filled.map_err(|error| unreadable(data, &error))?;
+            let Data::Struct(_, pointers) = &data.value else { continue };
+            for (at, target, offset) in pointers {
+                let address = memory.address(self.named(target)?.id).wrapping_add(*offset);
+                memory.bytes_mut(buffer.id)[*at..][..8].copy_from_slice(&address.to_le_bytes());
+            }
         }
         Ok(())
     }

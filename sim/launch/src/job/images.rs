@@ -32,6 +32,16 @@ pub(super) fn describe(
             address: memory.address(buffer.id),
             ..shaped(image, texels, buffer, form.span)?
         };
+        if let Some(Variable { name, texel: Some(texel), .. }) = reference
+            && *texel != (image.format, image.channels)
+        {
+            let (Format { ty, normalised }, channels) = *texel;
+            let (ty, texels) =
+                (usage::element_type(ty), if normalised { "Normalized" } else { "Plain" });
+            let help =
+                format!("give it a buffer of {ty}, with `channels: {channels}, texels: {texels}`");
+            return Err(refuse(format!("`{name}` is declared with another format")).with_help(help));
+        }
         name = format!("{name} of {}", buffer.name);
     }
     image.sampler = sampler(&image, form.sampling);

@@ -6,6 +6,7 @@ mod bless;
 mod buffers;
 mod call;
 mod compare;
+mod constants;
 mod images;
 mod tensor;
 mod verdict;
@@ -125,7 +126,8 @@ fn decode(spec: &Spec) -> Result<Module, Error> {
     };
     let libraries = spec.parts.libraries.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let wanted = spec.parts.kernel.as_ref().map_or(Wanted::EntryPoints, |name| Wanted::Named(name));
-    let mut module = program::decode(source, &libraries, wanted)?;
+    let settings = constants::settings(&source, &spec.parts).map_err(|error| spec.error(error))?;
+    let mut module = program::decode(source, &libraries, wanted, &settings)?;
     if let Some(size) = &spec.parts.warp_size {
         set_warp_size(&mut module.target, size).map_err(|error| spec.error(error))?;
     }

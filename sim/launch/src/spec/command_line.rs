@@ -17,6 +17,7 @@ pub struct LaunchFlags {
     pub macros: Vec<String>,
     pub kernel: Option<String>,
     pub warp_size: Option<String>,
+    pub constants: Vec<String>,
     pub grid: Option<String>,
     pub block: Option<String>,
     pub cluster: Option<String>,
@@ -47,6 +48,11 @@ pub(super) fn parse(
         }),
         ("warp-size", flags.warp_size.as_slice(), |parts, node| {
             set(&mut parts.warp_size, node.spanned(node.number(ElementType::U64)?))
+        }),
+        ("constant", &flags.constants, |parts, node| {
+            let (constant, value) = pair(node).ok_or_else(|| node.error("expected NAME=VALUE"))?;
+            parts.constants.push((name(constant), name(value)));
+            Ok(())
         }),
         ("kernel", flags.kernel.as_slice(), |parts, node| set(&mut parts.kernel, name(node))),
         ("grid", flags.grid.as_slice(), |parts, node| set(&mut parts.grid, extent(node)?)),

@@ -12,7 +12,7 @@ use crate::FindingKind;
 use crate::data::{Data, ElementType, Layout, Number, Pattern};
 use crate::error::choices;
 
-const DATA_FORMS: [&str; 5] = ["File", "Zeros", "Uninit", "Iota", "Random"];
+const DATA_FORMS: [&str; 6] = ["File", "Zeros", "Uninit", "Iota", "Random", "Struct"];
 
 /// A file's path is relative to `folder`.
 pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagnostic> {
@@ -25,6 +25,7 @@ pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagn
         "Zeros" => generated(Pattern::Zeros)?,
         "Uninit" => generated(Pattern::Uninit)?,
         "Iota" => generated(Pattern::Iota)?,
+        "Struct" => structure(node)?,
         "Random" => {
             let [ty, shape, seed] = node.members("F32, 1024, 7")?;
             let seed = seed.number(ElementType::U64)?;
@@ -36,6 +37,30 @@ pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagn
         }
     };
     Ok(node.spanned(data))
+}
+
+/// Members side by side, each aligned to its own size, and the whole to four bytes.
+fn structure(node: Node<'_>) -> Result<Data, Diagnostic> {
+    let [list] = node.members("[U32(3), Buffer(\"x\")]")?;
+    let (mut bytes, mut pointers) = (Vec::new(), Vec::new());
+    let align = |bytes: &mut Vec<u8>, size| bytes.resize(bytes.len().next_multiple_of(size), 0);
+    for member in list.list()? {
+        match argument(member)?.value {
+            Arg::Bytes(more) => bytes.extend(more),
+            Arg::Scalar(ty, bits) => {
+                align(&mut bytes, ty.size());
+                bytes.extend(ty.bytes(bits));
+            }
+            Arg::Buffer { name, offset } => {
+                align(&mut bytes, 8);
+                pointers.push((bytes.len(), name, offset));
+                bytes.extend([0; 8]);
+            }
+            _ => return Err(member.error("a member is a number, `Bytes`, `Buffer` or `BufferAt`")),
+        }
+    }
+    align(&mut bytes, 4);
+    Ok(Data::Struct(bytes, pointers))
 }
 
 fn layout(ty: Node<'_>, shape: Node<'_>) -> Result<Layout, Diagnostic> {

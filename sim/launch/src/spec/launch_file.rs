@@ -24,6 +24,8 @@ struct Launch<'a> {
     macros: Option<Raw<'a>>,
     kernel: Option<Raw<'a>>,
     warp_size: Option<Raw<'a>>,
+    subgroup_size: Option<Raw<'a>>,
+    constants: Option<Raw<'a>>,
     grid: Option<Raw<'a>>,
     block: Option<Raw<'a>>,
     cluster: Option<Raw<'a>>,
@@ -101,7 +103,15 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
     }
     let parts = Parts {
         libraries: libraries.into_iter().map(path).collect::<Result<_, _>>()?,
-        warp_size: field(launch.warp_size).map(size).transpose()?,
+        warp_size: field(launch.warp_size.or(launch.subgroup_size)).map(size).transpose()?,
+        constants: map(launch.constants)?
+            .map(|(name, value)| {
+                (
+                    name.spanned(name.text().trim_matches('"').into()),
+                    value.spanned(value.text().into()),
+                )
+            })
+            .collect(),
         kernel: name(launch.kernel)?,
         grid: extent(launch.grid)?,
         block: extent(launch.block)?,

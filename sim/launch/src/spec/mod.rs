@@ -45,6 +45,8 @@ pub(crate) struct Parts {
     pub libraries: Vec<Spanned<PathBuf>>,
     pub kernel: Option<Name>,
     pub warp_size: Option<Spanned<u64>>,
+    /// Each specialisation constant's name or id, with its value as it was written.
+    pub constants: Vec<(Name, Name)>,
     pub grid: Option<Spanned<[u32; 3]>>,
     pub block: Option<Spanned<[u32; 3]>>,
     pub cluster: Option<Spanned<[u32; 3]>>,

@@ -1,7 +1,8 @@
 //! Guesses a launch's textures, samplers and surfaces from the instructions that use them.
 
 use warpstep_uop::{
-    FuncId, Geometry, ImageKind, ImageOp, Module, Op, Operand, Passing, Service, Symbol, Uop, VarId,
+    Format, FuncId, Geometry, ImageKind, ImageOp, Module, Op, Operand, Passing, Service, Symbol,
+    Uop, VarId,
 };
 
 use crate::{ElementType, usage};
@@ -13,6 +14,7 @@ pub struct Guess {
     geometry: Geometry,
     ty: ElementType,
     channels: u8,
+    normalised: bool,
 }
 
 impl Guess {
@@ -31,7 +33,14 @@ impl Guess {
                 Self::of_use(uop, &holders)
             })
         });
-        used.or(module.variables[id].image.map(|kind| Self::plain(kind, Geometry::Plane)))
+        let variable = &module.variables[id];
+        let guess = used.or(variable.image.map(|kind| Self::plain(kind, Geometry::Plane)))?;
+        Some(variable.texel.map_or(guess, |(Format { ty, normalised }, channels)| Self {
+            ty: usage::element_type(ty),
+            channels: channels as u8,
+            normalised,
+            ..guess
+        }))
     }
 
     pub fn of_param(module: &Module, function: FuncId, index: usize) -> Option<Self> {
@@ -43,7 +52,7 @@ impl Guess {
     }
 
     fn plain(kind: ImageKind, geometry: Geometry) -> Self {
-        Self { kind, geometry, ty: ElementType::F32, channels: 1 }
+        Self { kind, geometry, ty: ElementType::F32, channels: 1, normalised: false }
     }
 
     fn of_use(uop: &Uop, holders: &[Operand]) -> Option<Self> {
@@ -59,7 +68,9 @@ impl Guess {
             Store(geometry, _, width) => (geometry, width.unsigned(), uop.src.len() as u8 - 5),
             Reduce(geometry, .., ty) => (geometry, ty, 1),
             ReduceElement(geometry, .., width) => (geometry, width.unsigned(), 1),
-            StoreTexel(geometry, _) => (geometry, warpstep_uop::Type::F32, 4),
+            LoadTexel(geometry, _) | StoreTexel(geometry, _) => {
+                (geometry, warpstep_uop::Type::F32, 4)
+            }
             Query(_) | Is(_) => return None,
         };
         holds(0).then(|| Self {
@@ -67,12 +78,13 @@ impl Guess {
             geometry,
             ty: usage::element_type(ty),
             channels,
+            normalised: false,
         })
     }
 
     /// The form that passes the image, and adds the buffer that it needs to `buffers`.
     pub fn form(self, name: &str, buffers: &mut Vec<String>) -> String {
-        let Self { kind, geometry, ty, channels } = self;
+        let Self { kind, geometry, ty, channels, normalised } = self;
         if kind == ImageKind::Sampler {
             return "Sampler()".into();
         }
@@ -85,6 +97,9 @@ impl Guess {
         if channels > 1 {
             shape.push(channels);
             fields += &format!(", channels: {channels}");
+        }
+        if normalised {
+            fields += ", texels: Normalized";
         }
         buffers.push(format!("{name:?}: Zeros({ty}, {shape:?}),"));
         format!("{kind:?}({fields})")

@@ -1,13 +1,14 @@
 //! Writes a launch file to fill in, from a function's signature.
 
 mod constants;
+mod fields;
 mod images;
 
 use std::fmt::Write;
 
 use warpstep_uop::{
     Axis, FuncId, Function, FunctionKind, Module, Op, Param, Service, Space, Special, Symbol,
-    TensorMap, TransferOp, VarId,
+    TensorMap, TransferOp, VarId, Variable,
 };
 
 use crate::program::Language;
@@ -49,7 +50,13 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     }
     let grid = definition.cluster_size.unwrap_or([1; 3]);
     _ = writeln!(text, "    kernel: {:?},\n    grid: {:?},", definition.name, trimmed(&grid));
-    _ = writeln!(text, "    block: {:?},", trimmed(&block));
+    // Constants may change the size of a shader's blocks.
+    let constants = program::constants(&module.source);
+    if constants.is_empty() {
+        _ = writeln!(text, "    block: {:?},", trimmed(&block));
+    }
+    let constant = |it: &program::Constant| format!("{:?}: {},", it.key(), it.default_text());
+    section(&mut text, "constants: {", &constants.iter().map(constant).collect::<Vec<_>>(), '}');
     if definition.cluster_size.is_some() || definition.needs_cluster {
         _ = writeln!(text, "    cluster: {:?},", trimmed(&grid));
     }
@@ -141,17 +148,24 @@ impl Fields {
             module.variables[id].space == Space::Shared && module.variables[id].size.is_none()
         });
         for slot in slots::used_by(module, function) {
-            let name = &module.variables[slot].name;
+            let Variable { name, alias, fields, .. } = &module.variables[slot];
+            let is_free = |alias: &&String| {
+                !self.buffers.iter().any(|it| it.starts_with(&format!("{alias:?}")))
+            };
+            let buffer = alias.as_ref().filter(is_free).unwrap_or(name);
             let image = module.variables[slot]
                 .image
                 .and_then(|_| images::Guess::of_variable(module, function, slot));
             if let Some(image) = image {
-                self.bind.push(format!("{name:?}: {},", image.form(name, &mut self.buffers)));
+                self.bind.push(format!("{name:?}: {},", image.form(buffer, &mut self.buffers)));
                 continue;
             }
-            let data = slot_data(module, &module.functions[function], slot, sizes);
-            self.buffers.push(format!("{name:?}: {data},"));
-            self.bind.push(format!("{name:?}: {name:?},"));
+            let data = match fields[..] {
+                [] => slot_data(module, &module.functions[function], slot, sizes),
+                _ => fields::data(fields, &mut self.buffers),
+            };
+            self.buffers.push(format!("{buffer:?}: {data},"));
+            self.bind.push(format!("{name:?}: {buffer:?},"));
         }
     }
 }

@@ -27,8 +27,7 @@ impl SourceFiles {
         for origin in module.origins.values() {
             files.entry(Arc::clone(&origin.file)).or_insert_with(|| {
                 let given = built_in.iter().find(|file| file.name() == &*origin.file).cloned();
-                let file =
-                    given.or_else(|| files::find_source(&origin.file, module.source.name()))?;
+                let file = given.or_else(|| files::find_source(&origin.file, module))?;
                 shown.get_or_insert_with(|| (Arc::clone(&origin.file), Arc::clone(&file)));
                 Some(file)
             });

@@ -29,6 +29,7 @@ impl Caller<'_, '_> {
             }
             ImageOp::Load(geometry, outside, ..)
             | ImageOp::Store(geometry, outside, _)
+            | ImageOp::LoadTexel(geometry, outside)
             | ImageOp::StoreTexel(geometry, outside)
             | ImageOp::Reduce(geometry, outside, ..)
             | ImageOp::ReduceElement(geometry, outside, ..) => {

@@ -34,6 +34,7 @@ impl Caller<'_, '_> {
             ImageOp::Load(.., width, count) => {
                 return self.load_values(&place, width, count.min(4));
             }
+            ImageOp::LoadTexel(..) => return self.load_texel(place),
             ImageOp::Store(.., width) => self.store_values(&place, width, values),
             ImageOp::Reduce(.., op, ty) => self.reduce_value(&place, op, ty, values[0]),
             ImageOp::ReduceElement(.., op, width) => {
@@ -55,6 +56,21 @@ impl Caller<'_, '_> {
             *result = stored.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         }
         Ok(results)
+    }
+
+    /// Channels that the surface lacks are 0, and 1 for the fourth.
+    fn load_texel(&mut self, place: Place) -> Served<Results> {
+        let Image { format, channels, .. } = *place.image;
+        let (width, bytes) = (format.ty.width(), place.image.texel_bytes());
+        if width == Width::B64 {
+            return Err(trap("a formatted load from channels of 64 bits"));
+        }
+        let stored = self.load_values(&place.scaled(bytes), width, channels as u8)?;
+        let mut texel = stored.map(|it| channel::decode(format, &it.to_le_bytes()).into());
+        if channels < 4 {
+            texel[3] = if format.reads_as_float() { 1f32.to_bits().into() } else { 1 };
+        }
+        Ok(texel)
     }
 
     fn store_values(&mut self, place: &Place, width: Width, values: &[u64]) -> Served {

@@ -16,11 +16,7 @@ pub struct Sources {
 impl Sources {
     pub fn new(module: &Module) -> Self {
         let wanted: BTreeSet<_> = module.origins.values().map(|origin| &origin.file).collect();
-        let find = |name: &Arc<str>| {
-            let file =
-                module.source.files().find_map(|(_, it)| files::find_source(name, it.name()));
-            Some((Arc::clone(name), file?))
-        };
+        let find = |name: &Arc<str>| Some((Arc::clone(name), files::find_source(name, module)?));
         let (names, found): (_, Vec<_>) = wanted.into_iter().filter_map(find).unzip();
         let empty = Source::new("", "");
         Self { text: Arc::new(empty.linked_to(&found).unwrap_or(empty)), names }

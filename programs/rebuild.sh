@@ -16,3 +16,8 @@ for source in */*.cu; do
     sed -E 's|^([[:space:]]*\.file[[:space:]]+[0-9]+ ")[^"]*/|\1|' "$ptx" > "$ptx.new"
     mv "$ptx.new" "$ptx"
 done
+# These need glslang, spirv-tools and clang.
+glslang -V --quiet reduce/reduce.comp -o reduce/reduce.spv
+spirv-opt -O reduce/reduce.spv -o - | spirv-dis -o reduce/reduce.spvasm
+rm reduce/reduce.spv
+clang -target spir64 -O2 -fno-discard-value-names -fno-ident -S -emit-llvm reduce/reduce.cl -o reduce/reduce.ll

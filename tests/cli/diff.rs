@@ -21,6 +21,15 @@ fn two_isas_agree_until_a_bug_is_planted() {
 }
 
 #[test]
+fn one_job_agrees_in_all_four_isas() {
+    let sandbox = Sandbox::new();
+    for other in ["il", "spirv", "llvm"] {
+        let line = format!("diff programs/reduce/reduce.ron programs/reduce/reduce-{other}.ron");
+        assert_eq!(sandbox.output(&line), "`x` agrees\n`sums` agrees\n", "{other}");
+    }
+}
+
+#[test]
 fn a_value_is_followed_through_atomics_calls_shuffles_and_shared_memory() {
     let sandbox = Sandbox::new();
     let launch = r#"Launch(program: "traced.ptx", kernel: "relay", block: [4],
@@ -63,4 +72,31 @@ fn what_cannot_be_compared_is_said() {
     assert!(stderr.contains("OutOfBounds") && stderr.contains("overrun.ron did not finish"));
     let refusals = sandbox.refusals(&["diff a.ron none.ron", "diff a.ron b.ron --rel=-1"]);
     assert_snapshot!(sandbox.run(1, "diff a.ron b.ron").0 + &refusals);
+}
+
+#[test]
+fn a_value_is_followed_through_phis_that_swap_and_a_long_formula() {
+    let sandbox = Sandbox::new();
+    let program = r#"target triple = "nvptx64-nvidia-cuda"
+declare double @llvm.sin.f64(double)
+define ptx_kernel void @swap(ptr %out, double %x) {
+entry:
+  %sine = call double @llvm.sin.f64(double %x)
+  br label %loop
+loop:
+  %a = phi double [ 1.0, %entry ], [ %b, %loop ]
+  %b = phi double [ %sine, %entry ], [ %a, %loop ]
+  %again = phi i1 [ true, %entry ], [ false, %loop ]
+  br i1 %again, label %loop, label %end
+end:
+  %sum = fadd double %a, %b
+  store double %sum, ptr %out
+  ret void
+}"#;
+    sandbox.write("swap.ll", program);
+    let launch = r#"Launch(program: "swap.ll", block: [1], buffers: {"out": Zeros(F64, 1)},
+        args: [Buffer("out"), F64(0.5)])"#;
+    sandbox.write("a.ron", launch);
+    plant(&sandbox, "a.ron", "b.ron", "0.5", "2.0");
+    assert_snapshot!(sandbox.run(1, "diff a.ron b.ron").0);
 }

@@ -13,6 +13,7 @@ mod inspect;
 mod launch_files;
 mod linking;
 mod llvm;
+mod pasted;
 mod printing;
 mod profile;
 mod run;

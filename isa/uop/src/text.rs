@@ -62,6 +62,9 @@ pub fn label(function: &Function, block: BlockId) -> String {
     function.blocks[block].label.as_deref().map_or_else(|| block.to_string(), Into::into)
 }
 
+/// What is shown for an instruction with no text, which stands for lines that a file lacks.
+pub const MISSING: &str = "… (missing)";
+
 /// The source's name for a register, or its number.
 pub fn register(function: &Function, reg: Reg) -> String {
     function.registers[reg].name.as_deref().map_or_else(|| reg.to_string(), Into::into)

@@ -131,6 +131,13 @@ impl Writer<'_> {
 
     fn row(&self, inst: InstId) -> Row {
         let span = self.function.insts[inst].span;
+        if span.range().is_empty() {
+            let runs = vec![
+                (" ".repeat(self.digits), Role::LineNumber(inst)),
+                (text::MISSING.into(), Role::Instruction(inst)),
+            ];
+            return Row { insts: vec![inst], runs };
+        }
         let words: Vec<_> = self.source.slice(span).split_whitespace().take(ALONE).collect();
         let line = format!("{:1$}", self.source.line(span), self.digits);
         let runs = vec![(line, Role::LineNumber(inst)), (words.join(" "), Role::Instruction(inst))];

@@ -67,10 +67,12 @@ pub fn repair(source: &Source) -> Option<Repaired> {
         let Some((&first, others)) = lines.split_first() else { return };
         let mut note =
             Diagnostic { severity, ..Diagnostic::error(source.line_span(first), message) };
-        note.notes.extend((!others.is_empty()).then(|| format!("and so in {} more", others.len())));
+        note.notes.extend(
+            (!others.is_empty()).then(|| format!("the same goes for {} more", others.len())),
+        );
         notes.push(note);
     };
-    note(&gaps, Severity::Error, "lines are missing before this place");
+    note(&gaps, Severity::Error, "lines are missing before this one");
     note(&clipped, Severity::Error, "this line is clipped");
     note(
         &guessed,

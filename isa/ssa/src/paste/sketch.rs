@@ -12,9 +12,6 @@ use warpstep_uop::{
 use super::line::{self, Meaning, Way};
 use super::repair;
 
-/// What stands in a block for the lines that the text lacks.
-const MISSING: &str = "… (missing)";
-
 #[derive(Default)]
 struct Outline<'a> {
     name: &'a str,
@@ -33,18 +30,16 @@ struct Block<'a> {
     way: Option<Way>,
 }
 
-/// A module that is only for drawing: its instructions do nothing, and its branches decide
-/// nothing. `None` if the text has no blocks of LLVM IR or SPIR-V.
+/// A module that is only for drawing: its branches decide nothing, and its instructions do nothing.
+/// One with no text stands for missing lines. `None` if there are no blocks of LLVM IR or SPIR-V.
 pub fn sketch(pasted: &Source) -> Option<Module> {
     let repaired = repair(pasted);
     let (source, gaps) = repaired.as_ref().map_or((pasted, &[][..]), |it| (&it.source, &it.gaps));
-    let text = format!("{}\n{MISSING}", source.text());
-    let missing = Span::from(text.len() - MISSING.len()..text.len());
-    let mut module =
-        Module::new(Arc::new(Source::new(source.name(), text)), Target::new("a sketch"));
+    let text = Arc::new(Source::new(source.name(), source.text()));
+    let mut module = Module::new(text, Target::new("a sketch"));
     for mut outline in outlines(source, gaps) {
         outline.complete();
-        module.functions.push(outline.build(missing)?);
+        module.functions.push(outline.build()?);
     }
     (!module.functions.is_empty()).then_some(module)
 }
@@ -150,7 +145,7 @@ impl<'a> Outline<'a> {
         self.blocks.iter().enumerate().filter_map(|(at, block)| Some((block.name?, at))).collect()
     }
 
-    fn build(&self, missing: Span) -> Option<Function> {
+    fn build(&self) -> Option<Function> {
         let name = self.name.trim_start_matches('%');
         let mut builder = Builder::new(Function::new(name, Span::default(), FunctionKind::Kernel));
         let (reg, positions) = (builder.temporary(Width::B1), self.positions());
@@ -158,7 +153,7 @@ impl<'a> Outline<'a> {
         for (block, &id) in self.blocks.iter().zip(&ids) {
             builder.start(id, Some(block.name.unwrap_or("(no label)")));
             for line in &block.lines {
-                builder.begin(line.unwrap_or(missing), None);
+                builder.begin(line.unwrap_or_default(), None);
                 builder.emit(Op::Nop, Type::U32, &[], &[]);
             }
             builder.begin_implicit();

@@ -27,7 +27,7 @@ fn graph(text: &str) -> Vec<String> {
     let describe = |(id, block): (_, &warpstep_uop::Block)| {
         let mut lines =
             block.uops.iter().map(|uop| module.source.slice(function.insts[uop.inst].span));
-        let mark = if lines.any(|line| line.contains("missing")) { "?" } else { "" };
+        let mark = if lines.any(str::is_empty) { "?" } else { "" };
         let targets: Vec<_> =
             block.terminator.successors().iter().map(|&to| text::label(function, to)).collect();
         format!("{}{mark}>{}", text::label(function, id), targets.join(","))

@@ -182,9 +182,7 @@ impl ProgramArgs {
     pub fn load_or_sketch(&self) -> Result<(Module, Vec<FuncId>), Error> {
         self.load().or_else(|error| {
             let file = files::read_source(&self.program).ok();
-            // A binary has lines only as the decoder has disassembled it.
-            let texts = [file.as_ref(), Some(&error.source)].into_iter().flatten();
-            let Some(module) = texts.filter_map(|text| program::sketch(text)).next() else {
+            let Some(module) = file.and_then(|file| program::sketch(&file)) else {
                 return Err(error);
             };
             let functions = self.functions(&module)?;

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Axis, Diagnostic, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space, Span,
-    Symbol, VarId, Width,
-Format, Type,
+    Axis, Diagnostic, Format, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space,
+    Span, Symbol, Type, VarId, Width,
 };
 
 /// A decoded program.

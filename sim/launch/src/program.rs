@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 pub use warpstep_amdil::Wanted;
-pub use warpstep_ssa::paste::sketch;
 pub use warpstep_spirv::Constant;
+pub use warpstep_ssa::paste::sketch;
 use warpstep_uop::{
     Diagnostic, FuncId, Function, FunctionKind, Module, Source, Span, Unsupported, did_you_mean,
 };
@@ -32,7 +32,7 @@ pub(crate) fn decode(
     source: Arc<Source>,
     libraries: &[Arc<Source>],
     wanted: Wanted,
-settings: &[(u32,u64)],
+    settings: &[(u32, u64)],
 ) -> Result<Module, Error> {
     let decode = |source| decode_as_it_is(source, libraries, wanted, settings);
     decode(Arc::clone(&source)).or_else(|error| match Language::of(source.text()) {
@@ -56,7 +56,7 @@ fn decode_as_it_is(
     if !libraries.is_empty() {
         if language == Language::Llvm {
             return Err(refuse(&source, "LLVM IR is one file: join modules with llvm-link".into()));
-}
+        }
         if language == Language::SpirV {
             return Err(refuse(&source, "a SPIR-V module takes no other files".into()));
         }

@@ -19,25 +19,31 @@ struct Handles {
     sampler: Operand,
 }
 
+type Lower<'a> = fn(&mut Context<'_, 'a>, &Inst<'a>, Handles) -> Outcome;
+
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
-    let lower: fn(&mut Context<'_, 'a>, &Inst<'a>, Handles) -> Outcome = match inst.op {
-        Image => |cx, inst, it| cx.define(inst, &[it.image]),
-        SampledImage => |cx, inst, it| {
-            let (id, sampler) = (inst.operand(1)?, cx.value(inst.operand(1)?)?);
-            let Kind::Sampler = sampler.ty.kind else {
-                return Err(sampler.mismatch(id, "a sampler"));
-            };
-            cx.define(inst, &[it.image, sampler.parts[0]])
-        },
-        ImageRead | ImageFetch | ImageSampleExplicitLod | ImageGather => read,
-        ImageWrite => write,
-        ImageTexelPointer => texel_pointer,
-        ImageQuerySize | ImageQuerySizeLod => size,
-        ImageQueryLevels => |cx, inst, _| cx.define(inst, &[Operand::Imm(1)]),
-        _ => return None,
+    let with_handles = |cx: &mut Context<'_, 'a>, lower: Lower<'a>| {
+        Some(handles(cx, inst).and_then(|handles| lower(cx, inst, handles)))
     };
-    Some(handles(cx, inst).and_then(|handles| lower(cx, inst, handles)))
+    match inst.op {
+        Image => with_handles(cx, |cx, inst, it| cx.define(inst, &[it.image])),
+        SampledImage => with_handles(cx, with_sampler),
+        ImageRead | ImageFetch | ImageSampleExplicitLod | ImageGather => with_handles(cx, read),
+        ImageWrite => with_handles(cx, write),
+        ImageTexelPointer => with_handles(cx, texel_pointer),
+        ImageQuerySize | ImageQuerySizeLod => with_handles(cx, size),
+        ImageQueryLevels => with_handles(cx, |cx, inst, _| cx.define(inst, &[Operand::Imm(1)])),
+        _ => None,
+    }
+}
+
+fn with_sampler<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
+    let (id, sampler) = (inst.operand(1)?, cx.value(inst.operand(1)?)?);
+    let Kind::Sampler = sampler.ty.kind else {
+        return Err(sampler.mismatch(id, "a sampler"));
+    };
+    cx.define(inst, &[it.image, sampler.parts[0]])
 }
 
 fn handles(cx: &mut Context, inst: &Inst) -> Outcome<Handles> {

@@ -120,7 +120,7 @@ fn is_simulated(capability: Capability) -> bool {
         | DotProduct | DotProductInputAll | DotProductInput4x8Bit | DotProductInput4x8BitPacked
         // Memory.
         | StorageBuffer16BitAccess | UniformAndStorageBuffer16BitAccess | StoragePushConstant16
-        | StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess | StoragePushConstant8
+        | StorageInputOutput16 | StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess | StoragePushConstant8
         | VariablePointers | VariablePointersStorageBuffer | PhysicalStorageBufferAddresses
         | WorkgroupMemoryExplicitLayoutKHR | WorkgroupMemoryExplicitLayout8BitAccessKHR
         | WorkgroupMemoryExplicitLayout16BitAccessKHR
@@ -130,14 +130,17 @@ fn is_simulated(capability: Capability) -> bool {
         | GroupNonUniform | GroupNonUniformVote | GroupNonUniformArithmetic | GroupNonUniformBallot
         | GroupNonUniformShuffle | GroupNonUniformShuffleRelative | GroupNonUniformClustered
         | GroupNonUniformQuad | GroupNonUniformRotateKHR | QuadControlKHR
-        | SubgroupBallotKHR | SubgroupVoteKHR
+        | GroupNonUniformPartitionedEXT | SubgroupBallotKHR | SubgroupVoteKHR
         // Images.
         | Image1D | Sampled1D | ImageBuffer | SampledBuffer | ImageQuery | ImageGatherExtended
+        | ImageCubeArray | SampledCubeArray
         | StorageImageExtendedFormats | StorageImageReadWithoutFormat | StorageImageWriteWithoutFormat
         // Arrays of descriptors.
         | ShaderNonUniform | UniformBufferArrayDynamicIndexing | StorageBufferArrayDynamicIndexing
         | SampledImageArrayDynamicIndexing | StorageImageArrayDynamicIndexing
         | UniformBufferArrayNonUniformIndexing | StorageBufferArrayNonUniformIndexing
         | SampledImageArrayNonUniformIndexing | StorageImageArrayNonUniformIndexing
+        | UniformTexelBufferArrayDynamicIndexing | StorageTexelBufferArrayDynamicIndexing
+        | UniformTexelBufferArrayNonUniformIndexing | StorageTexelBufferArrayNonUniformIndexing
     )
 }

@@ -146,8 +146,11 @@ fn describe(variable: &mut Variable, ty: Option<ImageType>) {
     (variable.image, variable.texel) = (Some(kind), ty.and_then(|ty| texel(ty.format)));
 }
 
-/// The format and number of the channels, unless they are unknown or of mixed sizes.
+/// The format and number of the channels, unless they are unknown.
 fn texel(format: ImageFormat) -> Option<(Format, u32)> {
+    if crate::instructions::texel::fields(format).is_some() {
+        return Some((Format { ty: Type::U32, normalised: false }, 1));
+    }
     let name = format!("{format:?}");
     let (channels, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
     let (ty, normalised) = match rest {

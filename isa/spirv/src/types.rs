@@ -66,9 +66,17 @@ pub struct Strides {
 pub struct ImageType {
     pub geometry: Geometry,
     pub is_storage: bool,
+    pub cubes: Option<Cubes>,
     /// What a channel is read as.
     pub channel: Type,
     pub format: ImageFormat,
+}
+
+/// How many cubes an image holds. Their faces are its layers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cubes {
+    One,
+    Many,
 }
 
 pub fn integer(bits: u32, signed: bool) -> Option<Type> {
@@ -225,14 +233,16 @@ fn image(inst: &Inst, channel: &Definition) -> Outcome<ImageType> {
         ("1D" | "Buffer", false) => Geometry::Line,
         ("1D", true) => Geometry::Lines,
         ("2D", false) => Geometry::Plane,
-        ("2D", true) => Geometry::Planes,
+        ("2D", true) | ("Cube", _) => Geometry::Planes,
         ("3D", false) => Geometry::Volume,
         (other, _) => return Err(dimensions.error(format!("`{other}` images are not supported"))),
     };
     let Kind::Scalar(channel @ (Type::F32 | Type::U32 | Type::S32)) = channel.kind else {
         return Err(inst.error("only images whose channels are read as 32 bits are supported"));
     };
-    Ok(ImageType { geometry, is_storage, channel, format: format.named("an image format")? })
+    let cubes = if is_layered { Cubes::Many } else { Cubes::One };
+    let cubes = (dimensions.text == "Cube").then_some(cubes);
+    Ok(ImageType { geometry, is_storage, cubes, channel, format: format.named("an image format")? })
 }
 
 impl<'a> Definition<'a> {

@@ -12,6 +12,8 @@ pub enum Extent {
     Exclusive,
     /// Those in its aligned group of this many, a power of two.
     Cluster(u32),
+    /// Those in this mask, a u64. If there are none, it gets the identity.
+    Among(Operand),
 }
 
 /// Combines `value` over some lanes, from the lowest up. Predicates take `And`, `Or` and `Xor`.
@@ -22,6 +24,11 @@ pub fn combine(
     extent: Extent,
     value: Operand,
 ) -> Operand {
+    if ty.is_narrow_float() {
+        let wide = builder.value(Op::Convert { from: ty }, Type::F32, &[value]).into();
+        let result = combine(builder, reduction, Type::F32, extent, wide);
+        return builder.value(Op::Convert { from: Type::F32 }, ty, &[result]).into();
+    }
     let reduce = Op::Warp(WarpOp::Reduce(reduction));
     let mut compute = |op, ty, sources: &[Operand]| Operand::from(builder.value(op, ty, sources));
     let lane = Op::Special(Special::LaneId);
@@ -33,6 +40,7 @@ pub fn combine(
             let left_out = compute(Op::Shl, Type::U64, &[Operand::Imm(first_left_out), lane]);
             compute(Op::Not, Type::U64, &[left_out])
         }
+        Extent::Among(mask) => mask,
         Extent::Cluster(size) => {
             let lane = compute(lane, Type::U32, &[]);
             let first =
@@ -43,7 +51,7 @@ pub fn combine(
     let active = compute(Op::ActiveMask, Type::U64, &[]);
     let members = compute(Op::And, Type::U64, &[active, wanted]);
     let result = compute(reduce, ty, &[value, members]);
-    if extent != Extent::Exclusive {
+    if !matches!(extent, Extent::Exclusive | Extent::Among(_)) {
         return result;
     }
     let is_first = compute(Op::Compare(Relation::EQUAL), Type::U64, &[members, Operand::Imm(0)]);
@@ -55,8 +63,6 @@ fn identity(reduction: Reduction, ty: Type) -> u64 {
     let ones = ty.width().mask();
     let sign = ones ^ (ones >> 1);
     let (one, greatest, least) = match ty {
-        Type::F16 => (0x3c00, 0x7c00, 0xfc00),
-        Type::Bf16 => (0x3f80, 0x7f80, 0xff80),
         Type::F32 => (0x3f80 << 16, 0x7f80 << 16, 0xff80 << 16),
         Type::F64 => (0x3ff0 << 48, 0x7ff0 << 48, 0xfff0 << 48),
         _ if ty.is_signed() => (1, sign - 1, sign),

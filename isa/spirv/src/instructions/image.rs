@@ -5,10 +5,11 @@ use warpstep_uop::{
     Image, ImageOp, Op, Operand, Outside, Relation, Rounding, Service, Type, Width,
 };
 
+use super::texel;
 use crate::Outcome;
 use crate::lower::{Class, Context, Vector, ZERO};
 use crate::syntax::{Inst, Token};
-use crate::types::{ImageType, Kind};
+use crate::types::{Cubes, ImageType, Kind};
 use crate::unit::Value;
 
 /// An image that an instruction acts on.
@@ -119,6 +120,9 @@ fn offsets(cx: &mut Context, words: &[Token]) -> Outcome<Option<[Operand; 3]>> {
 
 fn read<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
     let (geometry, gathers) = (it.ty.geometry, inst.op == Code::ImageGather);
+    if it.ty.cubes.is_some() && inst.op != Code::ImageRead {
+        return cx.unsupported(inst, "sampling a cube".into());
+    }
     let (op, class) = match inst.op {
         Code::ImageRead => (ImageOp::LoadTexel(geometry, Outside::Zero), Class::Signed),
         Code::ImageFetch => (ImageOp::Fetch(geometry), Class::Signed),
@@ -136,6 +140,7 @@ fn read<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
         sources.extend([it.sampler].into_iter().chain(offsets));
     }
     let ((ty, count), channels) = (cx.result(inst, Class::Any)?, serve(cx, op, 4, &sources));
+    let channels = texel::unpack(cx, it.ty.format, channels);
     cx.define_each(inst, count.min(4), |cx, index| cx.convert(it.ty.channel, ty, channels[index]))
 }
 
@@ -146,9 +151,9 @@ fn write<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome 
     }
     let (Vector { ty, parts }, mut sources) = (cx.vector(texel, Class::Any)?, vec![it.image]);
     sources.extend(place(cx, coordinates, it.ty, Class::Signed)?);
-    sources.extend(
-        (0..4).map(|at| parts.get(at).map_or(ZERO, |&part| cx.convert(ty, it.ty.channel, part))),
-    );
+    let channel = |at| parts.get(at).map_or(ZERO, |&part| cx.convert(ty, it.ty.channel, part));
+    let channels = [0, 1, 2, 3].map(channel);
+    sources.extend(texel::pack(cx, it.ty.format, channels));
     serve(cx, ImageOp::StoreTexel(it.ty.geometry, Outside::Zero), 0, &sources);
     Ok(())
 }
@@ -156,9 +161,13 @@ fn write<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome 
 fn size<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>, it: Handles) -> Outcome {
     let (geometry, (ty, _)) = (it.ty.geometry, cx.result(inst, Class::Integer)?);
     let words = (Image::SIDES..).take(geometry.dimensions());
-    let words: Vec<_> = words.chain(geometry.is_layered().then_some(Image::LAYERS)).collect();
+    let has_layers = geometry.is_layered() && it.ty.cubes != Some(Cubes::One);
+    let words: Vec<_> = words.chain(has_layers.then_some(Image::LAYERS)).collect();
     cx.define_each(inst, words.len(), |cx, index| {
-        let side = query(cx, it.image, words[index]);
+        let mut side = query(cx, it.image, words[index]);
+        if it.ty.cubes.is_some() && words[index] == Image::LAYERS {
+            side = cx.word(Op::Div, &[side, Operand::Imm(6)]);
+        }
         cx.convert(Type::U32, ty, side)
     })
 }

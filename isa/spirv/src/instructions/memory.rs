@@ -1,13 +1,16 @@
 //! Loads, stores, and the instructions that make and compare pointers.
 
 use rspirv::spirv::Op as Code;
-use warpstep_uop::{Op, Operand, Relation, Special, Symbol, Type, VarId, Width};
+use warpstep_uop::{Op, Operand, Relation, Space, Special, Symbol, Type, VarId, Width};
 
-use crate::Outcome;
 use crate::lower::{Class, Context, Memory, Place, Pointer, Vector, ZERO};
 use crate::syntax::{Inst, Token};
 use crate::types::{Kind, Ty};
 use crate::unit::{Item, Value};
+use crate::{Outcome, literal};
+
+/// An address at which any access faults.
+const NOWHERE: Operand = Operand::Imm(1 << 31);
 
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
@@ -53,14 +56,15 @@ struct Offset {
 }
 
 impl Offset {
-    fn add(&mut self, cx: &Context, index: Token, stride: u64) -> Outcome {
-        match cx.value(index)?.integer() {
-            Some(index) => {
-                self.constant = self.constant.wrapping_add(stride.wrapping_mul(index as u64))
+    fn add(&mut self, index: Vector, stride: u64) {
+        match index.parts[0] {
+            Operand::Imm(bits) => {
+                let steps =
+                    if index.ty.is_signed() { literal::signed(bits, index.ty) as u64 } else { bits };
+                self.constant = self.constant.wrapping_add(stride.wrapping_mul(steps))
             }
-            None => self.terms.push((cx.sized(index, Class::Integer, 1)?, stride)),
+            _ => self.terms.push((index, stride)),
         }
-        Ok(())
     }
 
     /// The plan folds a constant and a scaled index into an access, so those come last.
@@ -96,7 +100,7 @@ fn chain<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let (mut pointer, mut offset) = (cx.pointer(inst.operand(0)?)?, Offset::default());
     let steps_base = matches!(inst.op, Code::PtrAccessChain | Code::InBoundsPtrAccessChain);
     if steps_base {
-        offset.add(cx, inst.operand(1)?, stride_of(cx, &pointer)?)?;
+        offset.add(cx.sized(inst.operand(1)?, Class::Signed, 1)?, stride_of(cx, &pointer)?);
     }
     for &index in inst.after(1 + usize::from(steps_base)) {
         pointer.to = step(cx, &pointer.to, &mut pointer.place, &mut offset, index)?;
@@ -134,6 +138,14 @@ fn step<'a>(
     let known = cx.value(index)?.integer().map(|index| index as usize);
     let missing =
         || index.error(format!("`{}` is not the index of a part of a `{whole}`", index.text));
+    // A constant may be out of range in code that never runs, as it often is after specialising.
+    if let (Place::Registers(_), Some(at), Some((element, ..))) =
+        (&*place, known, whole.elements(None))
+        && whole.part(at).is_none()
+    {
+        *place = Place::Memory(Memory::new(NOWHERE, Space::Local));
+        return Ok(element.clone());
+    }
     match (&mut *place, &whole.kind) {
         (Place::Registers(registers), _) => {
             let (_, range) =
@@ -153,7 +165,8 @@ fn step<'a>(
         }
         (Place::Memory(memory), _) => {
             let (element, _, stride) = whole.elements(memory.strides).ok_or_else(missing)?;
-            return offset.add(cx, index, stride).map(|()| element.clone());
+            offset.add(cx.sized(index, Class::Integer, 1)?, stride);
+            return Ok(element.clone());
         }
         (Place::Handle(_), _) => return Err(missing()),
     }
@@ -166,7 +179,6 @@ fn descriptor(cx: &mut Context, slots: &[VarId], index: Token) -> Outcome<Place>
     if let (Place::Memory(Memory { address, .. }) | Place::Handle(address), None) =
         (&mut place, cx.value(index)?.integer())
     {
-        const NOWHERE: Operand = Operand::Imm(1 << 31);
         cx.unit.count_scalars(slots.len(), index.span())?;
         let index = cx.index(index)?;
         *address = (0..).zip(slots).fold(NOWHERE, |found, (at, &slot)| {

@@ -10,6 +10,7 @@ mod matrix;
 mod memory;
 mod print;
 pub mod subgroup;
+pub mod texel;
 
 use rspirv::spirv::Op;
 use warpstep_uop::{Operand, Type};

@@ -18,6 +18,7 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
     let lower: Lower = match inst.op {
         GroupNonUniformElect => elect,
+        GroupNonUniformPartitionEXT => partition,
         GroupNonUniformAll | SubgroupAllKHR => |cx, inst| vote(cx, inst, WarpOp::All),
         GroupNonUniformAny | SubgroupAnyKHR => |cx, inst| vote(cx, inst, WarpOp::Any),
         GroupNonUniformAllEqual | SubgroupAllEqualKHR => all_equal,
@@ -46,9 +47,12 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
 
 /// The instruction with its other operands. The oldest and newest ones have no scope.
 fn without_scope<'a>(cx: &Context, inst: &Inst<'a>) -> Outcome<Inst<'a>> {
-    let is_quad =
-        matches!(inst.op, Code::GroupNonUniformQuadAllKHR | Code::GroupNonUniformQuadAnyKHR);
-    let has_scope = inst.opcode.text.contains("GroupNonUniform") && !is_quad;
+    use Code::*;
+    let is_new = matches!(
+        inst.op,
+        GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR | GroupNonUniformPartitionEXT
+    );
+    let has_scope = inst.opcode.text.contains("GroupNonUniform") && !is_new;
     if has_scope && atomic::scope_of(cx, inst.operand(0)?)? != Scope::Subgroup {
         return Err(inst.operand(0)?.error("in Vulkan, this scope must be a subgroup"));
     }
@@ -83,17 +87,45 @@ fn reduce<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
         return cx.unsupported(inst, inst.name());
     };
     let ([operation, value], (ty, count)) = (inst.take()?, cx.result(inst, class)?);
+    let mut part = |relation| {
+        let words = cx.exactly(inst.operand(2)?, Type::U32, 4)?;
+        let masks = [cx.op(Op::Pack, Type::U64, &words[..2]), lanes(cx, relation)];
+        Outcome::Ok(Extent::Among(cx.op(Op::And, Type::U64, &masks)))
+    };
     let extent = match operation.named("a group operation")? {
         GroupOperation::Reduce => Extent::All,
         GroupOperation::InclusiveScan => Extent::Inclusive,
         GroupOperation::ExclusiveScan => Extent::Exclusive,
         GroupOperation::ClusteredReduce => Extent::Cluster(cluster(cx, inst.operand(2)?)?),
-        _ => return cx.unsupported(inst, format!("`{}`", operation.text)),
+        GroupOperation::PartitionedReduceEXT => part(Relation::all())?,
+        GroupOperation::PartitionedInclusiveScanEXT => part(Relation::LESS | Relation::EQUAL)?,
+        GroupOperation::PartitionedExclusiveScanEXT => part(Relation::LESS)?,
     };
     let parts = cx.exactly(value, ty, count)?;
     cx.define_each(inst, count, |cx, index| {
         combine(&mut cx.builder, reduction, ty, extent, parts[index])
     })
+}
+
+/// The ballot of the lanes whose value equals this one's. A NaN equals none.
+fn partition<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
+    let Vector { ty, parts } = cx.vector(inst.operand(0)?, Class::Any)?;
+    let alike = |part| {
+        if ty.is_float() {
+            // Adding zero makes -0 and +0 the same bits.
+            let plain = cx.op(Op::Add, ty, &[part, ZERO]);
+            let same = cx.op(Op::Warp(WarpOp::Match), ty.width().unsigned(), &[plain]);
+            let is_number = cx.compare(Relation::EQUAL, ty, part, part);
+            let own = lanes(cx, Relation::EQUAL);
+            return cx.select(Type::U64, is_number, same, own);
+        }
+        let bits = cx.convert(ty, Type::U64, part);
+        cx.op(Op::Warp(WarpOp::Match), Type::U64, &[bits])
+    };
+    let masks: Vec<_> = parts.into_iter().map(alike).collect();
+    let mask = cx.reduce(Op::And, Type::U64, &masks);
+    let words = ballot_words(cx, mask);
+    cx.define(inst, &words)
 }
 
 fn cluster(cx: &Context, id: Token) -> Outcome<u32> {

@@ -57,6 +57,15 @@ impl Context<'_, '_> {
             }
             (Type::Pred, _) => self.select(to, value, Operand::Imm(1), ZERO),
             (_, Type::Pred) => self.compare(Relation::LESS | Relation::GREATER, from, value, ZERO),
+            (Type::F64, Type::F16) if rounding == Rounding::Nearest => {
+                // Marking an inexact value in its last bit keeps it from being rounded twice.
+                let cut = self.round(from, Type::F32, Rounding::Zero, value);
+                let back = self.convert(Type::F32, from, cut);
+                let is_inexact = self.compare(Relation::LESS | Relation::GREATER, from, back, value);
+                let mark = self.convert(Type::Pred, Type::U32, is_inexact);
+                let odd = self.word(Op::Or, &[cut, mark]);
+                self.convert(Type::F32, to, odd)
+            }
             (Type::F16, other) | (other, Type::F16) if other != Type::F32 => {
                 let between = self.round(from, Type::F32, rounding, value);
                 self.round(Type::F32, to, rounding, between)

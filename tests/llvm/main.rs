@@ -1,6 +1,7 @@
 //! LLVM IR from text to result.
 
 mod integers;
+mod libraries;
 mod programs;
 
 use std::sync::Arc;

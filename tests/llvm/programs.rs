@@ -22,7 +22,7 @@ fn results(triple: &str, items: &str, threads: u32, body: &str) -> Vec<i32> {
 }
 
 #[track_caller]
-fn check(triple: &str, items: &str, body: &str, expected: fn(i32) -> i32) {
+pub fn check(triple: &str, items: &str, body: &str, expected: fn(i32) -> i32) {
     assert_eq!(
         results(triple, items, 64, body),
         (0..64).map(expected).collect::<Vec<_>>(),
@@ -174,4 +174,61 @@ fn libraries_of_maths() {
         call double @__nv_frexp(double %wide, ptr %exponent)
         %r = load i32, ptr %exponent";
     check("nvptx64", items, body, |id| id + 1);
+}
+
+#[test]
+fn a_callee_may_be_in_another_address_space() {
+    let items = "define i32 @twice(i32 %x) { %y = add i32 %x, %x  ret i32 %y }
+        @methods = addrspace(1) constant ptr addrspace(1) addrspacecast (ptr @twice to ptr addrspace(1))";
+    let body = "%f = load ptr addrspace(1), ptr addrspace(1) @methods
+        %r = call noundef addrspace(1) i32 %f(i32 %id)";
+    check("amdgcn", items, body, |id| 2 * id);
+}
+
+#[test]
+fn a_table_of_distances_leads_to_its_strings() {
+    let [a, b] = ["a", "b"].map(|name| {
+        format!("i32 trunc (i64 sub (i64 ptrtoint (i8* @{name} to i64), i64 ptrtoint ([2 x i32]* @reltable.k to i64)) to i32)")
+    });
+    let items = format!(
+        "@a = constant i8 5  @b = constant i8 6  @reltable.k = constant [2 x i32] [{a}, {b}]"
+    );
+    let body = "%offset = and i32 %id, 4
+        %p = call i8* @llvm.load.relative.i32(i8* bitcast ([2 x i32]* @reltable.k to i8*), i32 %offset)
+        %byte = load i8, i8* %p
+        %r = zext i8 %byte to i32";
+    check("nvptx64", &items, body, |id| 5 + id / 4 % 2);
+}
+
+#[test]
+fn assembly_reads_special_registers() {
+    check("nvptx64", "", r#"%r = call i32 asm "mov.u32 $0, %laneid;", "=r"()"#, |id| id % 32);
+    check("nvptx64", "", r#"%r = call i32 asm sideeffect "activemask.b32 $0;", "=r"()"#, |_| -1);
+}
+
+#[test]
+fn amd_patterns_of_rows() {
+    let call = |settings: &str, expected| {
+        let body =
+            format!("%r = call i32 @llvm.amdgcn.update.dpp.i32(i32 -1, i32 %id, {settings})");
+        check("amdgcn", "", &body, expected);
+    };
+    call("i32 u0x112, i32 15, i32 15, i1 true", |id| if id % 16 < 2 { 0 } else { id - 2 });
+    call("i32 u0x101, i32 15, i32 15, i1 false", |id| if id % 16 == 15 { -1 } else { id + 1 });
+    call(
+        "i32 u0x142, i32 10, i32 15, i1 true",
+        |id| if id & 16 == 0 { -1 } else { id / 16 * 16 - 1 },
+    );
+    call("i32 u0x13c, i32 15, i32 1, i1 true", |id| if id % 16 < 4 { (id + 63) % 64 } else { -1 });
+}
+
+#[test]
+fn amd_votes_of_old_releases() {
+    for (condition, expected) in [(40, (|_| 7) as fn(i32) -> i32), (37, |_| 15), (33, |_| !8)] {
+        let body = format!(
+            "%mask = call i64 @llvm.amdgcn.icmp.i64.i32(i32 %id, i32 3, i32 {condition})
+             %r = trunc i64 %mask to i32"
+        );
+        check("amdgcn", "", &body, expected);
+    }
 }

@@ -13,7 +13,7 @@ pub enum Type {
     Array(u64, Rc<Type>),
     Struct(Rc<Struct>),
     Function(Rc<Signature>),
-    /// One that has no size: `label`, `metadata`, `token`, a target's own, or an opaque struct.
+    /// One that has no size: `label`, `metadata`, `token`, or an opaque struct.
     Unsized(Rc<str>),
     /// That of an instruction with an error, so that its uses add no more.
     Unknown,

@@ -59,7 +59,7 @@ pub fn combine(
 }
 
 /// The bits of the value that leaves any other as it is.
-fn identity(reduction: Reduction, ty: Type) -> u64 {
+pub fn identity(reduction: Reduction, ty: Type) -> u64 {
     let ones = ty.width().mask();
     let sign = ones ^ (ones >> 1);
     let (one, greatest, least) = match ty {

@@ -3,13 +3,14 @@
 use smallvec::smallvec;
 use warpstep_ssa::{Extent, Math, Parts, combine};
 use warpstep_uop::{
-    Axis, Counted, LaunchSize, Op, Reduction, Space, Special, Terminator, Type as Ty, Variable,
-    WarpOp,
+    Axis, Counted, LaunchSize, Op, Operand, Order, Reduction, Relation, Scope, Space, Special,
+    Terminator, Type as Ty, Variable, WarpOp,
 };
 
 use super::{Found, axis, bits, direct, float, result, special, wait_for_block, work_item};
 use crate::lower::{Call, Context, Int, Lowered, Refusal, Val};
 use crate::syntax::Binary::*;
+use crate::syntax::Update;
 
 /// Where a packet has three sizes: their offset, the bytes in each, and what they count.
 type Packet = [(u32, u8, Counted); 2];
@@ -51,12 +52,33 @@ pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
             cx.builder.terminate(Terminator::Exit);
             Parts::new()
         }
+        "atomic.inc" | "atomic.dec" | "ds.fadd" | "ds.fmin" | "ds.fmax" | "global.atomic.fadd"
+        | "flat.atomic.fadd" => {
+            let update = match name.rsplit('.').next() {
+                Some("inc") => Update::Increment,
+                Some("dec") => Update::Decrement,
+                Some("fmin") => Update::FMin,
+                Some("fmax") => Update::FMax,
+                _ => Update::FAdd,
+            };
+            let [pointer, value] = call.first()?;
+            // Its ordering is numbered as in LLVM's own `AtomicOrdering`.
+            let order = match call.arguments.get(2).map(Val::only).transpose()? {
+                Some(Operand::Imm(4)) => Order::Acquire,
+                Some(Operand::Imm(5)) => Order::Release,
+                Some(Operand::Imm(6)) => Order::AcquireRelease,
+                Some(Operand::Imm(7)) => Order::Sequential,
+                _ => Order::Relaxed,
+            };
+            cx.update(update, cx.pointer(pointer, 1)?, value, (order, Scope::System))?
+        }
         "is.shared" => direct(cx, Op::InSpace(Space::Shared), Ty::U64, call)?,
         "is.private" => direct(cx, Op::InSpace(Space::Local), Ty::U64, call)?,
         _ => {
-            return super::first_of(&[exchange, arithmetic], |family: super::Family| {
-                family(cx, name, call)
-            });
+            return super::first_of(
+                &[exchange, super::dpp::lower, arithmetic],
+                |family: super::Family| family(cx, name, call),
+            );
         }
     };
     Ok(Some(parts))
@@ -101,6 +123,16 @@ fn exchange(cx: &mut Context, name: &str, call: Call) -> Found {
         "ballot" => {
             let mask = Int::word(64, direct(cx, Op::Warp(WarpOp::Ballot), Ty::U64, call)?[0]);
             result(cx, call, mask)?
+        }
+        "icmp" | "fcmp" => {
+            let Some(vote) = compared(cx, call)? else { return Ok(None) };
+            let mask = Int::word(64, cx.op(Op::Warp(WarpOp::Ballot), Ty::U64, &[vote]));
+            result(cx, call, mask)?
+        }
+        "inverse.ballot" => {
+            let ([mask], lane) = (cx.ints(call.arguments)?, special(cx, Special::LaneId));
+            let bit = cx.binary(LShr, mask, lane);
+            result(cx, call, bit)?
         }
         "mbcnt.lo" | "mbcnt.hi" => cx.map_ints(call.arguments, |cx, [mask, before]| {
             let lane = special(cx, Special::LaneId);
@@ -149,6 +181,25 @@ fn exchange(cx: &mut Context, name: &str, call: Call) -> Found {
     Ok(Some(parts))
 }
 
+/// Compares two arguments as the third says, which is LLVM's number for a condition.
+fn compared(cx: &mut Context, call: Call) -> Lowered<Option<Operand>> {
+    let [a, b, condition] = call.first()?;
+    let of_bits = |bits: u128| {
+        let all = [Relation::EQUAL, Relation::GREATER, Relation::LESS, Relation::UNORDERED];
+        (0..).zip(all).filter(|it| bits >> it.0 & 1 == 1).map(|it| it.1).collect()
+    };
+    let (relation, signed) = match cx.int(condition)?.known() {
+        Some(bits @ ..16) => {
+            return cx.compare_floats(of_bits(bits), &[a.clone(), b.clone()]).map(Some);
+        }
+        Some(32) => (Relation::EQUAL, false),
+        Some(33) => (Relation::LESS | Relation::GREATER, false),
+        Some(number @ 34..=41) => (of_bits(2 + (number - 34) % 4), number >= 38),
+        _ => return Ok(None),
+    };
+    Ok(Some(cx.compare(relation, signed, cx.int(a)?, cx.int(b)?)))
+}
+
 /// The lane to read: by masks to and, or and xor with, or by two bits for each lane of a quad.
 fn swizzled(cx: &mut Context, pattern: i128) -> Option<Int> {
     let lane = special(cx, Special::LaneId);
@@ -158,13 +209,7 @@ fn swizzled(cx: &mut Context, pattern: i128) -> Option<Int> {
             let lane = cx.by(Or, lane, pattern >> 5 & 31);
             Some(cx.by(Xor, lane, pattern >> 10 & 31))
         }
-        0x80..0xc0 => {
-            let (quad, place) = (cx.by(And, lane, !3), cx.by(And, lane, 3));
-            let shift = cx.by(Shl, place, 1);
-            let picks = cx.binary(LShr, lane.like(pattern), shift);
-            let pick = cx.by(And, picks, 3);
-            Some(cx.binary(Or, quad, pick))
-        }
+        0x80..0xc0 => Some(super::dpp::in_quad(cx, lane, pattern)),
         _ => None,
     }
 }

@@ -72,6 +72,17 @@ pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
             cx.fill(pointer(cx, 0)?, byte, bytes);
             cx.effect(Op::Nop, &[])
         }
+        "load.relative" => {
+            let [table, offset] = cx.ints(call.arguments)?;
+            let mut known = cx.unit.relative_tables.iter();
+            if !known.any(|&id| cx.variable(id).address.low == table.low) {
+                return Ok(None);
+            }
+            let offset = cx.resize(offset, 64, true);
+            let offset = cx.by(Binary::Shl, offset, 1);
+            let address = cx.binary(Binary::Add, table, offset);
+            cx.load(Pointer { address, align: 8, ..pointer(cx, 0)? }, call.result, WEAK)?
+        }
         "stacksave" => {
             let top = cx.grow_stack(Operand::Imm(0), 1)?;
             cx.address_as(top, call.result)?.parts()
@@ -141,6 +152,21 @@ pub fn runtime(cx: &mut Context, name: &str, call: Call) -> Found {
         "vprintf" => super::direct(cx, service(RuntimeOp::Print), Ty::U32, call)?,
         "printf" => print(cx, call)?,
         "malloc" => super::direct(cx, service(RuntimeOp::Allocate), Ty::U64, call)?,
+        "__to_global" | "__to_local" | "__to_private" => {
+            let space = match name {
+                "__to_global" => Space::Global,
+                "__to_local" => Space::Shared,
+                _ => Space::Local,
+            };
+            let is_there = super::direct(cx, Op::InSpace(space), Ty::U64, call)?[0];
+            let [pointer] = call.first()?;
+            let moved = cx.change_space(pointer, call.result)?;
+            let null = cx.change_space(
+                &Val { parts: smallvec![Operand::Imm(0)], ..pointer.clone() },
+                call.result,
+            )?;
+            cx.select(is_there, moved, null).parts()
+        }
         "free" => cx.effect(service(RuntimeOp::Free), &call.operands()?),
         "__assertfail" | "__assert_fail" => {
             let sources = Call { arguments: call.first::<4>()?, ..call }.operands()?;

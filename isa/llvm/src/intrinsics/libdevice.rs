@@ -15,10 +15,18 @@ pub fn library(cx: &mut Context, symbol: &str, call: Call) -> Found {
     {
         let name =
             if stem.contains('2') { stem } else { stem.strip_prefix(['f', 'd']).unwrap_or(stem) };
-        return rounded(cx, name, rounding, false, call);
+        return rounded(cx, name.trim_end_matches("_ieee"), rounding, false, call);
     }
     let general = match name {
         _ if name.contains("_as_") => return Ok(Some(call.first::<1>()?[0].parts.clone())),
+        "double2loint" => return words(cx, "d2i.lo", call),
+        "double2hiint" => return words(cx, "d2i.hi", call),
+        "hiloint2double" => {
+            let [high, low] = call.first()?;
+            return words(cx, "lohi.i2d", Call { arguments: &[low.clone(), high.clone()], ..call });
+        }
+        "half2float" => return conversion(cx, Ty::F16, Ty::F32, Rounding::Nearest, call).map(Some),
+        "nan" | "nanf" => return Ok(Some(super::float::literal(cx, call.result, f64::NAN)?.parts)),
         "popc" | "popcll" => "ctpop",
         "clz" | "clzll" => "ctlz",
         "ffs" | "ffsll" => "cttz",
@@ -41,6 +49,9 @@ pub fn library(cx: &mut Context, symbol: &str, call: Call) -> Found {
 }
 
 pub fn intrinsic(cx: &mut Context, name: &str, call: Call) -> Found {
+    if let Some(parts) = words(cx, name, call)? {
+        return Ok(Some(parts));
+    }
     let (stem, rest) = name.split_once('.').unwrap_or((name, ""));
     let mut mode = None;
     for word in rest.split_terminator('.') {
@@ -60,6 +71,22 @@ pub fn intrinsic(cx: &mut Context, name: &str, call: Call) -> Found {
         None => Math::named(stem).map(|math| cx.math(math, call.arguments)).transpose(),
         found => Ok(found),
     }
+}
+
+/// Takes a double apart into its two words, or makes one of them.
+fn words(cx: &mut Context, name: &str, call: Call) -> Found {
+    let value = match name {
+        "d2i.lo" | "d2i.hi" => {
+            let [double] = cx.ints(call.arguments)?;
+            cx.by(LShr, double, if name == "d2i.hi" { 32 } else { 0 })
+        }
+        "lohi.i2d" => {
+            let halves = cx.ints::<2>(call.arguments)?.map(|it| cx.resize(it, 32, false));
+            Int::word(64, cx.repack(&halves, &[64])[0])
+        }
+        _ => return Ok(None),
+    };
+    result(cx, call, value).map(Some)
 }
 
 fn rounding(word: &str) -> Option<Rounding> {

@@ -2,6 +2,7 @@
 
 mod amdgcn;
 mod bits;
+mod dpp;
 mod float;
 mod general;
 mod libdevice;
@@ -14,6 +15,7 @@ use warpstep_ssa::Parts;
 use warpstep_uop::{Axis, BarrierOp, Op, Operand, Special, Type as Ty};
 
 use crate::lower::{Call, Context, Int, Lowered, Refusal};
+use crate::types::Type;
 
 /// A function's result, or `None` if it is not one of those asked.
 type Found = Lowered<Option<Parts>>;
@@ -31,6 +33,26 @@ pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
         _ => (name, &[general::runtime, amdgcn::library, libdevice::library, float::library]),
     };
     first_of(families, |family| family(cx, name, call))
+}
+
+/// The inline assembly that CUDA code has for want of a built-in function: reading the active mask
+/// or a special register.
+pub fn assembly(cx: &mut Context, code: &str, call: Call) -> Found {
+    let words: Vec<_> =
+        code.split([' ', '\t', '\n', ',', ';']).filter(|it| !it.is_empty()).collect();
+    match words[..] {
+        _ if !call.arguments.is_empty() || !matches!(call.result, Type::Integer(32 | 64)) => {
+            Ok(None)
+        }
+        ["activemask.b32", "$0"] => nvvm::lower(cx, "activemask", call),
+        ["mov.u32" | "mov.s32" | "mov.b32" | "mov.u64", "$0", register]
+            if register.starts_with('%') =>
+        {
+            let register = register[1..].replace("lanemask_", "lanemask.");
+            nvvm::lower(cx, &format!("read.ptx.sreg.{register}"), call)
+        }
+        _ => Ok(None),
+    }
 }
 
 fn first_of<T: Copy>(choices: &[T], mut attempt: impl FnMut(T) -> Found) -> Found {

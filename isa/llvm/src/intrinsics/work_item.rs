@@ -58,7 +58,7 @@ pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
 
 fn overall(cx: &mut Context, name: &str) -> Option<Int> {
     Some(match name {
-        "get_local_linear_id" => linear(cx, LOCAL_ID, LOCAL_SIZE),
+        "get_local_linear_id" => place_in_group(cx),
         "get_global_linear_id" => linear(cx, global_id, global_size),
         "get_work_dim" => [(2, Axis::Y), (3, Axis::Z)].into_iter().fold(
             Int::constant(32, 1),
@@ -96,7 +96,11 @@ fn linear(cx: &mut Context, id: PerAxis, size: PerAxis) -> Int {
     })
 }
 
-fn threads(cx: &mut Context) -> Int {
+pub fn place_in_group(cx: &mut Context) -> Int {
+    linear(cx, LOCAL_ID, LOCAL_SIZE)
+}
+
+pub fn threads(cx: &mut Context) -> Int {
     let [x, y, z] = Axis::ALL.map(|axis| LOCAL_SIZE(cx, axis));
     let plane = cx.binary(Mul, x, y);
     cx.binary(Mul, plane, z)

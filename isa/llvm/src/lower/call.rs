@@ -46,7 +46,11 @@ impl Context<'_, '_> {
             Value::Assembly(code) if code.trim().is_empty() && *result == Type::Void => {
                 return Ok(self.effect(Op::Nop, &[]));
             }
-            Value::Assembly(_) => return unsupported("inline assembly"),
+            Value::Assembly(code) => {
+                let found =
+                    intrinsics::assembly(self, code, Call { arguments, attributes, result })?;
+                return found.map_or_else(|| unsupported("inline assembly"), Ok);
+            }
             Value::Global(name) if !self.defines(name) => {
                 let call = Call { arguments, attributes, result };
                 match intrinsics::lower(self, name, call) {

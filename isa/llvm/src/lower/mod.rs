@@ -63,6 +63,8 @@ pub struct Unit<'a> {
     globals: FxHashMap<&'a str, Global<'a>>,
     /// The variables that the machine provides, by name.
     provided: FxHashMap<&'static str, VarId>,
+    /// Tables of distances, which hold addresses instead.
+    pub relative_tables: Vec<VarId>,
     errors: Vec<Diagnostic>,
 }
 
@@ -78,9 +80,16 @@ enum Global<'a> {
 pub fn lower(syntax: &syntax::Module, source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
     let machine = &Machine::of(syntax).map_err(|error| vec![*error])?;
     let module = Module::new(source, machine.target(syntax));
-    let (globals, provided, errors) = Default::default();
-    let mut unit =
-        Unit { module, machine, metadata: Metadata::new(syntax), globals, provided, errors };
+    let (globals, provided, relative_tables, errors) = Default::default();
+    let mut unit = Unit {
+        module,
+        machine,
+        metadata: Metadata::new(syntax),
+        globals,
+        provided,
+        relative_tables,
+        errors,
+    };
     let mut definitions = Vec::new();
     for function in &syntax.functions {
         let mut global = Global::Declared(function, None);

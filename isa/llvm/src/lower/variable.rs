@@ -21,8 +21,17 @@ impl<'a> Unit<'a> {
         for global in globals.iter().filter(|global| !global.name.text.starts_with("llvm.")) {
             let meaning = match &global.value {
                 Some(address) if global.is_alias => Ok(Global::Alias(address)),
-                value => self.variable(global).map(|id| {
-                    initialised.extend(value.as_ref().map(|value| (id, value)));
+                _ if relative_table(global).is_some() => {
+                    let targets = relative_table(global).unwrap_or_default();
+                    let ty = Type::Array(targets.len() as u64, Type::pointer(0).into());
+                    self.variable(global, &ty).map(|id| {
+                        initialised.extend((0..).zip(targets).map(|(at, it)| (id, 8 * at, it)));
+                        self.relative_tables.push(id);
+                        Global::Variable(id)
+                    })
+                }
+                value => self.variable(global, &global.ty).map(|id| {
+                    initialised.extend(value.as_ref().map(|value| (id, 0, value)));
                     Global::Variable(id)
                 }),
             };
@@ -31,15 +40,15 @@ impl<'a> Unit<'a> {
                 Err(refusal) => self.refuse(global.name.span, refusal),
             }
         }
-        for (id, value) in initialised {
-            if let Err(refusal) = self.initialise(id, 0, value) {
+        for (id, offset, value) in initialised {
+            if let Err(refusal) = self.initialise(id, offset, value) {
                 self.refuse(value.span, refusal);
             }
         }
     }
 
-    fn variable(&mut self, global: &syntax::Global) -> Lowered<VarId> {
-        let syntax::Global { name, ty, space, align, value, .. } = global;
+    fn variable(&mut self, global: &syntax::Global, ty: &Type) -> Lowered<VarId> {
+        let syntax::Global { name, space, align, value, .. } = global;
         let Some(home) = self.machine.home(*space).filter(|&home| home != Space::Param) else {
             return unsupported(format!("a variable in address space {space}"));
         };
@@ -173,6 +182,25 @@ impl<'a> Unit<'a> {
         };
         addend.ok_or_else(|| Refusal::Unsupported("this expression as a first value".into()))
     }
+}
+
+/// The addresses in a table that the optimiser has turned into 32-bit distances from the table, for
+/// `llvm.load.relative`. Variables lie further apart here, so it holds the addresses again.
+fn relative_table(global: &syntax::Global) -> Option<Vec<&Operand>> {
+    fn within(it: &Operand, is: fn(&Opcode) -> bool) -> Option<&[Operand]> {
+        let Value::Expression(operation) = &it.value else { return None };
+        is(&operation.opcode).then_some(&operation.operands)
+    }
+    let Value::Aggregate(entries) = &global.value.as_ref()?.value else { return None };
+    let name = &global.name.text;
+    if !name.starts_with("reltable.") && !name.ends_with(".rel") {
+        return None;
+    }
+    let target = |entry| {
+        let distance = within(entry, |it| matches!(it, Opcode::Cast(Cast::Trunc)))?.first()?;
+        within(distance, |it| matches!(it, Opcode::Binary(Binary::Sub)))?.first()
+    };
+    entries.iter().map(target).collect()
 }
 
 /// The address space of a pointer, or of the one that an integer was made from.

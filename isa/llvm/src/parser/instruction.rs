@@ -50,11 +50,25 @@ const FOREIGN: &[&str] = &[
     "callbr",
 ];
 
-/// Promises to the optimiser, which do not change a result that is defined.
-const FLAGS: &[&str] = &[
-    "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "inrange", "fast",
-    "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "weak", "inalloca",
-];
+/// The instructions that can have a flag. Each is a promise to the optimiser, and does not change a
+/// result that is defined.
+fn takers(flag: &str) -> Option<&'static str> {
+    Some(match flag {
+        "nuw" => "add sub mul shl trunc getelementptr",
+        "nsw" => "add sub mul shl trunc",
+        "nusw" | "inbounds" | "inrange" => "getelementptr",
+        "exact" => "udiv sdiv lshr ashr",
+        "disjoint" => "or",
+        "nneg" => "zext uitofp",
+        "samesign" => "icmp",
+        "weak" => "cmpxchg",
+        "inalloca" => "alloca",
+        "fast" | "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc" => {
+            "fadd fsub fmul fdiv frem fneg fcmp fptrunc fpext sitofp uitofp phi select call"
+        }
+        _ => return None,
+    })
+}
 
 pub fn is_terminator(word: &str) -> bool {
     matches!(word, "ret" | "br" | "switch" | "unreachable")
@@ -105,7 +119,7 @@ fn comparison(opcode: &str, condition: &str) -> Option<Opcode> {
 impl Parser<'_> {
     pub(super) fn operation(&mut self) -> Outcome<Operation> {
         let word = self.take(Token::Word, "an instruction")?;
-        self.skip_flags();
+        self.skip_flags(word.text);
         match word.text {
             "phi" => self.phi(),
             "alloca" => self.alloca(),
@@ -138,7 +152,7 @@ impl Parser<'_> {
 
     pub(super) fn constant_expression(&mut self) -> Outcome<Operation> {
         let word = self.next();
-        self.skip_flags();
+        self.skip_flags(word.text);
         let operation = self.computation(word.text, true)?;
         self.expect(")").map(|()| operation)
     }
@@ -150,9 +164,14 @@ impl Parser<'_> {
         Ok(Operand { ty, value: Value::Expression(Box::new(operation)), span })
     }
 
-    fn skip_flags(&mut self) {
-        while FLAGS.contains(&self.peek().text) {
-            if self.next().text == "inrange" && self.is("(") {
+    fn skip_flags(&mut self, opcode: &str) {
+        while let Some(takers) = takers(self.peek().text) {
+            let flag = self.next();
+            if !takers.split(' ').any(|taker| taker == opcode) {
+                let message = format!("`{opcode}` cannot be `{}`", flag.text);
+                self.errors.push(*invalid(flag.span, message));
+            }
+            if flag.text == "inrange" && self.is("(") {
                 self.skip();
             }
         }
@@ -246,7 +265,7 @@ impl Parser<'_> {
         let (source, base) = self.type_and_pointer()?;
         let mut operands = vec![base];
         while self.eat_comma() {
-            self.skip_flags();
+            self.skip_flags("getelementptr");
             operands.push(self.operand()?);
         }
         let end = operands.iter().skip(2).try_fold(&source, |ty, index| {
@@ -275,11 +294,15 @@ impl Parser<'_> {
     }
 
     fn call(&mut self) -> Outcome<Operation> {
+        let mut space = 0;
         while self.at_other_word() {
-            self.skip_attribute();
+            match self.is("addrspace") {
+                true => space = self.address_space()?,
+                false => self.skip_attribute(),
+            }
         }
         let written = self.ty()?;
-        let callee = self.value(Type::pointer(0))?;
+        let callee = self.value(Type::pointer(space))?;
         self.expect("(")?;
         let arguments = self.list(")", |parser| {
             let ty = parser.ty()?;

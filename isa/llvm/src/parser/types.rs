@@ -74,8 +74,9 @@ impl Parser<'_> {
                 Err(invalid(first.span, format!("an integer cannot have {bits} bits")))
             }
             _ if first.text == "target" => {
+                // A handle, such as an event or an image. Older releases write a pointer.
                 self.skip();
-                Ok(ty)
+                Ok(Type::pointer(0))
             }
             _ => Ok(ty),
         }

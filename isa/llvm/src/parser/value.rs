@@ -75,6 +75,9 @@ impl Parser<'_> {
             let span = self.lexemes[self.at - 1].span;
             return Ok(Operand { ty, value: Value::Missing, span });
         }
+        if (self.is("true") || self.is("false")) && ty != Type::BOOL {
+            self.errors.push(*invalid(start, format!("`{}` is i1, not {ty}", self.peek().text)));
+        }
         let value = match &ty {
             Type::Unsized(name) if &**name == "metadata" => self.metadata_argument(),
             _ => self.nested(Self::bare_value)?,

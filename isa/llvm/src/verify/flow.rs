@@ -11,8 +11,10 @@ use crate::syntax::{Block, Function, Instruction, Name, Opcode, Operand, Value};
 pub struct Flow<'a> {
     blocks: FxHashMap<&'a str, usize>,
     /// The times at which a walk of the dominator tree enters and leaves each block that can be
-    /// reached. There are none if a terminator is wrong, since the edges are then unknown.
+    /// reached. Edges that an error hides can only hide other errors of dominance, and add none.
     visits: Vec<Option<(usize, usize)>>,
+    /// Whether all the edges from each block are known.
+    is_whole: Vec<bool>,
 }
 
 impl<'a> Flow<'a> {
@@ -20,16 +22,18 @@ impl<'a> Flow<'a> {
         let mut report =
             |span: Span, message: String| errors.push(Diagnostic::error(span, message));
         let count = function.blocks.len();
-        let mut flow = Self { blocks: FxHashMap::default(), visits: vec![None; count] };
+        let mut flow =
+            Self { blocks: FxHashMap::default(), visits: vec![None; count], is_whole: Vec::new() };
         for (index, Block { label, .. }) in function.blocks.iter().enumerate() {
             if flow.blocks.insert(&label.text, index).is_some() {
                 report(label.span, format!("block `%{}` is defined twice", label.text));
             }
         }
-        let (mut predecessors, mut is_whole) = (vec![Vec::new(); count], true);
+        let mut predecessors = vec![Vec::new(); count];
         for (index, block) in function.blocks.iter().enumerate() {
             let last = block.instructions.last().map(|last| &last.operation.opcode);
-            is_whole &= last.is_some_and(Opcode::terminates);
+            let has_targets = block.successors().iter().all(|label| flow.block(label).is_some());
+            flow.is_whole.push(has_targets && last.is_some_and(Opcode::terminates));
             if !last.is_some_and(|last| last.terminates() || matches!(last, Opcode::Broken)) {
                 report(
                     block.end,
@@ -39,7 +43,6 @@ impl<'a> Flow<'a> {
             for label in block.instructions.iter().flat_map(|it| &it.operation.labels) {
                 if flow.block(label).is_none() {
                     report(label.span, format!("there is no block `%{}`", label.text));
-                    is_whole = false;
                 }
             }
             for label in block.successors() {
@@ -50,12 +53,10 @@ impl<'a> Flow<'a> {
                 }
             }
         }
-        if is_whole {
-            for (block, predecessors) in function.blocks.iter().zip(&predecessors) {
-                flow.check_phis(function, block, predecessors, &mut report);
-            }
-            flow.visit(&predecessors);
+        for (block, predecessors) in function.blocks.iter().zip(&predecessors) {
+            flow.check_phis(function, block, predecessors, &mut report);
         }
+        flow.visit(&predecessors);
         flow
     }
 
@@ -86,24 +87,35 @@ impl<'a> Flow<'a> {
             report(late.span, "a phi must come before the other instructions of its block".into());
         }
         for Instruction { span, operation, .. } in block.phis() {
-            let mut entries: FxHashMap<Option<usize>, &Operand> = FxHashMap::default();
-            for (label, value) in operation.labels.iter().zip(&operation.operands) {
-                let (from, name) = (self.block(label), &label.text);
-                if from.is_none_or(|from| predecessors.binary_search(&from).is_err()) {
+            let sources = operation.labels.iter().map(|label| self.block(label));
+            let Some(sources) = sources.collect::<Option<Vec<_>>>() else { continue };
+            // A value from each block, and the number of entries for it.
+            let mut entries: FxHashMap<usize, (&Operand, usize)> = FxHashMap::default();
+            for ((from, label), value) in
+                sources.into_iter().zip(&operation.labels).zip(&operation.operands)
+            {
+                let (name, (first, count)) =
+                    (&label.text, entries.entry(from).or_insert((value, 0)));
+                *count += 1;
+                if self.is_whole[from] && predecessors.binary_search(&from).is_err() {
                     report(
                         label.span,
                         format!("`%{name}` is not a predecessor of the phi's block"),
                     );
-                } else if entries.insert(from, value).is_some_and(|other| differ(other, value)) {
+                } else if differ(first, value) {
                     report(label.span, format!("the phi has two different values for `%{name}`"));
                 }
             }
-            if let Some(&missing) =
-                predecessors.iter().find(|&&it| !entries.contains_key(&Some(it)))
-            {
-                let name = &function.blocks[missing].label.text;
-                report(*span, format!("the phi has no entry for predecessor `%{name}`"));
-            }
+            let miscounted = predecessors.chunk_by(|a, b| a == b).find_map(|edges| {
+                let (name, wanted) = (&function.blocks[edges[0]].label.text, edges.len());
+                match entries.get(&edges[0]) {
+                    None => Some(format!("the phi has no entry for predecessor `%{name}`")),
+                    Some(&(_, given)) => (given != wanted).then(|| {
+                        format!("the phi needs an entry for each edge from `%{name}`: {wanted}, not {given}")
+                    }),
+                }
+            });
+            miscounted.into_iter().for_each(|message| report(*span, message));
         }
     }
 

@@ -5,7 +5,7 @@ mod types;
 
 use std::collections::hash_map::Entry;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{Diagnostic, Span, did_you_mean};
 
 use self::flow::Flow;
@@ -52,6 +52,7 @@ enum Symbol<'a> {
 #[derive(Clone, Copy)]
 struct Definition<'a> {
     ty: &'a Type,
+    span: Span,
     /// `None` for a parameter.
     place: Option<Place>,
 }
@@ -81,7 +82,7 @@ impl<'a> Verifier<'a> {
     fn function(&mut self, function: &'a Function) {
         self.locals.clear();
         for ((name, attributes), ty) in function.params.iter().zip(&function.signature.params) {
-            self.define(name, Definition { ty, place: None });
+            self.define(name, Definition { ty, span: name.span, place: None });
             self.errors.extend(
                 types::passed(ty, attributes).err().map(|it| Diagnostic::error(name.span, it)),
             );
@@ -94,13 +95,37 @@ impl<'a> Verifier<'a> {
         };
         for (place, Instruction { result, operation, .. }) in instructions() {
             if let Some(name) = result {
-                self.define(name, Definition { ty: &operation.ty, place: Some(place) });
+                let (ty, span) = (&operation.ty, name.span);
+                self.define(name, Definition { ty, span, place: Some(place) });
             }
         }
+        self.names(function);
         let flow = Flow::new(function, &mut self.errors);
         for (place, instruction) in instructions() {
             if self.errors.len() < MOST_ERRORS {
                 self.instruction(function, &flow, place, instruction);
+            }
+        }
+    }
+
+    /// Blocks and values share their names, and those that are numbers must rise.
+    fn names(&mut self, function: &'a Function) {
+        let in_blocks = function.blocks.iter().flat_map(|block| {
+            let results = block.instructions.iter().filter_map(|it| it.result.as_ref());
+            [&block.label].into_iter().chain(results)
+        });
+        let (mut last, mut seen) = (0, FxHashSet::default());
+        for Name { text, span } in function.params.iter().map(|it| &it.0).chain(in_blocks) {
+            if let Ok(number) = text.parse::<u32>() {
+                if seen.insert(number) && number < last {
+                    self.report(*span, format!("`%{text}` is out of order: it follows `%{last}`"));
+                }
+                last = number;
+            }
+        }
+        for Name { text, span } in function.blocks.iter().map(|block| &block.label) {
+            if let Some(value) = self.locals.get(&**text) {
+                self.report(value.span.max(*span), format!("`%{text}` is a block and a value"));
             }
         }
     }
@@ -121,6 +146,10 @@ impl<'a> Verifier<'a> {
         let Instruction { span, operation, .. } = it;
         let before = self.errors.len();
         for (index, operand) in operation.operands.iter().enumerate() {
+            if matches!(operand.ty, Type::Void | Type::Function(_)) {
+                self.report(operand.span, format!("a value cannot be {}", operand.ty));
+                continue;
+            }
             let Value::Local(name) = &operand.value else {
                 self.constant(operand);
                 continue;
@@ -152,7 +181,7 @@ impl<'a> Verifier<'a> {
 
     /// Checks the use of a local value, and gives the place of its instruction.
     fn local(&mut self, name: &str, operand: &Operand) -> Option<Place> {
-        let Some(&Definition { ty, place }) = self.locals.get(name) else {
+        let Some(&Definition { ty, place, .. }) = self.locals.get(name) else {
             let is_number = name.starts_with(|c: char| c.is_ascii_digit());
             let help = did_you_mean(name, self.locals.keys().filter(|_| !is_number));
             let error = Diagnostic::error(operand.span, format!("`%{name}` is not defined"));

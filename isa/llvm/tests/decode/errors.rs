@@ -23,6 +23,12 @@ const ERRORS: &str = "\
 %x = add i32 %x, 1 => the definition of `%x` does not dominate this use
 %x = addd i32 1, 1 => unknown instruction `addd`
 %x = and <4 x i32> %v, => a value is missing after this
+store i32 true, ptr %p => `true` is i1, not i32
+%x = fadd nsw float %f, %f => `fadd` cannot be `nsw`
+%x = freeze void (i8) undef => a value cannot be void (i8)
+%5 = add i32 1, 1 %4 = add i32 1, 1 => `%4` is out of order: it follows `%5`
+br label %i i: => `%i` is a block and a value
+br i1 %c, label %a, label %a a: %x = phi i32 [ 0, %entry ] => the phi needs an entry for each edge from `%entry`: 2, not 1
 next: => block `%entry` has no terminator before this
 ret i32 0 => this returns i32, but the function returns void
 br i32 %i, label %a, label %a a: => the branch condition is i32, not i1
@@ -38,6 +44,20 @@ fn each_rule() {
     for (body, message) in ERRORS.lines().filter_map(|line| line.split_once(" => ")) {
         assert_eq!(decode(&program(body, "")).err(), Some(vec![format!("2: {message}")]), "{body}");
     }
+}
+
+#[test]
+fn a_wrong_edge_hides_no_other_error() {
+    let body = "br i1 %c, label %a, label %b
+        a: %x = add i32 1, 1  br i1 %c, label %b, label %nowhere
+        b: %y = phi i32 [ 0, %a ]
+        %z = add i32 %x, 1";
+    let expected = [
+        "3: there is no block `%nowhere`",
+        "4: the phi has no entry for predecessor `%entry`",
+        "5: the definition of `%x` does not dominate this use",
+    ];
+    assert_eq!(decode(&program(body, "")).unwrap_err(), expected);
 }
 
 #[test]

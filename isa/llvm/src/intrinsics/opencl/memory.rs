@@ -1,8 +1,7 @@
 //! OpenCL's atomics, and its loads and stores of vectors.
 
 use smallvec::smallvec;
-use warpstep_ssa::Parts;
-use warpstep_uop::{Operand, Order, Scope};
+use warpstep_uop::{Operand, Order, Rounding, Scope, Type as Ty};
 
 use super::{Builtin, Found, result};
 use crate::lower::{Call, Context, Int, Lowered, Ordering, Pointer, Refusal, Val, WEAK};
@@ -23,6 +22,15 @@ pub fn atomic(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -
         "init" => cx.store(at, value?, WEAK)?,
         "load" => cx.load(at, call.result, ordering(values, 0, 1))?,
         "store" => cx.store(at, value?, ordering(values, 1, 2))?,
+        "flag_clear" | "flag_test_and_set" => {
+            let sets = name != "flag_clear";
+            let flag = Val { ty: Type::Integer(32), parts: smallvec![Operand::Imm(sets.into())] };
+            if !sets {
+                return cx.store(at, &flag, ordering(values, 0, 1)).map(Some);
+            }
+            let old = cx.update(Update::Exchange, at, &flag, ordering(values, 0, 1))?;
+            result(cx, call, Int::word(32, old[0]))?
+        }
         "cmpxchg" => {
             let [expected, new] = cx.ints(values)?;
             cx.exchange_if(at, expected, new, relaxed)?.parts()
@@ -80,7 +88,8 @@ fn ordering(values: &[Val], order: usize, scope: usize) -> Ordering {
 
 /// `vloadN` and `vstoreN`, and their forms for halves.
 pub fn vector(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
-    let stem = name.trim_end_matches("_rte").trim_end_matches(|c: char| c.is_ascii_digit());
+    let (stem, rounding) = super::numbers::rounding(name);
+    let stem = stem.trim_end_matches(|c: char| c.is_ascii_digit());
     let half = |ty: &Type| ty.with_scalar(Type::Float(Float::Half));
     let is_padded = stem.contains("a_");
     let parts = match (stem, call.arguments) {
@@ -101,7 +110,10 @@ pub fn vector(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Fo
         ("vstore_half" | "vstorea_half", [value, index, base]) => {
             let ty = half(&value.ty);
             let at = element(cx, index, base, &ty, is_padded)?;
-            let parts: Parts = cx.cast(Cast::FpTrunc, value, &ty)?;
+            let rounding = rounding.unwrap_or(Rounding::Nearest);
+            let parts = cx.map(std::slice::from_ref(value), |cx, it| {
+                Ok(smallvec![cx.convert(it[0].float()?, Ty::F16, rounding)])
+            })?;
             cx.store(at, &Val { ty, parts }, WEAK)?
         }
         _ => return Ok(None),

@@ -2,6 +2,7 @@
 
 mod memory;
 mod numbers;
+mod work_group;
 
 use smallvec::smallvec;
 use warpstep_ssa::{Extent, combine};
@@ -26,24 +27,37 @@ fn counted(text: &str) -> Option<(&str, &str)> {
     rest.split_at_checked(text[..text.len() - rest.len()].parse().ok()?)
 }
 
-fn demangle(symbol: &str) -> Option<Builtin<'_>> {
-    let (name, mut params) = counted(symbol.strip_prefix("_Z")?)?;
+/// With the bytes in the first number or vector that it takes or points to.
+fn demangle(symbol: &str) -> Option<(Builtin<'_>, Option<u64>)> {
+    let ((name, mut params), mut lanes) = (counted(symbol.strip_prefix("_Z")?)?, 1);
     // Pointers, qualifiers and vectors come before the letter of the type.
     loop {
         params = match params.split_at_checked(1)? {
             ("P" | "V" | "K", rest) => rest,
             ("U", rest) => counted(rest)?.1,
-            ("D", rest) if rest.starts_with('v') => rest.split_once('_')?.1,
-            (letter, _) => return Some(Builtin { name, signed: "acsilx".contains(letter) }),
+            ("D", rest) if rest.starts_with('v') => {
+                let (count, rest) = rest[1..].split_once('_')?;
+                lanes = u64::from(count.parse::<u8>().ok()?).next_power_of_two();
+                rest
+            }
+            (letter, _) => {
+                let size = ["ach", "stD", "ijf", "lmxyd"].iter().position(|it| it.contains(letter));
+                let builtin = Builtin { name, signed: "acsilx".contains(letter) };
+                return Some((builtin, size.map(|size| lanes << size)));
+            }
         };
     }
 }
 
 pub fn lower(cx: &mut Context, symbol: &str, call: Call) -> Found {
-    let Some(builtin) = demangle(symbol) else { return Ok(None) };
+    let Some((builtin, bytes)) = demangle(symbol) else { return Ok(None) };
+    if builtin.name.starts_with("async_work_group_") {
+        return bytes.map(|bytes| work_group::copy(cx, bytes, call)).transpose();
+    }
     let families: [Family; _] = [
         |cx, builtin, call| work_item::lower(cx, builtin.name, call),
         group,
+        work_group::collective,
         memory::atomic,
         memory::vector,
         numbers::conversion,
@@ -57,6 +71,10 @@ pub fn lower(cx: &mut Context, symbol: &str, call: Call) -> Found {
 
 fn maths(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
     match name {
+        "nan" => {
+            let nan = float::literal(cx, call.result.scalar(), f64::NAN)?;
+            cx.map(call.arguments, |_, _| Ok(nan.parts.clone())).map(Some)
+        }
         _ if !call.arguments.first().is_some_and(|first| first.ty.is_float()) => Ok(None),
         "min" => float::library(cx, "fmin", call),
         "max" => float::library(cx, "fmax", call),
@@ -68,21 +86,32 @@ fn maths(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
 fn group(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -> Found {
     let fence = |cx: &mut Context, order| cx.effect(Op::Fence(order, Scope::Device), &[]);
     let parts = match name {
-        "barrier" | "work_group_barrier" => wait_for_block(cx),
+        "barrier" | "work_group_barrier" | "wait_group_events" => wait_for_block(cx),
+        "prefetch" => cx.effect(Op::Nop, &[]),
         "mem_fence" | "atomic_work_item_fence" => fence(cx, Order::AcquireRelease),
         "read_mem_fence" => fence(cx, Order::Acquire),
         "write_mem_fence" => fence(cx, Order::Release),
         "sub_group_barrier" => cx.effect(Op::Warp(WarpOp::Sync), &[]),
-        "sub_group_all" | "sub_group_any" => {
+        "sub_group_ballot" => {
+            let [vote] = cx.ints(call.arguments)?;
+            let vote = cx.is_nonzero(vote);
+            let mask = Int::word(64, cx.op(Op::Warp(WarpOp::Ballot), Ty::U64, &[vote]));
+            cx.repack(&[mask], &[32; 4])
+        }
+        "sub_group_all"
+        | "sub_group_any"
+        | "sub_group_non_uniform_all"
+        | "sub_group_non_uniform_any" => {
             let [vote] = cx.ints(call.arguments)?;
             let (vote, op) = (
                 cx.is_nonzero(vote),
-                if name == "sub_group_all" { WarpOp::All } else { WarpOp::Any },
+                if name.ends_with("all") { WarpOp::All } else { WarpOp::Any },
             );
             let outcome = Int::word(1, cx.op(Op::Warp(op), Ty::Pred, &[vote]));
             result(cx, call, outcome)?
         }
         "sub_group_broadcast"
+        | "sub_group_non_uniform_broadcast"
         | "sub_group_shuffle"
         | "sub_group_shuffle_xor"
         | "sub_group_shuffle_up"

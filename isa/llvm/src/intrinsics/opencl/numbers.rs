@@ -8,24 +8,26 @@ use super::{Builtin, Found, float, result};
 use crate::intrinsics::bits;
 use crate::lower::{Call, Context, Int, Lowered, Refusal, Val, float_type};
 use crate::syntax::Binary::{self, *};
-use crate::types::{Float, Type};
+use crate::types::Type;
+
+/// A name without the rounding mode at its end, and that mode.
+pub fn rounding(name: &str) -> (&str, Option<Rounding>) {
+    match name.rsplit_once('_') {
+        Some((stem, "rtz")) => (stem, Some(Rounding::Zero)),
+        Some((stem, "rtn")) => (stem, Some(Rounding::Down)),
+        Some((stem, "rtp")) => (stem, Some(Rounding::Up)),
+        Some((stem, "rte")) => (stem, Some(Rounding::Nearest)),
+        _ => (name, None),
+    }
+}
 
 /// As in `convert_uchar4_sat_rte`.
 pub fn conversion(cx: &mut Context, Builtin { name, signed }: Builtin, call: Call) -> Found {
     let Some(name) = name.strip_prefix("convert_") else { return Ok(None) };
     let (to, to_signed, saturates) =
         (call.result.scalar(), !name.starts_with('u'), name.contains("_sat"));
-    let rounding = match name.rsplit('_').next() {
-        Some("rtz") => Rounding::Zero,
-        Some("rtn") => Rounding::Down,
-        Some("rtp") => Rounding::Up,
-        Some("rte") => Rounding::Nearest,
-        _ if to.is_float() => Rounding::Nearest,
-        _ => Rounding::Zero,
-    };
-    if *to == Type::Float(Float::Half) && rounding != Rounding::Nearest {
-        return Ok(None);
-    }
+    let usual = if to.is_float() { Rounding::Nearest } else { Rounding::Zero };
+    let rounding = rounding(name).1.unwrap_or(usual);
     let parts = cx.map(call.first::<1>()?, |cx, scalars| {
         let (from, a) = (&scalars[0], cx.int(&scalars[0])?);
         Ok(match (from.ty.is_float(), to) {
@@ -161,14 +163,24 @@ fn choice(cx: &mut Context, name: &str, call: Call) -> Found {
 }
 
 pub fn geometric(cx: &mut Context, Builtin { name, .. }: Builtin, call: Call) -> Found {
+    let is_fast = name.starts_with("fast_");
+    let size = |cx: &mut Context, a: &Val| {
+        if is_fast {
+            return length(cx, a);
+        }
+        let (scaled, scale) = rescaled(cx, a)?;
+        let length = length(cx, &scaled)?;
+        apply(cx, FDiv, &length, &scale)
+    };
     let value = match (name.trim_start_matches("fast_"), call.arguments) {
         ("dot", [a, b]) => dot(cx, a, b)?,
-        ("length", [a]) => length(cx, a)?,
+        ("length", [a]) => size(cx, a)?,
         ("distance", [a, b]) => {
             let difference = apply(cx, FSub, a, b)?;
-            length(cx, &difference)?
+            size(cx, &difference)?
         }
         ("normalize", [a]) => {
+            let a = &if is_fast { a.clone() } else { rescaled(cx, a)?.0 };
             let (length, zero) = (length(cx, a)?, float::literal(cx, &a.ty, 0.0)?);
             let scaled = apply(cx, FDiv, a, &length)?;
             let is_zero = cx.compare_floats(Relation::EQUAL, &[length, zero])?;
@@ -200,6 +212,25 @@ fn dot(cx: &mut Context, a: &Val, b: &Val) -> Lowered<Val> {
 fn length(cx: &mut Context, a: &Val) -> Lowered<Val> {
     let square = dot(cx, a, a)?;
     Ok(Val { parts: cx.math(Math::Sqrt, std::slice::from_ref(&square))?, ..square })
+}
+
+/// A vector times a power of two, such that its square neither overflows nor underflows; and that power.
+fn rescaled(cx: &mut Context, a: &Val) -> Lowered<(Val, Val)> {
+    let (small, up, down) = match float_type(&a.ty)? {
+        Ty::F16 => (-8, 10, -10),
+        Ty::F64 => (-900, 600, -514),
+        _ => (-100, 100, -66),
+    };
+    let (square, mut scale) = (dot(cx, a, a)?, float::literal(cx, &a.ty, 1.0)?);
+    for (relation, bound, power) in
+        [(Relation::LESS, 2f64.powi(small), up), (Relation::EQUAL, f64::INFINITY, down)]
+    {
+        let (bound, other) =
+            (float::literal(cx, &a.ty, bound)?, float::literal(cx, &a.ty, 2f64.powi(power))?);
+        let is_beyond = cx.compare_floats(relation, &[square.clone(), bound])?;
+        scale.parts = cx.choose(is_beyond, &other, &scale)?;
+    }
+    Ok((apply(cx, FMul, a, &scale)?, scale))
 }
 
 /// A fourth component is zero.

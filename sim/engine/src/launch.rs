@@ -273,6 +273,8 @@ bitflags::bitflags! {
         const NATIVE = 1 << 5;
         /// Compiles only what has run often.
         const WARM_UP = 1 << 6;
+        /// Joins segments across plain jumps.
+        const JOIN = 1 << 7;
     }
 }
 

@@ -32,7 +32,7 @@ impl Frame {
     /// Only what must outlive a piece has a slot, which it shares with registers that are live
     /// in other pieces. Writes are masked, so lanes that stand in different pieces do not clash.
     pub fn by_liveness(code: &Code) -> Self {
-        let Liveness { mut spans, mut at_entry } = Liveness::of(code);
+        let Liveness { mut spans, mut at_entry, .. } = Liveness::of(code);
         // An end can wait, and runs after all parts of the warp, so the pool is of no use to it.
         // Only a branch reads its predicate at once.
         let mut in_frame: IdVec<Reg, bool> = spans.values().map(Option::is_some).collect();

@@ -8,7 +8,7 @@ use warpstep_uop::{
     Rejoins, Relation, Space, Special, Symbol, Terminator, Type, Uop, Width,
 };
 
-use super::{Inputs, Purpose};
+use super::{Inputs, Purpose, order};
 use crate::lane::Operation;
 use crate::rows::LANES;
 use crate::step::site::{Address, Index};
@@ -26,6 +26,7 @@ pub struct Code<'a> {
 }
 
 /// A segment in the making.
+#[derive(Clone)]
 pub struct Piece {
     pub items: Vec<Item>,
     pub instructions: u32,
@@ -41,6 +42,7 @@ pub struct Piece {
     pub completes: Option<(BlockId, std::ops::Range<usize>)>,
 }
 
+#[derive(Clone)]
 pub struct Item {
     pub uop: Uop,
     /// How many of the piece's instructions have begun by this one.
@@ -51,6 +53,7 @@ pub struct Item {
     pub normal_sources: bool,
 }
 
+#[derive(Clone)]
 pub enum End {
     /// Goes on in the next piece.
     Next,
@@ -77,13 +80,13 @@ impl<'a> Code<'a> {
             function,
             widths: function.registers.values().map(|register| register.width).collect(),
             pieces: Vec::new(),
-            starts: IdVec::default(),
+            starts: function.blocks.side_table(0),
             stack_base: None,
         };
         let mut cutter = Cutter { inputs, code, is_read, open: None };
         let rejoins = Rejoins::new(function);
-        for (block_id, block) in function.blocks.iter() {
-            cutter.block(block_id, block, &rejoins);
+        for block in order::blocks(function) {
+            cutter.block(block, &function.blocks[block], &rejoins);
         }
         cutter.code
     }
@@ -180,7 +183,7 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn block(&mut self, id: BlockId, block: &Block, rejoins: &Rejoins) {
-        self.code.starts.push(self.code.pieces.len());
+        self.code.starts[id] = self.code.pieces.len();
         if rejoins.is_shortcut[id] {
             let inst = block.uops.first().map_or(block.terminator_inst, |uop| uop.inst);
             self.piece(inst).gathers = true;

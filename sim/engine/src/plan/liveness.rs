@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use rustc_hash::FxHashSet;
 use warpstep_uop::{IdVec, Reg};
 
 use super::code::Code;
@@ -12,6 +13,8 @@ pub struct Liveness {
     pub spans: IdVec<Reg, Option<RangeInclusive<usize>>>,
     /// Whether it can be read before the function has written it.
     pub at_entry: IdVec<Reg, bool>,
+    /// The registers that a piece writes and a later one reads, each with the first piece.
+    pub escapes: FxHashSet<(Reg, usize)>,
 }
 
 impl Liveness {
@@ -28,8 +31,11 @@ impl Liveness {
             }
         }
 
-        let mut liveness =
-            Self { spans: code.widths.side_table(None), at_entry: code.widths.side_table(false) };
+        let mut liveness = Self {
+            spans: code.widths.side_table(None),
+            at_entry: code.widths.side_table(false),
+            escapes: FxHashSet::default(),
+        };
         // Each is marked with the register in hand, so that neither needs clearing.
         let mut is_written = vec![None; code.pieces.len()];
         let mut is_live_in = vec![None; code.pieces.len()];
@@ -46,8 +52,13 @@ impl Liveness {
             while let Some(piece) = pending.pop() {
                 if is_live_in[piece].replace(reg) != Some(reg) {
                     cover(piece);
-                    let through = |&&from: &&usize| is_written[from] != Some(reg);
-                    pending.extend(predecessors[piece].iter().filter(through));
+                    for &from in &predecessors[piece] {
+                        if is_written[from] == Some(reg) {
+                            liveness.escapes.insert((reg, from));
+                        } else {
+                            pending.push(from);
+                        }
+                    }
                 }
             }
             liveness.at_entry[reg] = is_live_in[0] == Some(reg);

@@ -14,6 +14,7 @@ mod allocate;
 mod code;
 mod emit;
 mod liveness;
+mod order;
 mod passes;
 mod recipe;
 mod visible;

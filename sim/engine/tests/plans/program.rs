@@ -172,6 +172,10 @@ impl<'a> Generator<'a> {
             let value = self.masked(3);
             let cases = (0..3).map(|case| (case, self.pick(blocks))).collect();
             self.builder.terminate(Terminator::Switch { value, cases, default: after });
+        } else if kind >= 6 {
+            // Backward, this is the foot of a `while` loop.
+            let target = self.pick(blocks);
+            self.builder.terminate(Terminator::Jump(target));
         } else {
             let (condition, target) = (self.guard(), self.pick(blocks));
             self.builder.branch(condition, target);

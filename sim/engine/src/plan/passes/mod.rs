@@ -1,12 +1,13 @@
 //! The optimisations of the fast plan.
 //!
-//! Each reasons about one thread alone, and leaves every access, action and branch where it is.
+//! Each reasons about one thread alone, and leaves every access, action and branch in its order.
 //! Since writes to the frame are masked, what holds for each thread holds for a warp, however its
 //! lanes part and rejoin. Instructions are counted before any pass runs.
 
 mod coalesce;
 mod dead;
 mod flush;
+mod join;
 mod propagate;
 mod rename;
 
@@ -16,7 +17,11 @@ use super::liveness::Liveness;
 use crate::Passes;
 
 pub fn optimise(code: &mut Code, inputs: Inputs) {
-    let (liveness, is_on) = (Liveness::of(code), |pass| inputs.passes.contains(pass));
+    let is_on = |pass| inputs.passes.contains(pass);
+    if is_on(Passes::JOIN) {
+        join::join_pieces(code, inputs);
+    }
+    let liveness = Liveness::of(code);
     if is_on(Passes::RENAME) {
         rename::separate_local_values(code, &liveness);
     }

@@ -44,6 +44,8 @@ pub fn propagate(code: &mut Code, inputs: Inputs, liveness: &Liveness) {
                 item = Item { uop: copy(&item.uop, Operand::Imm(value)), address: None, ..item };
             } else if let Some(source) = unchanged_source(&item.uop) {
                 item.uop = copy(&item.uop, source);
+            } else {
+                divide_by_shifting(&mut item.uop);
             }
             facts.record(&item.uop);
             piece.items.push(item);
@@ -264,6 +266,19 @@ fn unchanged_source(uop: &Uop) -> Option<Operand> {
         | (Op::Sub | Op::Shl | Op::Shr, &[a, Operand::Imm(0)]) => Some(a),
         (Op::Convert { from }, &[a]) if from.is_integer() && from.width() == ty.width() => Some(a),
         _ => None,
+    }
+}
+
+/// Only drivers do this for SPIR-V, so its modules still divide by powers of two.
+fn divide_by_shifting(uop: &mut Uop) {
+    if let (Type::U32 | Type::U64, [_, Operand::Imm(divisor)]) = (uop.ty, uop.src.as_mut_slice())
+        && divisor.is_power_of_two()
+    {
+        match uop.op {
+            Op::Div => (uop.op, *divisor) = (Op::Shr, divisor.ilog2().into()),
+            Op::Rem => (uop.op, *divisor) = (Op::And, *divisor - 1),
+            _ => {}
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Gives each value that dies within its piece a register of its own.
 //!
-//! That is every write but the last in the piece, and every write of a register that no piece
-//! reads from another. Such a value can then live in the pool, and has a single definition, which
+//! That is every write but the last in the piece, and every write that no later
+//! piece reads. Such a value can then live in the pool, and has a single definition, which
 //! is what the other passes need.
 
 use warpstep_uop::{IdVec, Operand, Reg, Terminator, Uop};
@@ -15,7 +15,7 @@ pub fn separate_local_values(code: &mut Code, liveness: &Liveness) {
     code.function.result_registers().for_each(|reg| is_result[reg] = true);
     let mut current: IdVec<Reg, Reg> = code.widths.ids().collect();
     let mut renamed = Vec::new();
-    for piece in &mut code.pieces {
+    for (number, piece) in code.pieces.iter_mut().enumerate() {
         for (index, item) in piece.items.iter().enumerate() {
             item.uop.dst.iter().for_each(|&reg| last_write[reg] = index);
         }
@@ -24,8 +24,9 @@ pub fn separate_local_values(code: &mut Code, liveness: &Liveness) {
         for (index, item) in piece.items.iter_mut().enumerate() {
             replace_reads(&mut item.uop, &current);
             for reg in &mut item.uop.dst {
-                let escapes =
-                    liveness.spans[*reg].is_some() || is_result[*reg] || kept.contains(reg);
+                let escapes = liveness.escapes.contains(&(*reg, number))
+                    || is_result[*reg]
+                    || kept.contains(reg);
                 let stays = escapes && last_write[*reg] == index;
                 current[*reg] = if stays { *reg } else { code.widths.push(code.widths[*reg]) };
                 renamed.push(*reg);

@@ -21,6 +21,7 @@ mod sandbox;
 #[cfg(unix)]
 mod screen;
 mod shadows;
+mod spirv;
 mod stops;
 mod suites;
 mod trace;

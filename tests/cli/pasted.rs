@@ -51,3 +51,34 @@ fn a_fragment_is_drawn_with_what_is_missing() {
     let (stdout, stderr) = sandbox.run(0, "cfg found.txt");
     assert_snapshot!(stderr + &stdout);
 }
+
+#[test]
+fn each_language_survives_each_kind_of_quoting() {
+    const PROSE: &str = "Capability checks pass.\n$ cc --std=c99 k.c\nint f() {\n  int x = 3;\n\
+        s = \"a\";\n  return x;\n}\nFunction calls look fine.\n";
+    let styles: [fn(usize, &str) -> String; 10] = [
+        |_, line| line.into(),
+        |n, line| format!("{n}{}", line.trim()),
+        |n, line| format!("{n:4}: {line}"),
+        |n, line| format!("{n:4} | {line}"),
+        |n, line| format!("{n}. {line}"),
+        |n, line| format!("{n:05} {line}"),
+        |n, line| format!("src/k.txt:{n}:{line}"),
+        |_, line| format!("> > {line}"),
+        |_, line| line.replace("  ", "\u{a0} "),
+        |_, line| line.replace('"', "&quot;").replace('<', "&lt;"),
+    ];
+    let sandbox = Sandbox::new();
+    for file in ["shader/gain.txt", "shader/gain.spvasm", "programs/reduce/reduce.ll"] {
+        let text = sandbox.text(file);
+        sandbox.write("k", &text);
+        let clean = sandbox.output("info k");
+        for (index, style) in styles.iter().enumerate() {
+            let body: String = (1..).zip(text.lines()).map(|(n, it)| style(n, it) + "\n").collect();
+            // Line numbers are found in a page that is longer than the listing.
+            let page = PROSE.repeat(if index == 1 { 50 } else { 1 });
+            sandbox.write("k", format!("{page}{body}{page}"));
+            assert_eq!(sandbox.output("info k"), clean, "{file} in style {index}");
+        }
+    }
+}

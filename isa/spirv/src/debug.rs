@@ -10,12 +10,17 @@ use crate::syntax::{Inst, Token};
 use crate::unit::Unit;
 use crate::{DEBUG_INFO, Outcome};
 
+/// Each origin has a copy of its file's name.
+const LONGEST_PATH: usize = 4096;
+
 #[derive(Default)]
 pub struct Lines<'a> {
     /// The name of the file that each `DebugSource` stands for.
     files: FxHashMap<&'a str, Token<'a>>,
     /// The name and text of each file that the module holds.
     texts: Vec<(String, String)>,
+    /// The bytes of all that.
+    held: usize,
     origins: FxHashMap<Origin, OriginId>,
 }
 
@@ -46,6 +51,10 @@ impl<'a> Unit<'a> {
             }
             _ => return Ok(()),
         };
+        self.lines.held += text.len() + name.as_ref().map_or(0, String::len);
+        if self.lines.held > 2 * self.module.source.text().len() {
+            return Err(inst.error("the same source text is declared over and over"));
+        }
         self.lines.texts.extend(name.map(|name| (name, String::new())));
         self.lines.texts.last_mut().into_iter().for_each(|file| file.1 += &text);
         Ok(())
@@ -80,8 +89,11 @@ impl<'a> Unit<'a> {
             (Op::NoLine, _) | (_, "DebugNoLine" | "104") => return Ok(Some(None)),
             _ => return Ok(None),
         };
-        let origin =
-            Origin { file: self.outline.string(file)?.into(), line, column, inlined_at: call };
+        let path = self.outline.string(file)?;
+        if path.len() > LONGEST_PATH {
+            return Err(file.error("this is too long to be a file's name"));
+        }
+        let origin = Origin { file: path.into(), line, column, inlined_at: call };
         let known = self.lines.origins.entry(origin.clone());
         Ok(Some(Some(*known.or_insert_with(|| self.module.origins.push(origin)))))
     }

@@ -39,6 +39,9 @@ pub struct Inst<'a> {
     pub span: Span,
 }
 
+/// A text with more is hardly a module.
+const MOST_ERRORS: usize = 100;
+
 /// The suffixes that a name loses, or swaps, as its extension becomes a standard.
 const VENDORS: [&str; 4] = ["", "KHR", "EXT", "NV"];
 
@@ -66,12 +69,12 @@ impl Dialect {
 }
 
 /// # Errors
-/// One for each line that is no instruction.
+/// One for each of the first lines that are no instruction.
 pub fn parse(text: &str) -> Result<Vec<Inst<'_>>, Vec<Diagnostic>> {
     let (dialect, at) = Dialect::of(text).unwrap_or((Dialect::Assembly, 0));
     let mut lexer = Lexer { text, at, dialect };
     let (mut insts, mut errors) = (Vec::<Inst>::new(), Vec::new());
-    while lexer.at < text.len() {
+    while lexer.at < text.len() && errors.len() < MOST_ERRORS {
         let outcome = lexer.line().and_then(|words| {
             match insts.last_mut() {
                 _ if words.is_empty() => {}
@@ -205,16 +208,22 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&self, rest: &str) -> usize {
-        let end = rest.find(char::is_whitespace).unwrap_or(rest.len());
-        let mark = match self.dialect {
-            Dialect::Assembly => rest[..end].find(['=', ';']),
-            // A name in brackets may hold anything, and a result's type may touch its colon.
-            Dialect::Listing if rest.starts_with(is_numeric) && rest[..end].contains('(') => {
-                rest[..end].find("):").map(|at| at + 1)
-            }
-            Dialect::Listing => rest[..end].find(':').filter(|_| !rest.starts_with("format:")),
+        let until = |marks: &[char]| {
+            rest.find(|c: char| c.is_whitespace() || marks.contains(&c)).unwrap_or(rest.len())
         };
-        mark.map_or(end, |at| at.max(1))
+        let end = match self.dialect {
+            Dialect::Assembly => until(&['=', ';']),
+            // A name in brackets may hold anything, and a result's type may touch its colon.
+            Dialect::Listing if rest.trim_start_matches(is_numeric).starts_with('(') => {
+                let ends = |&(at, c): &(usize, char)| {
+                    c.is_whitespace() || c == ':' && rest[..at].ends_with(')')
+                };
+                rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)
+            }
+            Dialect::Listing if rest.starts_with("format:") => until(&[]),
+            Dialect::Listing => until(&[':']),
+        };
+        end.max(1)
     }
 
     fn string(&self, rest: &str, before: &[Token]) -> Option<usize> {

@@ -121,13 +121,18 @@ fn unrecognised(text: &str) -> Diagnostic {
         let help = "nvcc writes PTX with -ptx, and `cuobjdump -ptx` takes it out of what is linked";
         ("this is a binary file, not PTX", Some(help))
     } else if text.contains("#version") || text.contains("[numthreads") {
-        ("this is a shader's source, not SPIR-V", Some("compile it first: glslang -V -g FILE.comp"))
+        (
+            "this is a shader's source, not SPIR-V",
+            Some("compile it first: glslangValidator -V -g FILE.comp"),
+        )
     } else if text.contains("__global__") || text.contains("__device__") {
         ("this is CUDA source, not PTX", Some("compile it first: nvcc -ptx -lineinfo FILE.cu"))
     } else {
         (
             "this is not a program that warpstep reads",
-            Some("PTX starts with `.version`, and AMD IL with `il_cs_2_0`, `il_ps_2_0` or `mdef`"),
+            Some(
+                "PTX starts with `.version`, AMD IL with `il_cs_2_0`, `il_ps_2_0` or `mdef`, and SPIR-V with a capability; LLVM IR has a `define`",
+            ),
         )
     };
     Diagnostic::error(None, message).with_help(help.map(String::from))

@@ -19,6 +19,8 @@ use crate::literal;
 use names::Names;
 
 const HEADER_WORDS: usize = 5;
+/// The most characters of a source line that each `OpLine` repeats.
+const LONGEST_QUOTE: usize = 160;
 
 /// An instruction's words, after the first.
 #[derive(Clone, Copy)]
@@ -52,6 +54,9 @@ fn text(words: &[u32]) -> Result<String, String> {
     let [_, version, _, _, _, ..] = words else {
         return Err(damage(4 * words.len(), "the file ends within the header"));
     };
+    if version >> 16 != 1 {
+        return Err(damage(4, format!("the version is {version:#010x}, which is not 1.x")));
+    }
     let insts = split(words)?;
     let mut writer = Writer::new(&insts);
     let mut text = format!("; SPIR-V\n; Version: {}.{}\n", version >> 16, version >> 8 & 0xff);
@@ -245,7 +250,7 @@ fn sources(insts: &[Raw]) -> FxHashMap<u32, Vec<String>> {
             _ => {}
         }
     }
-    let lines =
-        |text: &str| crate::debug::numbered(text).lines().map(|it| it.trim().into()).collect();
+    let quote = |line: &str| line.trim().chars().take(LONGEST_QUOTE).collect::<String>();
+    let lines = |text: &str| crate::debug::numbered(text).lines().map(quote).collect();
     texts.iter().map(|(file, text)| (*file, lines(text))).collect()
 }

@@ -10,6 +10,8 @@ use super::{Raw, number, number_type, string};
 
 /// Nested types would otherwise have names of any length.
 const LONGEST_MADE_UP: usize = 64;
+/// A name is repeated at each use, so a long one would make a huge text of a small module.
+const LONGEST_GIVEN: usize = 200;
 
 #[derive(Default)]
 pub struct Names {
@@ -39,7 +41,8 @@ impl Names {
     }
 
     fn give(&mut self, id: u32, name: &str) {
-        let mut stem = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let mut stem: String = name.chars().take(LONGEST_GIVEN).map(plain).collect();
         if stem.bytes().all(|byte| byte.is_ascii_digit()) {
             stem.insert(0, '_');
         }

@@ -49,8 +49,10 @@ fn spirv<'a>(words: &[&'a str]) -> Option<Meaning<'a>> {
     };
     let every_other = |first| operands.iter().skip(first).step_by(2).copied().collect();
     let (targets, sources, way) = match opcode.strip_prefix("Op").unwrap_or(opcode) {
-        "Function" => return Some(Meaning::Function(result)),
-        "FunctionEnd" => return Some(Meaning::End),
+        "Function" if result.starts_with(|c: char| c == '%' || c.is_ascii_digit()) => {
+            return Some(Meaning::Function(result));
+        }
+        "FunctionEnd" if operands.is_empty() => return Some(Meaning::End),
         "FunctionParameter" => return Some(Meaning::Nothing),
         "Label" => return Some(Meaning::Label { name: result, sources: Vec::new() }),
         "Branch" => (operands.to_vec(), Vec::new(), Way::Ends),

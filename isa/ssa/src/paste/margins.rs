@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::line::{self, Meaning};
+use super::line::{self, Meaning, Way};
 use super::{Draft, Line};
 
 /// Says whether the listing has a start. `None` if there is none at all.
@@ -22,12 +22,27 @@ pub fn blank(draft: &mut Draft) -> Option<bool> {
     Some(true)
 }
 
+/// Whether a line shows that a listing starts at it, or a little before.
+pub fn opens(line: &str) -> bool {
+    opens_spirv(line) || opens_function(line)
+}
+
+fn opens_spirv(line: &str) -> bool {
+    match line.split_whitespace().take(3).collect::<Vec<_>>()[..] {
+        [";", "SPIR-V"] | ["//", "Module", "Version"] => true,
+        ["OpCapability" | "Capability", what] | ["OpCapability", what, ";"] => {
+            what.starts_with(char::is_uppercase)
+        }
+        _ => false,
+    }
+}
+
+fn opens_function(line: &str) -> bool {
+    line.trim_start().starts_with("define ") && line.contains('@')
+}
+
 fn spirv(lines: &[Line]) -> Option<Range<usize>> {
-    let opens = |line: &Line| {
-        let starts = ["; SPIR-V", "// Module Version", "OpCapability ", "Capability "];
-        starts.iter().any(|start| line.text.trim_start().starts_with(start))
-    };
-    let start = lines.iter().position(opens)?;
+    let start = lines.iter().position(|line| opens_spirv(&line.text))?;
     let last = lines.iter().enumerate().rev().find_map(|(at, line)| match line::read(&line.text) {
         Meaning::End => Some(at + 1),
         Meaning::Function(_) => Some(lines.len()),
@@ -41,15 +56,21 @@ fn spirv(lines: &[Line]) -> Option<Range<usize>> {
 }
 
 fn llvm(lines: &[Line]) -> Option<Range<usize>> {
-    let is_start =
-        |line: &Line| line.text.trim_start().starts_with("define ") && line.text.contains('@');
+    let is_start = |line: &Line| opens_function(&line.text);
     let last_function = lines.iter().rposition(is_start)?;
     let is_item = |line: &Line| is_start(line) || is_top_level(&line.text);
     let ends = |line: &Line| {
         matches!(line::read(&line.text), Meaning::End) || line::code(&line.text).ends_with('}')
     };
     let close = lines[last_function..].iter().position(ends).map(|at| last_function + at + 1);
-    let end = close.unwrap_or(lines.len()).max(lines.iter().rposition(is_item)? + 1);
+    // Blocks after a brace that came too early are the listing's, but C's braces are not.
+    let closes_late = |pair: &[Line]| {
+        line::code(&pair[1].text) == "}"
+            && !pair[0].text.trim_end().ends_with(';')
+            && matches!(line::read(&pair[0].text), Meaning::Instruction { way: Way::Ends, .. })
+    };
+    let late = lines.windows(2).rposition(closes_late).map_or(0, |at| at + 2);
+    let end = close.unwrap_or(lines.len()).max(late).max(lines.iter().rposition(is_item)? + 1);
     Some(lines.iter().position(is_item)?..end)
 }
 
@@ -60,8 +81,16 @@ fn is_top_level(line: &str) -> bool {
     match words[..] {
         // A log quotes instructions.
         [name, "=", what] if name.starts_with('%') => what == "type",
-        ["}"] | ["module", "asm", ..] => true,
+        ["module", "asm", ..] => true,
         ["declare", ..] => code.contains('@'),
-        _ => code.starts_with(['@', '!', '$', '^']) && code.contains('=') || words.contains(&"="),
+        // A shell's prompt.
+        ["$", ..] => false,
+        _ if code.starts_with(['@', '!', '$', '^']) => code.contains('='),
+        // As in `target triple = "…"` and `attributes #0 = {…}`. Statements of C end otherwise.
+        _ => {
+            words.contains(&"=")
+                && !line.trim_end().ends_with(';')
+                && code.split_once('=').is_some_and(|it| it.1.trim_start().starts_with(['"', '{']))
+        }
     }
 }

@@ -6,6 +6,7 @@
 mod line;
 mod margins;
 mod numbers;
+mod quoting;
 mod sketch;
 mod unfold;
 
@@ -51,6 +52,7 @@ struct Line {
 pub fn repair(source: &Source) -> Option<Repaired> {
     let line = |text: &str| Line { text: text.into(), ..Line::default() };
     let mut draft = Draft { lines: source.text().lines().map(line).collect(), notes: Vec::new() };
+    quoting::undo(&mut draft);
     numbers::strip(&mut draft);
     unfold::unfold(&mut draft);
     let is_whole = margins::blank(&mut draft)?;

@@ -1,6 +1,9 @@
 //! Takes the numbers off numbered lines.
 
-use super::Draft;
+use super::{Draft, margins};
+
+/// What may stand between a number and its line.
+const SEPARATORS: [&str; 4] = [":", ".", "|", " |"];
 
 struct Numbered {
     index: usize,
@@ -9,17 +12,22 @@ struct Numbered {
     length: usize,
 }
 
-/// Does so if most of the text is one run of lines with rising numbers.
+/// Does so for a run of lines with rising numbers, if a listing starts in it or it is most of the text.
 pub fn strip(draft: &mut Draft) {
     let run = longest_run(draft);
     let filled = draft.lines.iter().filter(|line| !line.text.trim().is_empty()).count();
-    if run.len() < 3 || 2 * run.len() <= filled {
+    let parts = || run.iter().map(|it| draft.lines[it.index].text.split_at(it.length));
+    let is_everywhere = |mark: &&str| parts().all(|(_, rest)| rest.starts_with(mark));
+    let separator = SEPARATORS.into_iter().find(is_everywhere).map_or(0, str::len);
+    let has_start = parts().any(|(_, rest)| margins::opens(&rest[separator..]));
+    // glslang's listing has its results there.
+    let are_ids = parts().any(|(number, rest)| number.starts_with(' ') && rest.starts_with(':'));
+    if run.len() < 3 || !has_start && (are_ids || 2 * run.len() <= filled) {
         return;
     }
-    let has_colons = run.iter().all(|it| draft.lines[it.index].text[it.length..].starts_with(':'));
     for (position, &Numbered { index, number, length }) in run.iter().enumerate() {
         let line = &mut draft.lines[index];
-        line.text.drain(..length + usize::from(has_colons));
+        line.text.drain(..length + separator);
         // A blank line may have lost its number.
         line.follows_gap = run[..position]
             .last()
@@ -49,11 +57,12 @@ fn leading_number(line: &str, expected: Option<u64>) -> Option<(u64, usize)> {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let digits = &text[..text.len() - rest.len()];
     let stands_apart = rest.chars().next().is_none_or(char::is_whitespace);
-    if !stands_apart && text.len() < line.len() {
+    let is_separated = SEPARATORS.iter().any(|mark| rest.starts_with(mark));
+    if !stands_apart && !is_separated && text.len() < line.len() {
         return None;
     }
     match expected.map(|number| (number, number.to_string())) {
-        Some((number, shown)) if !stands_apart && digits.starts_with(&shown) => {
+        Some((number, shown)) if !stands_apart && line.starts_with(&shown) => {
             Some((number, shown.len()))
         }
         _ => Some((digits.parse().ok()?, line.len() - rest.len())),

@@ -4,7 +4,7 @@ use warpstep_engine::{BufferId, Launch, Memory};
 use warpstep_uop::{Diagnostic, Module, Space, VarId, text};
 
 use super::{Buffers, images};
-use crate::error::{choices, list};
+use crate::error::{choices, first_few};
 use crate::spec::{Bound, Name, Parts};
 use crate::{Layout, program, slots};
 
@@ -86,14 +86,12 @@ fn variable_named(module: &Module, slot: &Name) -> Result<VarId, Diagnostic> {
 /// Refuses a launch that leaves a slot of its function empty.
 pub(super) fn check_complete(module: &Module, launch: &Launch) -> Result<(), Diagnostic> {
     let used = slots::used_by(module, launch.function);
-    let names = |slots: &[VarId]| {
-        list(
-            &slots
-                .iter()
-                .map(|&id| program::short_name(&module.variables[id].name))
-                .collect::<Vec<_>>(),
-        )
+    let name = |&id: &VarId| {
+        let variable = &module.variables[id];
+        let alias = variable.alias.as_ref().map_or(String::new(), |alias| format!(" ({alias})"));
+        format!("`{}`{alias}", program::short_name(&variable.name))
     };
+    let names = |slots: &[VarId]| first_few(slots.iter().map(name));
     let is_missing = |&id: &VarId| module.variables[id].is_open() && launch.binding(id).is_none();
     let missing: Vec<_> = used.iter().copied().filter(is_missing).collect();
     if missing.is_empty() {

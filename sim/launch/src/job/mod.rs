@@ -126,7 +126,14 @@ fn decode(spec: &Spec) -> Result<Module, Error> {
     };
     let libraries = spec.parts.libraries.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let wanted = spec.parts.kernel.as_ref().map_or(Wanted::EntryPoints, |name| Wanted::Named(name));
-    let settings = constants::settings(&source, &spec.parts).map_err(|error| spec.error(error))?;
+    // A text that shows no constants may need repair, or have errors that matter more.
+    let readable = if spec.parts.constants.is_empty() || !program::constants(&source).is_empty() {
+        source.clone()
+    } else {
+        program::decode(source.clone(), &libraries, wanted, &[])?.source
+    };
+    let settings =
+        constants::settings(&readable, &spec.parts).map_err(|error| spec.error(error))?;
     let mut module = program::decode(source, &libraries, wanted, &settings)?;
     if let Some(size) = &spec.parts.warp_size {
         set_warp_size(&mut module.target, size).map_err(|error| spec.error(error))?;

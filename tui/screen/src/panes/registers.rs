@@ -15,6 +15,7 @@ use crate::theme::{ACCENT, CHANGED, FAINT, PLAIN, REGISTER, SELECTED};
 
 /// Wider values make way for a formula, if they have one.
 const WIDEST_CELL: usize = 6;
+const WIDEST_NAME: usize = 14;
 
 type Values = [u64; MAX_LANES];
 
@@ -128,7 +129,8 @@ impl Pane for Registers {
         let top = self.down.settle(Some(0), room, self.rows.len());
         let rows = self.rows[top..].iter().take(room);
         let rows: Vec<_> = rows.map(|row| (row, self.cells(session, frame, row.reg))).collect();
-        let left = rows.iter().map(|row| width(&row.0.name)).fold(4, usize::max).min(14) + 1;
+        let left =
+            rows.iter().map(|row| width(&row.0.name)).fold(4, usize::max).min(WIDEST_NAME) + 1;
         let texts =
             rows.iter().flat_map(|row| if let Cells::Each(it) = &row.1 { &it[..] } else { &[] });
         let step = texts.map(|text| width(text)).fold(2, usize::max) + 1;
@@ -147,7 +149,7 @@ impl Pane for Registers {
         }
         for (y, (row, cells)) in (1..).zip(&rows) {
             let why = |lane| Action::run(format!("why {}@{lane}", row.name));
-            canvas.put(1, y, &row.name, if row.is_operand { ACCENT } else { REGISTER });
+            canvas.put(1, y, &shortened(&row.name), if row.is_operand { ACCENT } else { REGISTER });
             match cells {
                 Cells::Formula(text) => {
                     let style = if row.changed.0 == 0 { PLAIN } else { CHANGED };
@@ -187,4 +189,14 @@ fn operands(session: &Session) -> Vec<Reg> {
     let uops = listing.uops(at);
     let written = uops.iter().flat_map(|uop| uop.dst.iter().copied());
     written.chain(uops.iter().flat_map(|uop| uop.reads())).chain(tested).collect()
+}
+
+/// Keeps the end of a long name, which tells a vector's components apart.
+fn shortened(name: &str) -> String {
+    const END: usize = 4;
+    let mut chars: Vec<_> = name.chars().collect();
+    if chars.len() > WIDEST_NAME {
+        chars.splice(WIDEST_NAME - END - 1..chars.len() - END, ['…']);
+    }
+    chars.into_iter().collect()
 }

@@ -110,8 +110,9 @@ impl Writer<'_> {
     fn cure(&self, relation: Relation, finding: &Finding, earlier: &Party) -> String {
         let (module, later) = (&self.atlas.job.module, &finding.party);
         let barrier = |group: &str, call: &str| {
-            let example =
-                if module.origins.is_empty() { String::new() } else { format!(", as in `{call}`") };
+            // The examples are CUDA's, as is the word.
+            let is_cuda = !module.origins.is_empty() && module.target.warp_name == "warp";
+            let example = if is_cuda { format!(", as in `{call}`") } else { String::new() };
             format!("put a barrier of the {group} between them{example}")
         };
         let accesses = [later.access, earlier.access];

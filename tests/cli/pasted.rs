@@ -82,3 +82,11 @@ fn each_language_survives_each_kind_of_quoting() {
         }
     }
 }
+
+#[test]
+fn a_shader_on_one_line_of_a_log_runs() {
+    let (sandbox, file) = (Sandbox::new(), "programs/reduce/reduce.spvasm");
+    let folded = sandbox.text(file).split_whitespace().collect::<Vec<_>>().join(" ");
+    sandbox.write(file, format!("Validation failed: {folded} Aborted"));
+    assert!(sandbox.run(0, "run programs/reduce/reduce-spirv.ron").1.contains("broke line 1"));
+}

@@ -52,10 +52,12 @@ impl Dialect {
     /// Goes by the first line that is an instruction with which a module can start.
     pub fn of(text: &str) -> Option<(Self, usize)> {
         const LINES_OF_PREAMBLE: usize = 200;
-        let mut start = 0;
-        text.split_inclusive('\n').take(LINES_OF_PREAMBLE).find_map(|line| {
-            let (at, words) = (start, line.split_whitespace().take(3).collect::<Vec<_>>());
-            start += line.len();
+        let placed = text
+            .split_inclusive('\n')
+            .scan(0, |start, line| Some((std::mem::replace(start, *start + line.len()), line)));
+        let filled = placed.filter(|(_, line)| !line.trim().is_empty());
+        filled.take(LINES_OF_PREAMBLE).find_map(|(at, line)| {
+            let words: Vec<_> = line.split_whitespace().take(3).collect();
             match words[..] {
                 ["OpCapability" | "OpMemoryModel", ..] | [";", "SPIR-V"] => {
                     Some((Self::Assembly, 0))

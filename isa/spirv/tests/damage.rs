@@ -56,7 +56,6 @@ fn a_lie_is_told_with_its_byte() {
         (1, 0x2_0000u32, "at byte 4 of this SPIR-V module, the version is"),
         (5, 17, "at byte 20 of this SPIR-V module, `OpCapability` has a length of 0"),
         (5, 0xffff_0011, "runs past the end of the file"),
-        (5, 0x1_0011, "too few words"),
         (5, 0x4_0011, "too many words"),
         (5, 0x2_fff0, "no instruction has the opcode 65520"),
     ];
@@ -66,6 +65,7 @@ fn a_lie_is_told_with_its_byte() {
         let error = binary_refusal(&bytes).unwrap();
         assert!(error.contains(message), "{error}");
     }
+    assert!(binary_refusal(&module(&[vec![17]])).unwrap().contains("too few words"));
 }
 
 #[test]

@@ -44,8 +44,9 @@ fn opens_function(line: &str) -> bool {
 fn spirv(lines: &[Line]) -> Option<Range<usize>> {
     let start = lines.iter().position(|line| opens_spirv(&line.text))?;
     let last = lines.iter().enumerate().rev().find_map(|(at, line)| match line::read(&line.text) {
-        Meaning::End => Some(at + 1),
-        Meaning::Function(_) => Some(lines.len()),
+        // C and LLVM IR have functions too.
+        Meaning::End if line::code(&line.text) != "}" => Some(at + 1),
+        Meaning::Function(_) if !opens_function(&line.text) => Some(lines.len()),
         _ => None,
     });
     let end = last.filter(|&end| end > start).unwrap_or(lines.len());

@@ -1,4 +1,5 @@
-//! Breaks a function of LLVM IR into lines again, where a log or a page has run them together.
+//! Breaks a function of LLVM IR, or a module from `spirv-dis`, into lines again, where a log or a
+//! page has run them together.
 
 use super::{Draft, Line};
 
@@ -22,6 +23,10 @@ const STATEMENTS: [&str; 13] = [
 pub fn unfold(draft: &mut Draft) {
     for (index, mut line) in std::mem::take(&mut draft.lines).into_iter().enumerate() {
         let before = draft.lines.len();
+        if let Some((lines, rest)) = folded_module(&line.text) {
+            draft.lines.extend(lines.into_iter().map(|text| Line { text, ..Line::default() }));
+            line.text = rest;
+        }
         while let Some(start) = folded_function(&line.text) {
             let rest = line.text.split_off(start);
             draft.lines.push(line);
@@ -47,6 +52,28 @@ fn folded_function(line: &str) -> Option<usize> {
     let is_quoted = before.contains([';', '"']) || before.contains("//");
     let is_in_log = before.ends_with(' ') && !before.trim().is_empty();
     (!is_quoted && (is_in_log || body.contains("; preds = "))).then_some(before.len())
+}
+
+/// What is before a SPIR-V module on one line and then its instructions, and what is after it.
+fn folded_module(line: &str) -> Option<(Vec<String>, String)> {
+    const END: &str = "OpFunctionEnd";
+    let (start, end) = (line.find("OpCapability ")?, line.rfind(END)? + END.len());
+    let words = words(line.get(start..end).filter(|module| !module.contains("\\\""))?);
+    // Where a comment ended cannot be told.
+    if words.iter().any(|word| word.starts_with(';')) {
+        return None;
+    }
+    let mut lines = vec![line[..start].to_owned()];
+    for (at, word) in words.iter().enumerate() {
+        let is_opcode =
+            word.strip_prefix("Op").is_some_and(|it| it.starts_with(char::is_uppercase));
+        if words.get(at + 1) == Some(&"=") || is_opcode && words[..at].last() != Some(&"=") {
+            lines.push((*word).into());
+        } else {
+            lines.last_mut()?.extend([" ", word]);
+        }
+    }
+    Some((lines, line[end..].into()))
 }
 
 /// Splits at spaces that are not in quotes.

@@ -177,7 +177,7 @@ fn description(text: &str) -> String {
         Some(word) => {
             u32::from_str_radix(word, 16).ok().map(|it| format!("{}.{}", it >> 16, it >> 8 & 0xff))
         }
-        None => line.strip_prefix("; Version: ").map(|version| version.trim().into()),
+        None => line.trim().strip_prefix("; Version: ").map(|version| version.trim().into()),
     };
     text.lines().find_map(version).map_or("SPIR-V".into(), |version| format!("SPIR-V {version}"))
 }

@@ -59,8 +59,11 @@ impl Offset {
     fn add(&mut self, index: Vector, stride: u64) {
         match index.parts[0] {
             Operand::Imm(bits) => {
-                let steps =
-                    if index.ty.is_signed() { literal::signed(bits, index.ty) as u64 } else { bits };
+                let steps = if index.ty.is_signed() {
+                    literal::signed(bits, index.ty) as u64
+                } else {
+                    bits
+                };
                 self.constant = self.constant.wrapping_add(stride.wrapping_mul(steps))
             }
             _ => self.terms.push((index, stride)),

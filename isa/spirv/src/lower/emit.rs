@@ -61,7 +61,8 @@ impl Context<'_, '_> {
                 // Marking an inexact value in its last bit keeps it from being rounded twice.
                 let cut = self.round(from, Type::F32, Rounding::Zero, value);
                 let back = self.convert(Type::F32, from, cut);
-                let is_inexact = self.compare(Relation::LESS | Relation::GREATER, from, back, value);
+                let is_inexact =
+                    self.compare(Relation::LESS | Relation::GREATER, from, back, value);
                 let mark = self.convert(Type::Pred, Type::U32, is_inexact);
                 let odd = self.word(Op::Or, &[cut, mark]);
                 self.convert(Type::F32, to, odd)

@@ -232,3 +232,13 @@ fn amd_votes_of_old_releases() {
         check("amdgcn", "", &body, expected);
     }
 }
+
+#[test]
+fn a_wavefront_has_its_generations_size() {
+    let body = "%r = call i32 @llvm.amdgcn.wavefrontsize()";
+    let group = |more| format!(r#"attributes #0 = {{ "target-cpu"="gfx1030" {more} }}"#);
+    check("amdgpu9.42-amd-amdhsa", "", body, |_| 64);
+    check("amdgpu11.00-amd-amdhsa", "", body, |_| 32);
+    check("amdgcn", &group(""), body, |_| 32);
+    check("amdgcn", &group(r#""target-features"="+wavefrontsize64""#), body, |_| 64);
+}

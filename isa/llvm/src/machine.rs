@@ -45,6 +45,16 @@ fn padded(size: u64, align: u64) -> u64 {
     size.checked_next_multiple_of(align).unwrap_or(u64::MAX)
 }
 
+/// As a feature says, or else 32 from the tenth generation on. New releases give the generation in
+/// the triple, as in `amdgpu10.30`, and old ones in the processor, as in `gfx1030`.
+fn wavefront_size(module: &Module) -> u32 {
+    let pairs = || module.attributes.values().flatten();
+    let has = |feature| pairs().any(|(_, value)| value.contains(feature));
+    let is_recent = pairs().any(|(key, value)| key == "target-cpu" && value.starts_with("gfx1"))
+        || module.triple.as_ref().is_some_and(|it| it.text.starts_with("amdgpu1"));
+    if has("+wavefrontsize32") || is_recent && !has("+wavefrontsize64") { 32 } else { 64 }
+}
+
 impl Machine {
     pub fn of(module: &Module) -> Outcome<Self> {
         let triple = module.triple.as_ref();
@@ -53,7 +63,9 @@ impl Machine {
             ("nvptx" | "spir" | "spirv32" | "r600", Some(triple)) => {
                 return Err(invalid(triple.span, "only 64-bit targets are supported"));
             }
-            ("amdgcn", _) => (Family::Amdgcn, "p3:32:32-p5:32:32-i64:64"),
+            _ if architecture == "amdgcn" || architecture.starts_with("amdgpu") => {
+                (Family::Amdgcn, "p3:32:32-p5:32:32-i64:64")
+            }
             ("spir64" | "spirv64", _) => (Family::Spir, "i64:64"),
             _ => (Family::Nvptx, "i64:64-i128:128"),
         };
@@ -96,12 +108,10 @@ impl Machine {
     pub fn target(&self, module: &Module) -> Target {
         let triple = module.triple.as_ref().map(|it| format!(", {}", it.text)).unwrap_or_default();
         let target = Target::new(format!("LLVM IR{triple}"));
-        let mut attributes = module.attributes.values().flatten();
-        let is_narrow = attributes.any(|(_, value)| value.contains("+wavefrontsize32"));
         match self.family {
             Family::Nvptx => target,
             Family::Amdgcn => Target {
-                warp_size: if is_narrow { 32 } else { 64 },
+                warp_size: wavefront_size(module),
                 warp_size_is_fixed: false,
                 warp_name: "wavefront",
                 independent_lanes: false,

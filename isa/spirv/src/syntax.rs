@@ -155,6 +155,9 @@ fn look_up(opcode: Token) -> Outcome<&'static Instruction<'static>> {
 }
 
 fn spellings<T>(name: &str, find: impl Fn(&str) -> Option<T>) -> Option<T> {
+    // glslang leaves the kind at the front of a few names.
+    let bare = ["Decoration", "Capability"].iter().find_map(|kind| name.strip_prefix(kind));
+    let name = bare.filter(|_| find(name).is_none()).unwrap_or(name);
     let stem = VENDORS[1..].iter().find_map(|vendor| name.strip_suffix(vendor)).unwrap_or(name);
     find(name).or_else(|| VENDORS.iter().find_map(|vendor| find(&format!("{stem}{vendor}"))))
 }

@@ -12,8 +12,6 @@ pub enum Extent {
     Exclusive,
     /// Those in its aligned group of this many, a power of two.
     Cluster(u32),
-    /// Those in this mask, a u64. If there are none, it gets the identity.
-    Among(Operand),
 }
 
 /// Combines `value` over some lanes, from the lowest up. Predicates take `And`, `Or` and `Xor`.
@@ -24,38 +22,59 @@ pub fn combine(
     extent: Extent,
     value: Operand,
 ) -> Operand {
+    combine_among(builder, reduction, ty, extent, value, None)
+}
+
+/// As [`combine`], within the `part` of the lanes that each belongs to, a mask of 64 bits.
+pub fn combine_among(
+    builder: &mut Builder,
+    reduction: Reduction,
+    ty: Type,
+    extent: Extent,
+    value: Operand,
+    part: Option<Operand>,
+) -> Operand {
     if ty.is_narrow_float() {
         let wide = builder.value(Op::Convert { from: ty }, Type::F32, &[value]).into();
-        let result = combine(builder, reduction, Type::F32, extent, wide);
+        let result = combine_among(builder, reduction, Type::F32, extent, wide, part);
         return builder.value(Op::Convert { from: Type::F32 }, ty, &[result]).into();
     }
     let reduce = Op::Warp(WarpOp::Reduce(reduction));
     let mut compute = |op, ty, sources: &[Operand]| Operand::from(builder.value(op, ty, sources));
-    let lane = Op::Special(Special::LaneId);
+    if part.is_none() && matches!(extent, Extent::All | Extent::Cluster(64..)) {
+        return compute(reduce, ty, &[value]);
+    }
+    let lane = compute(Op::Special(Special::LaneId), Type::U32, &[]);
     let wanted = match extent {
-        Extent::All | Extent::Cluster(64..) => return compute(reduce, ty, &[value]),
+        Extent::All | Extent::Cluster(64..) => Operand::Imm(u64::MAX),
         Extent::Inclusive | Extent::Exclusive => {
-            let lane = compute(lane, Type::U32, &[]);
-            let first_left_out = u64::MAX << u32::from(extent == Extent::Inclusive);
-            let left_out = compute(Op::Shl, Type::U64, &[Operand::Imm(first_left_out), lane]);
+            let left_out = compute(Op::Shl, Type::U64, &[Operand::Imm(u64::MAX << 1), lane]);
             compute(Op::Not, Type::U64, &[left_out])
         }
-        Extent::Among(mask) => mask,
         Extent::Cluster(size) => {
-            let lane = compute(lane, Type::U32, &[]);
             let first =
                 compute(Op::And, Type::U32, &[lane, Operand::Imm(size.wrapping_neg().into())]);
             compute(Op::Shl, Type::U64, &[Operand::Imm((1 << size) - 1), first])
         }
     };
     let active = compute(Op::ActiveMask, Type::U64, &[]);
-    let members = compute(Op::And, Type::U64, &[active, wanted]);
+    let members = [wanted]
+        .into_iter()
+        .chain(part)
+        .fold(active, |all, mask| compute(Op::And, Type::U64, &[all, mask]));
     let result = compute(reduce, ty, &[value, members]);
-    if !matches!(extent, Extent::Exclusive | Extent::Among(_)) {
+    if extent != Extent::Exclusive {
         return result;
     }
-    let is_first = compute(Op::Compare(Relation::EQUAL), Type::U64, &[members, Operand::Imm(0)]);
-    compute(Op::Select, ty, &[is_first, Operand::Imm(identity(reduction, ty)), result])
+    // A lane must be among its own members, so it takes the result of the one before it.
+    let own = compute(Op::Shl, Type::U64, &[Operand::Imm(1), lane]);
+    let below = compute(Op::Xor, Type::U64, &[members, own]);
+    let zeros = compute(Op::LeadingZeros, Type::U64, &[below]);
+    let is_first = compute(Op::Compare(Relation::EQUAL), Type::U64, &[below, Operand::Imm(0)]);
+    let previous = compute(Op::Sub, Type::U32, &[Operand::Imm(63), zeros]);
+    let source = compute(Op::Select, Type::U32, &[is_first, lane, previous]);
+    let theirs = compute(Op::Warp(WarpOp::Shuffle), ty.width().unsigned(), &[result, source]);
+    compute(Op::Select, ty, &[is_first, Operand::Imm(identity(reduction, ty)), theirs])
 }
 
 /// The bits of the value that leaves any other as it is.
@@ -63,6 +82,8 @@ pub fn identity(reduction: Reduction, ty: Type) -> u64 {
     let ones = ty.width().mask();
     let sign = ones ^ (ones >> 1);
     let (one, greatest, least) = match ty {
+        Type::F16 => (0x3c00, 0x7c00, 0xfc00),
+        Type::Bf16 => (0x3f80, 0x7f80, 0xff80),
         Type::F32 => (0x3f80 << 16, 0x7f80 << 16, 0xff80 << 16),
         Type::F64 => (0x3ff0 << 48, 0x7ff0 << 48, 0xfff0 << 48),
         _ if ty.is_signed() => (1, sign - 1, sign),

@@ -19,6 +19,6 @@ pub mod paste;
 mod shape;
 
 pub use flow::Flow;
-pub use group::{Extent, combine, identity};
+pub use group::{Extent, combine, combine_among, identity};
 pub use math::{Kind, Math, Precision};
 pub use shape::{Parts, Shape, extract, insert};

@@ -156,9 +156,11 @@ fn step<'a>(
             *registers = registers[range].into();
         }
         (Place::Descriptors(slots), _) => {
-            let slots =
-                known.map_or(Some(&**slots), |at| slots.get(at..).and_then(|it| it.get(..1)));
-            *place = descriptor(cx, slots.ok_or_else(missing)?, index)?;
+            *place = match known.and_then(|at| slots.get(at)) {
+                Some(&slot) => Place::of_slot(&cx.unit.module, slot),
+                None => descriptor(cx, slots, index)?,
+            };
+            return whole.part(0).cloned().ok_or_else(missing);
         }
         (Place::Memory(memory), Kind::Struct(members)) => {
             let member = known.and_then(|index| members.get(index)).ok_or_else(missing)?;
@@ -176,12 +178,10 @@ fn step<'a>(
     whole.part(known.unwrap_or(0)).cloned().ok_or_else(missing)
 }
 
-/// The one slot, or else the one at `index`. Beyond the last is an address that faults.
+/// The slot at `index`. Beyond the last is an address that faults.
 fn descriptor(cx: &mut Context, slots: &[VarId], index: Token) -> Outcome<Place> {
     let mut place = Place::of_slot(&cx.unit.module, slots[0]);
-    if let (Place::Memory(Memory { address, .. }) | Place::Handle(address), None) =
-        (&mut place, cx.value(index)?.integer())
-    {
+    if let Place::Memory(Memory { address, .. }) | Place::Handle(address) = &mut place {
         cx.unit.count_scalars(slots.len(), index.span())?;
         let index = cx.index(index)?;
         *address = (0..).zip(slots).fold(NOWHERE, |found, (at, &slot)| {

@@ -1,7 +1,7 @@
 //! Operations among the lanes of a subgroup that run together.
 
 use rspirv::spirv::{GroupOperation, Op as Code, Scope};
-use warpstep_ssa::{Extent, combine};
+use warpstep_ssa::{Extent, combine, combine_among};
 use warpstep_uop::{Op, Operand, Reduction, Relation, Special, Type, WarpOp, Width};
 
 use super::{atomic, convert, glsl};
@@ -83,27 +83,28 @@ fn reduction(code: Code) -> Option<(Class, Reduction)> {
 }
 
 fn reduce<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
+    use GroupOperation::*;
     let Some((class, reduction)) = reduction(inst.op) else {
         return cx.unsupported(inst, inst.name());
     };
     let ([operation, value], (ty, count)) = (inst.take()?, cx.result(inst, class)?);
-    let mut part = |relation| {
-        let words = cx.exactly(inst.operand(2)?, Type::U32, 4)?;
-        let masks = [cx.op(Op::Pack, Type::U64, &words[..2]), lanes(cx, relation)];
-        Outcome::Ok(Extent::Among(cx.op(Op::And, Type::U64, &masks)))
+    let operation = operation.named("a group operation")?;
+    let extent = match operation {
+        Reduce | PartitionedReduceEXT => Extent::All,
+        InclusiveScan | PartitionedInclusiveScanEXT => Extent::Inclusive,
+        ExclusiveScan | PartitionedExclusiveScanEXT => Extent::Exclusive,
+        ClusteredReduce => Extent::Cluster(cluster(cx, inst.operand(2)?)?),
     };
-    let extent = match operation.named("a group operation")? {
-        GroupOperation::Reduce => Extent::All,
-        GroupOperation::InclusiveScan => Extent::Inclusive,
-        GroupOperation::ExclusiveScan => Extent::Exclusive,
-        GroupOperation::ClusteredReduce => Extent::Cluster(cluster(cx, inst.operand(2)?)?),
-        GroupOperation::PartitionedReduceEXT => part(Relation::all())?,
-        GroupOperation::PartitionedInclusiveScanEXT => part(Relation::LESS | Relation::EQUAL)?,
-        GroupOperation::PartitionedExclusiveScanEXT => part(Relation::LESS)?,
+    let part = match operation {
+        Reduce | InclusiveScan | ExclusiveScan | ClusteredReduce => None,
+        _ => {
+            let words = cx.exactly(inst.operand(2)?, Type::U32, 4)?;
+            Some(cx.op(Op::Pack, Type::U64, &words[..2]))
+        }
     };
     let parts = cx.exactly(value, ty, count)?;
     cx.define_each(inst, count, |cx, index| {
-        combine(&mut cx.builder, reduction, ty, extent, parts[index])
+        combine_among(&mut cx.builder, reduction, ty, extent, parts[index], part)
     })
 }
 

@@ -21,7 +21,7 @@ TYPES = {"u1": "U8", "i1": "I8", "i2": "I16", "u4": "U32", "f2": "F16", "f4": "F
 
 @dataclass
 class Slot:
-    binding: int
+    binding: int | str
     data: np.ndarray
     kind: str = "storage"  # As reference.c has it.
     view: str = ""  # The fields of a `Surface`.
@@ -88,7 +88,7 @@ def case(source, slots, name=None, flags=(), forms=("opt",), groups=1, near="", 
     results = results or reference(source, [f"-DSIZE={size}"] if size else flags, groups, slots)
     buffers, bind, expect = [], [], []
     for slot, result in zip(slots, results):
-        key = f"b{slot.binding}"
+        key = f"b{slot.binding}".replace("[", "_").rstrip("]")
         buffers.append(f'"{key}": {saved(f"{name}.{key}", slot.data)}')
         held = f'Surface(buffer: "{key}", {slot.view})' if slot.view else f'"{key}"'
         if slot.kind != "address":
@@ -169,6 +169,13 @@ def pointers(x):
     return np.stack([picked, np.fmod(n, -7), n % -7, n >> 30], 1).view("u4")
 
 
+def descriptors():
+    a, b = words(4).data, words(6).data
+    rows = [[(a, b)[i % 2][i], (4, 6)[i % 2], b[i], 6] for i in range(4)]
+    slots = [Slot("0[0]", a), Slot("0[1]", b), output(16)]
+    case("descriptors.comp", slots, forms=["plain"], results=[None, None, np.array(rows, "u4")])
+
+
 def main():
     both = ("plain", "opt")
     case("flow.comp", [words(32), output(256)], forms=both, groups=2)
@@ -180,6 +187,7 @@ def main():
     texels = [Slot(at, words(16).data & mask, f"image:0:{kind}:16:1:1:1", "channels: 1", True)
               for at, kind, mask in [(0, 64, 0xFFFFFFFF), (2, 68, 0xFFFFFFFF), (3, 122, 0x7FDFFBFF)]]
     case("packed_texels.comp", [*texels, output(192, "f4")])
+    descriptors()
     case("packing.comp", [words(16), output(160)])
     case("images.comp", images(), near="rel: 2e-7")
     case("structured.hlsl", [words(32), output(128)])

@@ -4,7 +4,8 @@ use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
 use warpstep_debug::Session;
-use warpstep_launch::files;
+use warpstep_engine::Options;
+use warpstep_launch::{Job, files};
 use warpstep_screen::Setup;
 use warpstep_tools::History;
 
@@ -37,13 +38,31 @@ pub struct Args {
 pub fn execute(args: Args, out: &mut Output) -> Result {
     let mut job = args.launch.prepare()?;
     let (options, budget) = (args.engine.options(1, None), args.history.saturating_mul(1 << 20));
-    if args.script.is_none() && !warpstep_screen::has_terminal() {
+    require_terminal(args.script.as_deref())?;
+    open(&mut job, &options, budget, &args.execute, args.script.as_deref(), out)
+}
+
+/// Fails if there is neither a terminal nor a script.
+pub fn require_terminal(script: Option<&Path>) -> Result<()> {
+    if script.is_none() && !warpstep_screen::has_terminal() {
         let advice = "there is no terminal; give commands with `--script FILE`";
         return Err(Failure::Message(advice.into()));
     }
-    warpstep_debug::debug(&mut job, &options, budget, |session| {
-        let replies = execute_first(session, &args.execute)?;
-        let Some(path) = &args.script else {
+    Ok(())
+}
+
+/// Runs the `first` commands, and then those of a script or else the screen.
+pub fn open(
+    job: &mut Job,
+    options: &Options,
+    budget: usize,
+    first: &[String],
+    commands: Option<&Path>,
+    out: &mut Output,
+) -> Result {
+    warpstep_debug::debug(job, options, budget, |session| {
+        let replies = execute_first(session, first)?;
+        let Some(path) = commands else {
             return show(session, Setup { greeting: replies + GREETING, ..Setup::default() });
         };
         write!(out, "{replies}")?;

@@ -8,6 +8,7 @@ mod debug;
 mod demo;
 mod diff;
 mod disasm;
+mod exec;
 mod info;
 mod init;
 mod profile;
@@ -24,6 +25,7 @@ pub enum Command {
     Run(run::Args),
     Call(call::Args),
     Test(test::Args),
+    Exec(exec::Args),
     Check(check::Args),
     Profile(profile::Args),
     Trace(trace::Args),
@@ -44,6 +46,7 @@ impl Command {
             Self::Run(args) => run::execute(args, out),
             Self::Call(args) => call::execute(args, out),
             Self::Test(args) => test::execute(&args, out),
+            Self::Exec(args) => exec::execute(&args, out),
             Self::Check(args) => check::execute(args, out),
             Self::Profile(args) => profile::execute(args, out),
             Self::Trace(args) => trace::execute(args),

@@ -5,6 +5,7 @@ mod arguments;
 mod bench;
 mod call;
 mod check;
+mod containers;
 mod data;
 mod diff;
 mod docs;

@@ -302,6 +302,10 @@ pub enum LaunchError {
     Limit(#[from] Exceeded),
     #[error("this machine cannot provide the {bytes} bytes of `{name}`")]
     OutOfMemory { name: String, bytes: u64 },
+    #[error(
+        "a cooperative launch must be resident all at once, and only {most} of its {blocks} blocks can be"
+    )]
+    NotResident { blocks: u64, most: u64 },
     /// The launch does not fit the program.
     #[error("{0}")]
     Mismatch(String),

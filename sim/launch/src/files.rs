@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use warpstep_uop::{Module, Source, limits};
 
+use crate::container;
+
 /// Reads a text file in UTF-8, in UTF-16 with a byte-order mark, or else in Latin-1. A binary
-/// SPIR-V module is read as its disassembly.
+/// SPIR-V module is read as its disassembly, and a fatbin or cubin as its PTX.
 pub fn read_source(path: &Path) -> io::Result<Arc<Source>> {
     let check = |length: u64| limits::PROGRAM_BYTES.check(length).map_err(io::Error::other);
     let file = File::open(path)?;
@@ -16,6 +18,7 @@ pub fn read_source(path: &Path) -> io::Result<Arc<Source>> {
     check(length)?;
     let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(limits::PROGRAM_BYTES.max + 1).read_to_end(&mut bytes)?;
+    let bytes = container::ptx(&bytes, u32::MAX).map_err(io::Error::other)?.unwrap_or(bytes);
     let text = warpstep_spirv::disassemble(&bytes).unwrap_or_else(|| Ok(decode(bytes)));
     let text = text.map_err(io::Error::other)?;
     check(text.len() as u64)?;

@@ -4,6 +4,8 @@
 //! loads its program and fills its buffers, [`Job::run`] hands it to the engine, and
 //! [`Job::judge`] holds the outcome to its expectations.
 
+mod capture;
+pub mod container;
 mod data;
 mod error;
 pub mod files;
@@ -18,13 +20,16 @@ mod stop;
 mod template;
 mod usage;
 
+pub use capture::{Capture, Ending};
 pub use data::{Array, ElementType, Layout, Number, SaveFormat};
 pub use error::{Error, first_few};
 pub use finding::{FindingKind, Found};
-pub use job::{Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Value, Verdict};
+pub use job::{
+    Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Value, Verdict, table_of_differences,
+};
 pub use printed::quote_printed;
 pub use spec::{LaunchFlags, Spec, Tolerance};
-pub use stop::{Frame, explain_stop, frames, stop_details, stop_name};
+pub use stop::{Frame, explain_stop, explain_stop_of, frames, stop_details, stop_name};
 pub use template::template;
 
 /// "1 byte" or "2 bytes".

@@ -13,7 +13,7 @@ use warpstep_uop::{
 };
 
 use crate::error::{choices, first_few, list};
-use crate::{Error, files, pasted, spec};
+use crate::{Error, container, files, pasted, spec};
 
 /// Reads, decodes and verifies a program with its other files: PTX to link, or libraries of
 /// macros. A decoder may give more than is `wanted`.
@@ -25,6 +25,12 @@ pub fn load(path: &Path, libraries: &[PathBuf], wanted: Wanted) -> Result<Module
     };
     let libraries = libraries.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
     decode(read(path)?, &libraries, wanted, &[])
+}
+
+/// Decodes PTX that is in no file, as [`container::ptx`] gives it.
+pub fn decode_ptx(name: &str, text: &str) -> Result<Module, Error> {
+    let source = container::separate(Arc::new(Source::new(name, text)))?;
+    warpstep_ptx::decode(Arc::clone(&source)).map_err(|diagnostics| Error { source, diagnostics })
 }
 
 /// `settings` has the ids and bits of specialisation constants.
@@ -76,6 +82,9 @@ fn decode_as_it_is(
         }
         source =
             Arc::new(source.linked_to(libraries).map_err(|why| refuse(&source, why.to_string()))?);
+    }
+    if language == Language::Ptx {
+        source = container::separate(source)?;
     }
     let decoded = match language {
         Language::Ptx => warpstep_ptx::decode(Arc::clone(&source)),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use warpstep_engine::{LaneMask, Location, Stop, StopKind, WarpState};
-use warpstep_uop::{Diagnostic, Module, Origin};
+use warpstep_uop::{Diagnostic, FuncId, Module, Origin};
 
 use crate::program::short_name;
 use crate::{Error, Job, counted};
@@ -41,10 +41,14 @@ pub fn frames(module: &Module, mut at: Location) -> Vec<Frame<'_>> {
 
 /// A stop as an error on its line of the program.
 pub fn explain_stop(job: &Job, stop: &Stop) -> Error {
-    let module = &job.module;
+    explain_stop_of(&job.module, job.launch.function, stop)
+}
+
+/// Likewise, for a launch of `kernel` that is no job.
+pub fn explain_stop_of(module: &Module, kernel: FuncId, stop: &Stop) -> Error {
     let inst = stop.backtrace.first().map(|at| &module.functions[at.function].insts[at.inst]);
     let message = format!("{}: {}", stop_name(stop.kind), stop.message);
-    let kernel = short_name(&module.functions[job.launch.function].name);
+    let kernel = short_name(&module.functions[kernel].name);
     let (block, thread) = (triple(stop.thread.block), triple(stop.thread.thread));
     let mut diagnostic = Diagnostic::error(inst.map(|inst| inst.span), message)
         .with_note(format!("in `{kernel}`, block {block}, thread {thread}"));

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use schedules::{Entry, Survey};
 use suppress::Suppressions;
-use warpstep_engine::{Options, StopKind};
+use warpstep_engine::{Launch, Options, StopKind};
 use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, program};
 use warpstep_tools::check::Report;
 use warpstep_tools::coordinates;
@@ -127,20 +127,10 @@ struct Replay<'a> {
 impl Replay<'_> {
     /// The command that opens the debugger at a finding.
     fn debug(&self, Entry { report, seed }: &Entry) -> String {
-        let moves = self.moves(report).into_iter().flat_map(|command| ["-x".into(), command]);
+        let moves = moves_to(report, &self.job.launch)
+            .into_iter()
+            .flat_map(|command| ["-x".into(), command]);
         self.command("debug", *seed, &moves.collect::<Vec<_>>())
-    }
-
-    fn moves(&self, report: &Report) -> Vec<String> {
-        if report.is_stop {
-            return vec!["goto end".into()];
-        }
-        let (site, launch) = (&report.sites[0], &self.job.launch);
-        let focus = site.thread.map(|thread| {
-            let block = coordinates(site.block, launch.grid);
-            format!("focus block {block} thread {}", coordinates(thread, launch.block))
-        });
-        [format!("goto {}", report.time)].into_iter().chain(focus).collect()
     }
 
     fn command(&self, name: &str, seed: u64, more: &[String]) -> String {
@@ -155,4 +145,17 @@ impl Replay<'_> {
         // No argument can hold the one character that cannot be quoted.
         format!("warpstep {name} {}", shlex::try_join(words).unwrap_or_default())
     }
+}
+
+/// The debugger's commands that go to a finding.
+pub fn moves_to(report: &Report, launch: &Launch) -> Vec<String> {
+    if report.is_stop {
+        return vec!["goto end".into()];
+    }
+    let site = &report.sites[0];
+    let focus = site.thread.map(|thread| {
+        let block = coordinates(site.block, launch.grid);
+        format!("focus block {block} thread {}", coordinates(thread, launch.block))
+    });
+    [format!("goto {}", report.time)].into_iter().chain(focus).collect()
 }

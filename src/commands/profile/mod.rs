@@ -4,6 +4,7 @@ mod graph;
 mod json;
 mod text;
 
+pub use text::COLUMNS;
 use warpstep_tools::Listing;
 use warpstep_tools::profile::profile;
 

@@ -12,7 +12,7 @@ use crate::terminal::{self, Output};
 /// A heading, and the cell for some counts if they have anything to say.
 type Column = (&'static str, fn(&Counts) -> Option<String>);
 
-const COLUMNS: [Column; 7] = [
+pub const COLUMNS: [Column; 7] = [
     ("executions", |it| Some(it.executions.to_string())),
     ("lanes", |it| Some(format!("{:.1}", it.active_lanes as f64 / it.executions as f64))),
     ("divergent", |it| (it.branches > 0).then(|| it.divergent_branches.to_string())),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use save::Save;
+use warpstep_cuda::gpu::{self, Gpu};
 use warpstep_engine::StopKind;
 use warpstep_launch::{
     Array, Buffer, Check, Error, Found, Job, Run, Verdict, counted, explain_stop, program,
@@ -14,7 +15,7 @@ use warpstep_launch::{
 use warpstep_tools::check;
 use warpstep_uop::Severity;
 
-use crate::failure::{Result, Status};
+use crate::failure::{Failure, Result, Status};
 use crate::options::{self, EngineArgs, LaunchArgs};
 use crate::progress;
 use crate::terminal::{self, Output};
@@ -38,6 +39,9 @@ pub struct Args {
     /// Print the counts, the time and the verdict as one JSON object
     #[arg(long)]
     json: bool,
+    /// Run the launch on a real GPU too, and compare the buffers bit for bit
+    #[arg(long)]
+    gpu: bool,
     /// Host threads to run blocks on [default: one for each core]
     #[arg(long, value_name = "N", value_parser = options::thread_count())]
     threads: Option<usize>,
@@ -54,11 +58,18 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     save::check_all(&args.save, &job, args.json || !args.print.is_empty())?;
     let printed = args.print.iter().map(|name| Ok(job.buffer(name)?.clone()));
     let printed = printed.collect::<Result<Vec<_>>>()?;
+    if let Some(obstacle) = gpu::obstacle(&job).filter(|_| args.gpu) {
+        return Err(Failure::Message(obstacle.into()));
+    }
+    let gpu = args.gpu.then(Gpu::open).transpose().map_err(Failure::Message)?;
     job.warnings().iter().for_each(terminal::report);
 
     let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
     let (run, found) = progress::watch(&mut job, &options, check::run_if_needed)?;
-    let verdict = job.judge(&run.outcome, found.as_deref())?;
+    let mut verdict = job.judge(&run.outcome, found.as_deref())?;
+    if let Some(gpu) = gpu {
+        verdict.problems.extend(compare_with(&gpu, &job, &run));
+    }
     let has_data = !printed.is_empty() || args.save.iter().any(Save::is_stream);
     let text = String::from_utf8_lossy(&run.outcome.printed);
     if !args.json && !text.is_empty() {
@@ -82,6 +93,19 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
         terminal::note(&summary(&job, &run, &verdict));
     }
     Ok(status(&verdict))
+}
+
+fn compare_with(gpu: &Gpu, job: &Job, run: &Run) -> Vec<Error> {
+    if run.outcome.stop.is_some() {
+        terminal::note("the GPU was not tried, because the run did not finish");
+        return Vec::new();
+    }
+    let differences = gpu.compare(job);
+    if differences.is_empty() {
+        let buffers = counted(job.buffers().len(), "buffer");
+        terminal::note(&format!("the GPU gives the same bits in {buffers}"));
+    }
+    differences
 }
 
 pub fn status(verdict: &Verdict) -> Status {

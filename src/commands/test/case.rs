@@ -4,8 +4,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use warpstep_cuda::gpu::{self, Gpu};
 use warpstep_engine::Options;
-use warpstep_launch::{Error, Job, Recorder, Run, Spec, Verdict, quote_printed};
+use warpstep_launch::{Error, Job, Recorder, Run, Spec, quote_printed};
 use warpstep_tools::check;
 
 use super::select::Case;
@@ -41,15 +42,19 @@ impl Ending<'_> {
     }
 }
 
-pub fn run<'a>(case: &'a Case, options: &Options, recorder: Option<&Recorder>) -> Finished<'a> {
+pub fn run<'a>(
+    case: &'a Case,
+    options: &Options,
+    recorder: Option<&Recorder>,
+    gpu: Option<&Gpu>,
+) -> Finished<'a> {
     let start = Instant::now();
     let mut recorded = Vec::new();
-    let attempt = AssertUnwindSafe(|| judge(&case.path, options, recorder, &mut recorded));
+    let attempt = AssertUnwindSafe(|| judge(&case.path, options, recorder, gpu, &mut recorded));
     let ending = match &case.skip {
         Some(reason) => Ending::Skipped(reason),
         None => match panic::catch_unwind(attempt) {
-            Ok(Ok(verdict)) if verdict.passed() => Ending::Passed,
-            Ok(Ok(verdict)) => Ending::Failed(verdict.problems),
+            Ok(Ok(ending)) => ending,
             Ok(Err(error)) => Ending::Broken(error),
             Err(_) => Ending::Broken(Error::about(&case.path, "warpstep has a bug, and panicked")),
         },
@@ -61,8 +66,9 @@ fn judge(
     path: &Path,
     options: &Options,
     recorder: Option<&Recorder>,
+    gpu: Option<&Gpu>,
     recorded: &mut Vec<PathBuf>,
-) -> Result<Verdict, Error> {
+) -> Result<Ending<'static>, Error> {
     let mut job = Job::prepare(Spec::read(path)?)?;
     if recorder.is_none() {
         job.check_expected_data()?;
@@ -77,5 +83,12 @@ fn judge(
         let text = quote_printed(&outcome.printed, PRINTED_LINES);
         last.notes.push(format!("the kernel printed\n{text}"));
     }
-    Ok(verdict)
+    if let Some(gpu) = gpu.filter(|_| verdict.passed()) {
+        let fault = outcome.stop.map(|_| "`--gpu` runs no launch that faults");
+        if let Some(obstacle) = gpu::obstacle(&job).or(fault) {
+            return Ok(Ending::Skipped(obstacle));
+        }
+        verdict.problems = gpu.compare(&job);
+    }
+    Ok(if verdict.passed() { Ending::Passed } else { Ending::Failed(verdict.problems) })
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use case::{Ending, Finished};
 use select::{Case, Selection};
+use warpstep_cuda::gpu::Gpu;
 use warpstep_launch::{Recorder, files};
 
 use crate::failure::{Failure, Result, Status};
@@ -36,6 +37,9 @@ pub struct Args {
     /// Record the outputs of launches whose expected data differs or is missing
     #[arg(long)]
     bless: bool,
+    /// Run each launch on a real GPU too, and compare the buffers bit for bit
+    #[arg(long, conflicts_with = "bless")]
+    gpu: bool,
     /// Launches to run at once [default: the cores, divided by --threads]
     #[arg(long, value_name = "N", value_parser = options::thread_count())]
     jobs: Option<usize>,
@@ -56,12 +60,13 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     }
     let options = args.engine.options(args.threads, Some(args.timeout));
     let recorder = args.bless.then(Recorder::default);
+    let gpu = args.gpu.then(Gpu::open).transpose().map_err(Failure::Message)?;
     let jobs = args.jobs.unwrap_or_else(|| (options::cores() / args.threads).max(1));
     let mut results = Vec::new();
     in_order(
         &cases,
         jobs,
-        |case| case::run(case, &options, recorder.as_ref()),
+        |case| case::run(case, &options, recorder.as_ref(), gpu.as_ref()),
         |finished| {
             show(out, &finished)?;
             results.push(finished);

@@ -76,9 +76,7 @@ pub fn check_residency(launch: &Launch, shared_bytes: u64) -> Result<(), LaunchE
     if launch.workspace.is_none() || blocks <= most {
         return Ok(());
     }
-    Err(LaunchError::Mismatch(format!(
-        "a cooperative launch must be resident all at once, and only {most} of its {blocks} blocks can be"
-    )))
+    Err(LaunchError::NotResident { blocks, most })
 }
 
 impl Grid {

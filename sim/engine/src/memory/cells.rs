@@ -21,13 +21,13 @@ use crate::rows::{LANES, Row, Word, row};
 use crate::simd::Level;
 use crate::{LaneMask, LaunchError};
 
-/// Owned bytes, aligned for any element.
+/// Owned or lent bytes, aligned for any element.
 #[derive(Debug)]
 pub struct Storage {
     start: NonNull<u8>,
     len: usize,
-    /// The bytes of the allocation that come before `start`.
-    lead: usize,
+    /// The bytes of the allocation that come before `start`. `None` if there is none to free.
+    lead: Option<usize>,
 }
 
 /// Large buffers are put on huge pages, which spares most page faults and misses of the TLB.
@@ -61,9 +61,14 @@ impl Storage {
                 // SAFETY: the range is within the allocation, and advice changes no contents.
                 unsafe { libc::madvise(start.as_ptr().cast(), rounded, libc::MADV_HUGEPAGE) };
             }
-            Some(Self { start, len, lead })
+            Some(Self { start, len, lead: Some(lead) })
         };
         allocate().ok_or_else(|| LaunchError::OutOfMemory { name: name.into(), bytes })
+    }
+
+    pub fn lent(bytes: &'static mut [u8]) -> Self {
+        assert!(bytes.as_ptr().addr().is_multiple_of(16));
+        Self { len: bytes.len(), start: NonNull::from(bytes).cast(), lead: None }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -95,7 +100,7 @@ impl Storage {
 /// No bytes, and no allocation.
 impl Default for Storage {
     fn default() -> Self {
-        Self { start: NonNull::<u128>::dangling().cast(), len: 0, lead: 0 }
+        Self { start: NonNull::<u128>::dangling().cast(), len: 0, lead: None }
     }
 }
 
@@ -111,9 +116,9 @@ impl Clone for Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if let Some(layout) = Self::layout(self.len).filter(|_| self.len > 0) {
+        if let Some((layout, lead)) = Self::layout(self.len).zip(self.lead) {
             // SAFETY: it was allocated with this layout.
-            unsafe { dealloc(self.start.as_ptr().wrapping_sub(self.lead), layout) };
+            unsafe { dealloc(self.start.as_ptr().wrapping_sub(lead), layout) };
         }
     }
 }

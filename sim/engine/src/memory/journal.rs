@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::cells::Cells;
 use super::map::AddressMap;
 
-const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BYTES: u64 = 4096;
 
 #[derive(Default)]
 pub struct Journal<'run> {

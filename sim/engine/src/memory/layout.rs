@@ -95,7 +95,7 @@ impl Layout {
     pub fn address(&self, symbol: Symbol) -> u64 {
         match symbol {
             Symbol::Variable(id) => self.addresses[id],
-            Symbol::Function(id) => FIRST_FUNCTION + FUNCTION_SPACING * u64::from(id.0),
+            Symbol::Function(id) => function_address(id),
         }
     }
 
@@ -245,6 +245,11 @@ impl Layout {
             bytes[relocation.offset as usize..][..size].copy_from_slice(&value[..size]);
         }
     }
+}
+
+/// What a pointer to a function holds, in every launch of its module.
+pub fn function_address(function: FuncId) -> u64 {
+    FIRST_FUNCTION + FUNCTION_SPACING * u64::from(function.0)
 }
 
 /// The bytes of shared memory that a function and its callees declare, with their padding.

@@ -31,6 +31,9 @@ struct Buffer {
 }
 
 impl Memory {
+    /// A buffer whose address is chosen starts at a multiple of this, so that a run can go back.
+    pub const PAGE_BYTES: u64 = journal::PAGE_BYTES;
+
     /// An empty memory for programs whose addresses have this width.
     pub fn new(address_width: Width) -> Self {
         Self { buffers: Vec::new(), addresses: GlobalAddresses::new(address_width) }
@@ -43,11 +46,64 @@ impl Memory {
     pub fn allocate(&mut self, name: &str, bytes: u64) -> Result<BufferId, LaunchError> {
         let address = self.addresses.reserve(name, bytes)?;
         let storage = Storage::zeroed(name, bytes)?;
-        self.buffers.push(Buffer { name: name.into(), address, storage });
-        Ok(BufferId(self.buffers.len() - 1))
+        Ok(self.add(name, address, storage))
     }
 
-    /// The buffer's global and generic address, a multiple of 256.
+    /// Adds a buffer of zeros at an address of the caller's choice.
+    ///
+    /// # Errors
+    /// As for [`allocate`](Self::allocate), and when the address is taken or starts no page.
+    pub fn allocate_at(
+        &mut self,
+        name: &str,
+        address: u64,
+        bytes: u64,
+    ) -> Result<BufferId, LaunchError> {
+        let refuse = |why| LaunchError::Mismatch(format!("`{name}` at {address:#x} {why}"));
+        if !address.is_multiple_of(Self::PAGE_BYTES) {
+            return Err(refuse(format!("is not at a multiple of {}", Self::PAGE_BYTES)));
+        }
+        let overlaps = |other: &&Buffer| match other.address.checked_sub(address) {
+            Some(distance) => distance < bytes.max(1),
+            None => address - other.address < other.storage.bytes().len() as u64,
+        };
+        if let Some(other) = self.buffers.iter().find(overlaps) {
+            return Err(refuse(format!("overlaps `{}`", other.name)));
+        }
+        self.addresses.claim(name, address, bytes)?;
+        Ok(self.add(name, address, Storage::zeroed(name, bytes)?))
+    }
+
+    /// Makes a buffer of bytes that live elsewhere, aligned to 16. The caller keeps such buffers'
+    /// addresses apart.
+    ///
+    /// # Errors
+    /// When it is beyond the limit on global memory, or its addresses are reserved.
+    pub fn lend(
+        &mut self,
+        name: &str,
+        address: u64,
+        bytes: &'static mut [u8],
+    ) -> Result<BufferId, LaunchError> {
+        self.addresses.claim(name, address, bytes.len() as u64)?;
+        Ok(self.add(name, address, Storage::lent(bytes)))
+    }
+
+    /// Whether a memory that has only lent buffers would take these addresses.
+    pub fn can_lend(address_width: Width, address: u64, bytes: u64) -> bool {
+        GlobalAddresses::new(address_width).is_free(address, bytes)
+    }
+
+    fn add(&mut self, name: &str, address: u64, storage: Storage) -> BufferId {
+        self.buffers.push(Buffer { name: name.into(), address, storage });
+        BufferId(self.buffers.len() - 1)
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = BufferId> + use<> {
+        (0..self.buffers.len()).map(BufferId)
+    }
+
+    /// The buffer's global and generic address: a multiple of 256, unless it is lent.
     pub fn address(&self, buffer: BufferId) -> u64 {
         self.buffers[buffer.0].address
     }
@@ -66,12 +122,14 @@ impl Memory {
 struct GlobalAddresses {
     width: Width,
     next: u64,
+    /// Where the chosen addresses above `next` start.
+    end: u64,
     total: u64,
 }
 
 impl GlobalAddresses {
     fn new(width: Width) -> Self {
-        Self { width, next: map::Windows::new(width).global, total: 0 }
+        Self { width, next: map::Windows::new(width).global, end: width.mask(), total: 0 }
     }
 
     fn reserve(&mut self, name: &str, bytes: u64) -> Result<u64, LaunchError> {
@@ -79,7 +137,7 @@ impl GlobalAddresses {
         // With 64 bits, that is further than any 32-bit index into an array of vectors can reach.
         let gap = if self.width == Width::B64 { 1 << 38 } else { 1 << 22 };
         let address = self.next;
-        if address.saturating_add(bytes + 2 * gap) >= self.width.mask() {
+        if address.saturating_add(bytes + 2 * gap) >= self.end {
             let bits = self.width.bits();
             return Err(LaunchError::Mismatch(format!(
                 "`{name}` does not fit in the addresses of a {bits}-bit program"
@@ -88,5 +146,29 @@ impl GlobalAddresses {
         self.next = (address + bytes + gap).next_multiple_of(gap);
         self.total += bytes;
         Ok(address)
+    }
+
+    /// Whether addresses are in no window, and have not been handed out.
+    fn is_free(&self, address: u64, bytes: u64) -> bool {
+        let windows = map::Windows::new(self.width);
+        let free = [
+            (Memory::PAGE_BYTES, windows.param),
+            (windows.constant + map::WINDOW_BYTES, windows.shared - (1 << 20)),
+            (self.next, self.width.mask()),
+        ];
+        free.iter().any(|&(start, end)| address >= start && address.saturating_add(bytes) < end)
+    }
+
+    fn claim(&mut self, name: &str, address: u64, bytes: u64) -> Result<(), LaunchError> {
+        limits::GLOBAL_BYTES.check(self.total.saturating_add(bytes))?;
+        if !self.is_free(address, bytes) {
+            let message = format!("`{name}` at {address:#x} is among addresses that are reserved");
+            return Err(LaunchError::Mismatch(message));
+        }
+        if address >= self.next {
+            self.end = self.end.min(address);
+        }
+        self.total += bytes;
+        Ok(())
     }
 }

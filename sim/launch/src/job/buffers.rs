@@ -31,6 +31,7 @@ impl Buffers {
     /// Makes room for them all, so that a launch beyond the limits fails before any is filled.
     pub fn allocate(
         declared: &[(Name, Spanned<Data>)],
+        addresses: &[(Name, Spanned<u64>)],
         memory: &mut Memory,
     ) -> Result<Self, Diagnostic> {
         let mut buffers = Self::default();
@@ -40,12 +41,15 @@ impl Buffers {
                 return Err(Diagnostic::error(name.span, message));
             }
             let layout = Reader::open(data).map_err(|error| unreadable(data, &error))?.layout;
-            let id = memory
-                .allocate(name, layout.bytes())
-                .map_err(|error| Diagnostic::error(data.span, error.to_string()))?;
+            let (id, span) = match addresses.iter().find(|it| it.0.value == name.value) {
+                Some((_, at)) => (memory.allocate_at(name, at.value, layout.bytes()), at.span),
+                None => (memory.allocate(name, layout.bytes()), data.span),
+            };
+            let id = id.map_err(|error| Diagnostic::error(span, error.to_string()))?;
             let is_unwritten = matches!(data.value, Data::Generated(_, Pattern::Uninit));
             buffers.all.push(Buffer { name: name.value.clone(), layout, id, is_unwritten });
         }
+        addresses.iter().try_for_each(|(name, _)| buffers.named(name).map(drop))?;
         Ok(buffers)
     }
 

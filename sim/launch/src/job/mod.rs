@@ -20,12 +20,12 @@ pub use buffers::Buffer;
 use buffers::Buffers;
 pub use call::Value;
 pub use compare::{Difference, Mismatch};
-pub use verdict::{Check, Verdict};
+pub use verdict::{Check, Verdict, table as table_of_differences};
 use warpstep_engine::{BufferId, Launch, LaunchError, MAX_LANES, Memory, Options, Outcome};
 use warpstep_uop::{Diagnostic, FuncId, Module, Target, limits};
 
 use crate::program::Wanted;
-use crate::spec::{Expectation, Parts, Program, Spanned};
+use crate::spec::{Arg, Bound, Expectation, Parts, Program, Spanned};
 use crate::{Array, Error, Spec, files, program};
 
 /// A decoded program, its launch, and its buffers with their first contents.
@@ -56,7 +56,7 @@ impl Job {
         Self::prepare(self.spec.clone())
     }
 
-    fn assemble(module: Module, spec: Spec) -> Result<Self, Error> {
+    pub(crate) fn assemble(module: Module, spec: Spec) -> Result<Self, Error> {
         let function = spec.function_in(&module)?;
         let mut memory = Memory::new(module.target.address_width);
         let (launch, buffers) = lay_out(&module, function, &spec.parts, &mut memory)
@@ -107,6 +107,18 @@ impl Job {
         self.buffers.find(name, None).map_err(|error| self.spec.error(error))
     }
 
+    /// Whether the launch gives its buffers addresses, so that they may hold pointers.
+    pub fn has_addresses(&self) -> bool {
+        !self.spec.parts.addresses.is_empty()
+    }
+
+    /// Whether the launch describes images or tensors, in a form that is the simulator's own.
+    pub fn has_descriptors(&self) -> bool {
+        let Parts { args, bind, .. } = &self.spec.parts;
+        args.iter().any(|arg| matches!(arg.value, Arg::Image(_) | Arg::TensorMap(_)))
+            || bind.iter().any(|(_, bound)| matches!(bound, Bound::Image(_)))
+    }
+
     /// What a buffer holds now.
     pub fn array<'a>(&'a self, buffer: &'a Buffer) -> Array<'a> {
         Array { layout: &buffer.layout, bytes: self.memory.bytes(buffer.id) }
@@ -147,7 +159,7 @@ fn lay_out(
     parts: &Parts,
     memory: &mut Memory,
 ) -> Result<(Launch, Buffers), Diagnostic> {
-    let buffers = Buffers::allocate(&parts.buffers, memory)?;
+    let buffers = Buffers::allocate(&parts.buffers, &parts.addresses, memory)?;
     for expectation in &parts.expect {
         if let Expectation::Contents(contents) = &expectation.value {
             buffers.named(&contents.buffer)?;

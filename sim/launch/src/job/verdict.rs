@@ -179,14 +179,15 @@ fn explain(check: &Check, span: Span) -> Option<Diagnostic> {
             let verb = if *differing == 1 { "differs" } else { "differ" };
             let message =
                 format!("{differing} of {} of `{buffer}` {verb}", counted(total, "element"));
-            Some(error(message).with_note(table(first)))
+            Some(error(message).with_note(table(first, ["got", "wanted"])))
         }
         _ => None,
     }
 }
 
-fn table(differences: &[Difference]) -> String {
-    let mut rows = vec![["index", "got", "wanted", "ulp"].map(String::from)];
+/// The differences in columns, under a heading for each side.
+pub fn table(differences: &[Difference], [got, wanted]: [&str; 2]) -> String {
+    let mut rows = vec![["index", got, wanted, "ulp"].map(String::from)];
     rows.extend(differences.iter().map(|Difference { coordinates, got, wanted, ulp, .. }| {
         let ulp = ulp.map_or("-".into(), |ulp| ulp.to_string());
         [format!("{coordinates:?}"), got.clone(), wanted.clone(), ulp]

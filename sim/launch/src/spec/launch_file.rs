@@ -34,6 +34,7 @@ struct Launch<'a> {
     shared_bytes: Option<Raw<'a>>,
     heap_bytes: Option<Raw<'a>>,
     buffers: Option<Raw<'a>>,
+    addresses: Option<Raw<'a>>,
     args: Option<Raw<'a>>,
     result: Option<Raw<'a>>,
     bind: Option<Raw<'a>>,
@@ -121,6 +122,9 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
         shared_bytes: field(launch.shared_bytes).map(size).transpose()?,
         buffers: map(launch.buffers)?
             .map(|(name, data)| Ok((name.read_spanned()?, forms::data(data, folder)?)))
+            .collect::<Result<_, Diagnostic>>()?,
+        addresses: map(launch.addresses)?
+            .map(|(name, address)| Ok((name.read_spanned()?, size(address)?)))
             .collect::<Result<_, Diagnostic>>()?,
         args: list(launch.args)?.map(forms::argument).collect::<Result<_, _>>()?,
         result: name(launch.result)?,

@@ -54,6 +54,8 @@ pub(crate) struct Parts {
     pub shared_bytes: Option<Spanned<u64>>,
     pub heap_bytes: Option<Spanned<u64>>,
     pub buffers: Vec<(Name, Spanned<Data>)>,
+    /// The buffers that must be at a certain address, because something holds a pointer to them.
+    pub addresses: Vec<(Name, Spanned<u64>)>,
     pub args: Vec<Spanned<Arg>>,
     pub result: Option<Name>,
     /// Each slot or variable, with what it holds.
@@ -130,6 +132,11 @@ impl Spec {
     /// Reads a launch file.
     pub fn read(path: &Path) -> Result<Self, Error> {
         launch_file::parse(path, read(path)?)
+    }
+
+    /// The launch that a file at `path` would describe, if it had this text.
+    pub(crate) fn of_text(path: &Path, text: String) -> Result<Self, Error> {
+        launch_file::parse(path, Arc::new(Source::new(path.display().to_string(), text)))
     }
 
     /// Reads a launch file, or a program and the flags that say how to launch it.

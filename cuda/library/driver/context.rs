@@ -1,0 +1,202 @@
+//! Contexts. They share one address space, but each owns what was made in it and keeps its own failure.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
+use crate::device::device;
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, In, Out, require, unsupported};
+use crate::state::{Driver, Locked, active, driver};
+
+const PRIMARY: Handle = 0x100;
+const HEAP_LIMIT: usize = 2;
+
+thread_local! {
+    static STACK: RefCell<ManuallyDrop<Vec<Handle>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+}
+
+pub struct Context {
+    /// A kernel's failure, which every later call returns.
+    pub failure: Option<Error>,
+    retained: u32,
+    flags: u32,
+    cache_preference: u32,
+    /// By `CUlimit`.
+    limits: [u64; 7],
+}
+
+impl Context {
+    fn new(flags: u32) -> Self {
+        let limits = [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0];
+        Self { failure: None, retained: 0, flags, cache_preference: 0, limits }
+    }
+
+    pub fn heap_bytes(&self) -> u64 {
+        self.limits[HEAP_LIMIT]
+    }
+
+    fn limit(&mut self, which: u32) -> Result<&mut u64> {
+        self.limits.get_mut(which as usize).ok_or(Error::UNSUPPORTED_LIMIT)
+    }
+}
+
+api! {
+    fn cuDevicePrimaryCtxRetain(context: Out<Handle>, ordinal: i32) {
+        device(ordinal)?.primary().retained += 1;
+        context.set(PRIMARY)
+    }
+
+    fn cuDevicePrimaryCtxRelease["", "_v2"](ordinal: i32) {
+        let mut driver = device(ordinal)?;
+        let primary = driver.primary();
+        primary.retained = primary.retained.checked_sub(1).ok_or(Error::INVALID_CONTEXT)?;
+        if primary.retained == 0 { driver.reset_primary() } else { Ok(()) }
+    }
+
+    fn cuDevicePrimaryCtxReset["", "_v2"](ordinal: i32) { device(ordinal)?.reset_primary() }
+
+    fn cuDevicePrimaryCtxSetFlags["", "_v2"](ordinal: i32, flags: u32) {
+        device(ordinal)?.primary().flags = flags;
+        Ok(())
+    }
+
+    fn cuDevicePrimaryCtxGetState(ordinal: i32, flags: Out<u32>, in_use: Out<i32>) {
+        let mut driver = device(ordinal)?;
+        flags.set(driver.primary().flags)?;
+        in_use.set((driver.primary().retained > 0).into())
+    }
+
+    fn cuCtxCreate["_v2"](context: Out<Handle>, flags: u32, ordinal: i32) { context.set(create(flags, ordinal)?) }
+
+    fn cuCtxCreate["_v3"](context: Out<Handle>, _affinities: usize, count: i32, flags: u32, ordinal: i32) {
+        if count != 0 {
+            return Err(unsupported("cuCtxCreate with an affinity"));
+        }
+        context.set(create(flags, ordinal)?)
+    }
+
+    fn cuCtxCreate["_v4"](context: Out<Handle>, params: In<u8>, flags: u32, ordinal: i32) {
+        if !params.is_null() && (params.field::<i32>(8)? != 0 || params.field::<usize>(16)? != 0) {
+            return Err(unsupported("cuCtxCreate with an affinity or graphics"));
+        }
+        context.set(create(flags, ordinal)?)
+    }
+
+    fn cuCtxDestroy["", "_v2"](context: Handle) {
+        let mut driver = driver()?;
+        if context == PRIMARY || driver.objects.contexts.remove(context).is_err() {
+            return Err(Error::INVALID_CONTEXT);
+        }
+        stack(|stack| stack.pop_if(|top| *top == context));
+        driver.release(context)
+    }
+
+    fn cuCtxPushCurrent["", "_v2"](context: Handle) {
+        driver()?.named_context(context)?;
+        stack(|stack| stack.push(context));
+        Ok(())
+    }
+
+    fn cuCtxPopCurrent["", "_v2"](context: Out<Handle>) {
+        driver().and_then(|_| context.offer(stack(Vec::pop).ok_or(Error::INVALID_CONTEXT)?))
+    }
+
+    fn cuCtxSetCurrent(context: Handle) {
+        let mut driver = driver()?;
+        let context = (context != 0).then(|| driver.named_context(context).map(|_| context)).transpose()?;
+        stack(|stack| {
+            stack.pop();
+            stack.extend(context);
+        });
+        Ok(())
+    }
+
+    fn cuCtxGetCurrent(context: Out<Handle>) { driver().and_then(|_| context.set(current())) }
+    fn cuCtxGetDevice(ordinal: Out<i32>) { known(0).and_then(|_| ordinal.set(0)) }
+    fn cuCtxGetDevice["_v2"](ordinal: Out<i32>, context: Handle) { known(context).and_then(|_| ordinal.set(0)) }
+    fn cuCtxGetId(context: Handle, id: Out<usize>) { id.set(known(context)?.1) }
+    fn cuCtxGetApiVersion(context: Handle, version: Out<u32>) { known(context).and_then(|_| version.set(3020)) }
+    fn cuCtxSynchronize() { synchronize(0) }
+    fn cuCtxSynchronize["_v2"](context: Handle) { synchronize(context) }
+    fn cuCtxGetFlags(flags: Out<u32>) { flags.set(active()?.context()?.flags) }
+    fn cuCtxSetFlags(flags: u32) { active()?.context().map(|context| context.flags = flags) }
+    fn cuCtxGetLimit(value: Out<u64>, which: u32) { value.set(*active()?.context()?.limit(which)?) }
+    fn cuCtxSetLimit(which: u32, value: u64) { active()?.context()?.limit(which).map(|limit| *limit = value) }
+    fn cuCtxGetCacheConfig(preference: Out<u32>) { preference.set(active()?.context()?.cache_preference) }
+
+    fn cuCtxSetCacheConfig(preference: u32) {
+        require(preference <= 3)?;
+        active()?.context().map(|context| context.cache_preference = preference)
+    }
+
+    fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
+        active().and_then(|_| least.offer(0)).and_then(|()| greatest.offer(crate::stream::TOP_PRIORITY))
+    }
+
+    /// With no profiler attached, NVIDIA's do nothing either.
+    fn cuProfilerStart() { active().map(drop) }
+    fn cuProfilerStop() { active().map(drop) }
+}
+
+/// The calling thread's context, or 0.
+pub fn current() -> Handle {
+    stack(|stack| stack.last().copied()).unwrap_or(0)
+}
+
+/// Programs free memory from exit handlers, which run after the thread's destructors. So the stack has none.
+fn stack<T>(action: impl FnOnce(&mut Vec<Handle>) -> T) -> T {
+    STACK.with_borrow_mut(|stack| action(stack))
+}
+
+fn create(flags: u32, ordinal: i32) -> Result<Handle> {
+    let context = device(ordinal)?.objects.contexts.add(Context::new(flags));
+    stack(|stack| stack.push(context));
+    Ok(context)
+}
+
+/// Checks a context, where 0 stands for the current one.
+fn known(context: Handle) -> Result<(Locked, Handle)> {
+    let mut driver = driver()?;
+    if context == 0 { driver.context() } else { driver.named_context(context) }?;
+    Ok((driver, if context == 0 { current() } else { context }))
+}
+
+fn synchronize(context: Handle) -> Result {
+    let (mut driver, context) = known(context)?;
+    driver.named_context(context)?.failure.map_or(Ok(()), Err)?;
+    driver.forbid_captures(|stream| stream.context == context, Error::CAPTURE_UNSUPPORTED)
+}
+
+impl Driver {
+    pub fn context(&mut self) -> Result<&mut Context> {
+        match current() {
+            0 => Err(Error::INVALID_CONTEXT),
+            handle => self.named_context(handle).map_err(|_| Error::CONTEXT_IS_DESTROYED),
+        }
+    }
+
+    fn named_context(&mut self, handle: Handle) -> Result<&mut Context> {
+        self.objects.contexts.get(handle).map_err(|_| Error::INVALID_CONTEXT)
+    }
+
+    fn primary(&mut self) -> &mut Context {
+        self.objects.contexts.0.entry(PRIMARY).or_insert_with(|| Context::new(0))
+    }
+
+    fn reset_primary(&mut self) -> Result {
+        *self.primary() = Context { retained: self.primary().retained, ..Context::new(0) };
+        self.release(PRIMARY)
+    }
+
+    /// Destroys all that a context owns.
+    fn release(&mut self, context: Handle) -> Result {
+        let objects = &mut self.objects;
+        objects.streams.0.retain(|_, stream| stream.context != context);
+        objects.events.0.retain(|_, event| event.context != context);
+        objects.arrays.0.retain(|_, array| array.context != context);
+        let modules = objects.modules.0.iter().filter(|(_, module)| module.context == Some(context));
+        modules.map(|(&handle, _)| handle).collect::<Vec<_>>().into_iter().try_for_each(|module| self.unload(module))?;
+        let regions = self.objects.regions.iter().filter(|(_, region)| region.is_owned_by(context));
+        regions.map(|(&address, _)| address).collect::<Vec<_>>().into_iter().try_for_each(|address| self.free(address))
+    }
+}

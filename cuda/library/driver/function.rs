@@ -1,0 +1,185 @@
+//! Kernels, their attributes and their occupancy. A `CUkernel` and its `CUfunction` have the same handle.
+
+use std::ffi::{CString, c_char};
+
+use crate::device::{PLAIN_SHARED_BYTES, PROCESSORS, Processor};
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, In, Out, require};
+use crate::launch::{Attribute, Shape};
+use crate::layout::Config;
+use crate::protocol::Kernel;
+use crate::state::driver;
+
+/// PTX has no real registers. This many never limits a launch.
+const REGISTERS: u32 = 32;
+
+pub struct Function {
+    module: Handle,
+    pub module_id: u32,
+    pub name: CString,
+    pub kernel: Kernel,
+    pub dynamic_shared_limit: u32,
+    /// Zeros if none is required.
+    cluster: [u32; 3],
+    allows_large_clusters: bool,
+    carveout: u32,
+    cluster_policy: u32,
+}
+
+type SharedBytesOf = Option<extern "C" fn(u32) -> usize>;
+
+api! {
+    fn cuFuncGetAttribute(value: Out<u32>, which: u32, function: Handle) { value.set(attribute(function, which)?) }
+    fn cuKernelGetAttribute(value: Out<u32>, which: u32, kernel: Handle) { value.set(attribute(kernel, which)?) }
+    fn cuFuncSetAttribute(function: Handle, which: u32, value: u32) { set_attribute(function, which, value) }
+    fn cuKernelSetAttribute(which: u32, value: u32, kernel: Handle) { set_attribute(kernel, which, value) }
+    fn cuFuncSetCacheConfig(function: Handle, preference: u32) { with(function, |_, _| require(preference <= 3)) }
+    fn cuKernelSetCacheConfig(kernel: Handle, preference: u32) { with(kernel, |_, _| require(preference <= 3)) }
+    fn cuFuncGetName(name: Out<*const c_char>, function: Handle) { with(function, |it, _| name.set(it.name.as_ptr())) }
+    fn cuKernelGetName(name: Out<*const c_char>, kernel: Handle) { with(kernel, |it, _| name.set(it.name.as_ptr())) }
+    fn cuFuncGetModule(module: Out<Handle>, function: Handle) { with(function, |it, _| module.set(it.module)) }
+    fn cuKernelGetLibrary(library: Out<Handle>, kernel: Handle) { with(kernel, |it, _| library.set(it.module)) }
+    fn cuKernelGetFunction(function: Out<Handle>, kernel: Handle) { with(kernel, |_, _| function.set(kernel)) }
+    fn cuFuncIsLoaded(state: Out<u32>, function: Handle) { with(function, |_, _| state.set(1)) }
+    fn cuFuncLoad(function: Handle) { with(function, |_, _| Ok(())) }
+
+    fn cuFuncGetParamInfo(function: Handle, index: usize, offset: Out<u64>, bytes: Out<u64>) {
+        param(function, index, offset, bytes)
+    }
+
+    fn cuKernelGetParamInfo(kernel: Handle, index: usize, offset: Out<u64>, bytes: Out<u64>) {
+        param(kernel, index, offset, bytes)
+    }
+
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor["", "WithFlags"](
+        blocks: Out<u32>, function: Handle, threads: u32, shared_bytes: usize
+    ) {
+        require(threads > 0)?;
+        with(function, |it, processor| blocks.set(it.resident_blocks(processor, threads, shared_bytes)))
+    }
+
+    fn cuOccupancyMaxPotentialBlockSize["", "WithFlags"](
+        grid: Out<u32>, block: Out<u32>, function: Handle, bytes_of: SharedBytesOf, shared_bytes: usize, limit: u32
+    ) {
+        let most = attribute(function, 0)?.min(if limit == 0 { u32::MAX } else { limit });
+        let mut best = (0, 0);
+        for threads in (1..=most.div_ceil(32)).rev().map(|warps| most.min(warps * 32)) {
+            let bytes = bytes_of.map_or(shared_bytes, |bytes_of| bytes_of(threads));
+            let blocks = with(function, |it, processor| Ok(it.resident_blocks(processor, threads, bytes)))?;
+            if blocks * threads > best.0 * best.1 {
+                best = (blocks, threads);
+            }
+        }
+        grid.set(best.0 * PROCESSORS)?;
+        block.set(best.1)
+    }
+
+    fn cuOccupancyAvailableDynamicSMemPerBlock(bytes: Out<u64>, function: Handle, blocks: u32, threads: u32) {
+        with(function, |it, processor| {
+            require(threads > 0 && (1..=it.resident_blocks(processor, threads, 0)).contains(&blocks))?;
+            let share = processor.shared_bytes / blocks - processor.reserved_bytes - it.kernel.shared_bytes;
+            bytes.set(share.min(it.dynamic_shared_limit).into())
+        })
+    }
+
+    fn cuOccupancyMaxPotentialClusterSize(blocks: Out<u32>, function: Handle) {
+        with(function, |it, _| blocks.set(it.cluster().map_or(it.largest_cluster(), product)))
+    }
+
+    fn cuOccupancyMaxActiveClusters(clusters: Out<u32>, function: Handle, config: In<Config<In<Attribute>>>) {
+        let shape = Shape::configured(config.get()?)?;
+        with(function, |it, processor| {
+            let size = shape.cluster.or(it.cluster()).map_or(1, product);
+            require(size > 0 && product(shape.block) > 0)?;
+            clusters.set(it.resident_blocks(processor, product(shape.block), shape.shared_bytes as usize) * PROCESSORS / size)
+        })
+    }
+}
+
+pub fn product(sides: [u32; 3]) -> u32 {
+    sides.into_iter().fold(1, u32::saturating_mul)
+}
+
+fn with<T>(function: Handle, action: impl FnOnce(&mut Function, &Processor) -> Result<T>) -> Result<T> {
+    let mut driver = driver()?;
+    let processor = driver.processor();
+    action(driver.objects.functions.get(function)?, &processor)
+}
+
+fn param(function: Handle, index: usize, offset: Out<u64>, bytes: Out<u64>) -> Result {
+    let param = with(function, |it, _| it.kernel.params.get(index).copied().ok_or(Error::INVALID_VALUE))?;
+    offset.set(param.offset.into())?;
+    bytes.offer(param.bytes.into())
+}
+
+/// The value of a `CUfunction_attribute`.
+fn attribute(function: Handle, which: u32) -> Result<u32> {
+    let arch = driver()?.device.arch;
+    with(function, |function, _| {
+        Ok(match which {
+            0 => function.kernel.max_threads,
+            1 => function.kernel.shared_bytes,
+            2 => function.kernel.const_bytes,
+            3 => function.kernel.local_bytes,
+            4 => REGISTERS,
+            5 | 6 => arch,
+            7 | 10 | 16 | 17 => 0,
+            8 => function.dynamic_shared_limit,
+            9 => function.carveout,
+            11..=13 => function.cluster[which as usize - 11],
+            14 => function.allows_large_clusters.into(),
+            15 => function.cluster_policy,
+            _ => return Err(Error::INVALID_VALUE),
+        })
+    })
+}
+
+fn set_attribute(function: Handle, which: u32, value: u32) -> Result {
+    with(function, |function, processor| {
+        match which {
+            8 if value.saturating_add(function.kernel.shared_bytes) <= processor.shared_bytes_per_block() => {
+                function.dynamic_shared_limit = value;
+            }
+            9 if (-1..=100).contains(&(value as i32)) => function.carveout = value,
+            11..=13 if function.kernel.cluster.is_none() => function.cluster[which as usize - 11] = value,
+            14 => function.allows_large_clusters = value != 0,
+            15 if value <= 2 => function.cluster_policy = value,
+            _ => return Err(Error::INVALID_VALUE),
+        }
+        Ok(())
+    })
+}
+
+impl Function {
+    pub fn new(module: Handle, module_id: u32, kernel: Kernel) -> Self {
+        Self {
+            module,
+            module_id,
+            name: CString::new(kernel.name.as_str()).unwrap_or_default(),
+            dynamic_shared_limit: PLAIN_SHARED_BYTES.saturating_sub(kernel.shared_bytes),
+            cluster: kernel.cluster.unwrap_or_default(),
+            allows_large_clusters: false,
+            carveout: u32::MAX,
+            cluster_policy: 0,
+            kernel,
+        }
+    }
+
+    pub fn cluster(&self) -> Option<[u32; 3]> {
+        (self.cluster != [0; 3]).then_some(self.cluster)
+    }
+
+    pub fn largest_cluster(&self) -> u32 {
+        if self.allows_large_clusters { 16 } else { 8 }
+    }
+
+    /// How many blocks fit on a multiprocessor.
+    pub fn resident_blocks(&self, processor: &Processor, threads: u32, dynamic_bytes: usize) -> u32 {
+        if threads > self.kernel.max_threads || dynamic_bytes > self.dynamic_shared_limit as usize {
+            return 0;
+        }
+        let bytes = self.kernel.shared_bytes + dynamic_bytes as u32 + processor.reserved_bytes;
+        let by_threads = processor.threads / threads.max(1).next_multiple_of(32);
+        processor.blocks.min(by_threads).min(processor.shared_bytes / bytes.max(1))
+    }
+}

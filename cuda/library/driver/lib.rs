@@ -1,0 +1,38 @@
+//! `libcuda.so.1`: the CUDA driver API, answered by the simulator in `warpstep exec`.
+//!
+//! One lock guards all state, and work is done before the call that submits it returns. That is one of the orders that
+//! streams allow, so streams and events only matter to a capture.
+
+#![allow(unsafe_code)]
+
+#[macro_use]
+#[path = "../error.rs"]
+mod error;
+#[macro_use]
+#[path = "../ffi.rs"]
+mod ffi;
+#[path = "../layout.rs"]
+mod layout;
+#[path = "../protocol.rs"]
+mod protocol;
+
+mod codes;
+mod context;
+mod copy;
+mod device;
+mod function;
+mod graph;
+mod image;
+mod launch;
+mod lookup;
+mod memory;
+mod module;
+mod state;
+mod stream;
+mod system;
+mod texture;
+mod unsupported;
+
+fn status(result: error::Result) -> u32 {
+    result.map_or_else(|error| error.0, |()| 0)
+}

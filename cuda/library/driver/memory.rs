@@ -1,0 +1,222 @@
+//! Allocations, and what is known of a pointer.
+
+use crate::context::current;
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, In, Out, require, unsupported};
+use crate::layout::{DEVICE, HOST};
+use crate::protocol::{Allocation, Place, Reply, Request};
+use crate::state::{Driver, active, driver, new_handle};
+use crate::system::Span;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Device,
+    Managed,
+    Pinned,
+    /// The program's own memory, of which kernels see a copy.
+    Registered,
+    /// Holds an array's texels, or the description of a texture or surface.
+    Image,
+    Variable,
+}
+
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub allocation: Allocation,
+    pub kind: Kind,
+    context: Handle,
+    id: usize,
+    flags: u32,
+}
+
+impl Region {
+    pub fn new(allocation: Allocation, kind: Kind) -> Self {
+        Self { allocation, kind, context: current(), id: new_handle(), flags: 0 }
+    }
+
+    /// A variable belongs to its module instead.
+    pub fn is_owned_by(&self, context: Handle) -> bool {
+        self.context == context && self.kind != Kind::Variable
+    }
+}
+
+api! {
+    fn cuMemAlloc["_v2"](address: Out<u64>, bytes: u64) { allocate(address, bytes, Kind::Device, 0) }
+    fn cuMemAllocHost["_v2"](address: Out<u64>, bytes: u64) { allocate(address, bytes, Kind::Pinned, 0) }
+    fn cuMemHostAlloc(address: Out<u64>, bytes: u64, flags: u32) { allocate(address, bytes, Kind::Pinned, flags) }
+    fn cuMemFree["_v2"](address: u64) { active()?.free_as(address, &[Kind::Device, Kind::Managed]) }
+    fn cuMemFreeHost(address: u64) { active()?.free_as(address, &[Kind::Pinned]) }
+
+    fn cuMemAllocManaged(address: Out<u64>, bytes: u64, flags: u32) {
+        require(matches!(flags, 1 | 2))?;
+        allocate(address, bytes, Kind::Managed, flags)
+    }
+
+    fn cuMemAllocPitch["_v2"](address: Out<u64>, pitch: Out<u64>, width: u64, height: u64, element: u32) {
+        require(matches!(element, 4 | 8 | 16))?;
+        let row = width.checked_next_multiple_of(512).ok_or(Error::OUT_OF_MEMORY)?;
+        pitch.set(row)?;
+        allocate(address, row.saturating_mul(height), Kind::Device, 0)
+    }
+
+    fn cuMemAllocAsync["", "_ptsz"](address: Out<u64>, bytes: u64, stream: Handle) {
+        outside_capture(stream)?;
+        if bytes == 0 { address.set(0) } else { allocate(address, bytes, Kind::Device, 0) }
+    }
+
+    fn cuMemFreeAsync["", "_ptsz"](address: u64, stream: Handle) {
+        outside_capture(stream)?;
+        active()?.free_as(address, &[Kind::Device, Kind::Managed])
+    }
+
+    fn cuMemHostRegister["", "_v2"](address: u64, bytes: u64, flags: u32) {
+        let mut driver = active()?;
+        Span::new(address, bytes as usize)?;
+        let last = driver.objects.regions.range(..address + bytes).next_back();
+        if last.is_some_and(|(start, region)| start + region.allocation.bytes > address) {
+            return Err(Error::ALREADY_REGISTERED);
+        }
+        driver.allocate_at(Place::At { address }, bytes, Kind::Registered, flags).map(drop)
+    }
+
+    fn cuMemHostUnregister(address: u64) {
+        active()?.free_as(address, &[Kind::Registered]).map_err(|_| Error::NOT_REGISTERED)
+    }
+
+    fn cuMemHostGetDevicePointer["_v2"](device: Out<u64>, host: u64, flags: u32) {
+        require(flags == 0)?;
+        active()?.region_of(host, &[Kind::Pinned, Kind::Registered, Kind::Managed])?;
+        device.set(host)
+    }
+
+    fn cuMemHostGetFlags(flags: Out<u32>, host: u64) {
+        flags.set(active()?.region_of(host, &[Kind::Pinned, Kind::Registered])?.flags)
+    }
+
+    fn cuMemGetInfo["_v2"](free: Out<u64>, total: Out<u64>) {
+        let driver = active()?;
+        let used: u64 = driver.objects.regions.values().map(|region| region.allocation.bytes).sum();
+        free.offer(driver.device.memory_bytes.saturating_sub(used))?;
+        total.offer(driver.device.memory_bytes)
+    }
+
+    fn cuMemGetAddressRange["_v2"](start: Out<u64>, bytes: Out<u64>, address: u64) {
+        let allocation = active()?.region(address).ok_or(Error::NOT_FOUND)?.allocation;
+        start.offer(allocation.address)?;
+        bytes.offer(allocation.bytes)
+    }
+
+    /// Managed memory is in one place, so these hints are only checked.
+    fn cuMemAdvise["", "_v2"](address: u64, bytes: usize) { hint(address, bytes) }
+    fn cuMemPrefetchAsync["", "_ptsz", "_v2", "_v2_ptsz"](address: u64, bytes: usize) { hint(address, bytes) }
+    fn cuStreamAttachMemAsync["", "_ptsz"](_stream: Handle, address: u64, bytes: usize) { hint(address, bytes) }
+
+    fn cuPointerGetAttribute(value: Out<u8>, which: u32, address: u64) {
+        let driver = driver()?;
+        require(driver.region(address).is_some() && (which != 4 || driver.host_has(address)))?;
+        value.set_all(&driver.pointer_attribute(which, address)?)
+    }
+
+    fn cuPointerGetAttributes(count: u32, which: In<u32>, values: In<Out<u8>>, address: u64) {
+        let driver = driver()?;
+        (0..count as usize).try_for_each(|at| values.at(at)?.set_all(&driver.pointer_attribute(which.at(at)?, address)?))
+    }
+
+    /// The one attribute that can be set makes copies synchronous, which they always are.
+    fn cuPointerSetAttribute(_value: usize, which: u32, address: u64) {
+        require(which == 6 && driver()?.region(address).is_some())
+    }
+}
+
+fn allocate(address: Out<u64>, bytes: u64, kind: Kind, flags: u32) -> Result {
+    require(!address.is_null())?;
+    let place = if kind == Kind::Device { Place::Device } else { Place::Host };
+    address.set(active()?.allocate_at(place, bytes, kind, flags)?)
+}
+
+fn outside_capture(stream: Handle) -> Result {
+    if active()?.is_capturing(stream)? { Err(unsupported("allocating or freeing in a capture")) } else { Ok(()) }
+}
+
+fn hint(address: u64, bytes: usize) -> Result {
+    let driver = active()?;
+    require(driver.is_managed(address))?;
+    driver.span(address, bytes).map(drop)
+}
+
+impl Driver {
+    pub fn allocate_at(&mut self, place: Place, bytes: u64, kind: Kind, flags: u32) -> Result<u64> {
+        require(bytes > 0)?;
+        let Reply::Memory { allocation } = self.ask(Request::Allocate { bytes, place })? else {
+            return Err(Error::UNKNOWN);
+        };
+        self.objects.regions.insert(allocation.address, Region { flags, ..Region::new(allocation, kind) });
+        Ok(allocation.address)
+    }
+
+    pub fn free_as(&mut self, address: u64, kinds: &[Kind]) -> Result {
+        if address == 0 {
+            return Ok(());
+        }
+        require(self.region_of(address, kinds)?.allocation.address == address)?;
+        self.free(address)
+    }
+
+    pub fn free(&mut self, address: u64) -> Result {
+        self.objects.regions.remove(&address);
+        self.ask(Request::Free { address }).map(drop)
+    }
+
+    /// The region that holds an address.
+    pub fn region(&self, address: u64) -> Option<Region> {
+        let (start, region) = self.objects.regions.range(..=address).next_back()?;
+        (address - start < region.allocation.bytes).then_some(*region)
+    }
+
+    fn region_of(&self, address: u64, kinds: &[Kind]) -> Result<Region> {
+        self.region(address).filter(|region| kinds.contains(&region.kind)).ok_or(Error::INVALID_VALUE)
+    }
+
+    /// The bytes of a range that must lie inside one region.
+    pub fn span(&self, address: u64, bytes: usize) -> Result<Span> {
+        let Region { allocation, kind, .. } = self.region(address).ok_or(Error::INVALID_VALUE)?;
+        let offset = address - allocation.address;
+        require(bytes as u64 <= allocation.bytes - offset)?;
+        Span::new(if kind == Kind::Registered { address } else { self.base + allocation.offset + offset }, bytes)
+    }
+
+    /// Whether the program can use a region's address itself.
+    fn host_has(&self, address: u64) -> bool {
+        self.region(address).is_some_and(|Region { allocation, kind, .. }| {
+            kind == Kind::Registered || allocation.address == self.base + allocation.offset
+        })
+    }
+
+    pub fn is_managed(&self, address: u64) -> bool {
+        self.host_has(address) && self.region_of(address, &[Kind::Managed, Kind::Variable]).is_ok()
+    }
+
+    /// The bytes of a `CUpointer_attribute`, which are zeros for a pointer that is not CUDA's.
+    fn pointer_attribute(&self, which: u32, address: u64) -> Result<Vec<u8>> {
+        let region = self.region(address);
+        let field = |bytes: usize, value: &dyn Fn(Region) -> u64| region.map_or(0, value).to_le_bytes()[..bytes].into();
+        let on_host = |region: Region| matches!(region.kind, Kind::Pinned | Kind::Registered);
+        Ok(match which {
+            1 => field(8, &|region| region.context as u64),
+            2 => field(4, &|region| if on_host(region) { HOST } else { DEVICE }.into()),
+            3 => field(8, &|_| address),
+            4 => field(8, &|_| if self.host_has(address) { address } else { 0 }),
+            7 | 20 => field(8, &|region| region.id as u64),
+            11 | 19 => field(8, &|region| region.allocation.address),
+            12 | 18 => field(8, &|region| region.allocation.bytes),
+            // Callers give these a `bool` or a zeroed `int`.
+            6 | 13 => field(1, &|_| 1),
+            8 => field(1, &|_| self.is_managed(address).into()),
+            10 | 15 | 21 => field(1, &|_| 0),
+            9 => region.map_or(-2i32, |_| 0).to_le_bytes().into(),
+            14 | 17 => field(8, &|_| 0),
+            16 => field(4, &|_| 3),
+            _ => return Err(Error::INVALID_VALUE),
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Everything that the driver knows, and its connection to the simulator.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{env, process};
+
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, require, tell};
+use crate::function::Function;
+use crate::graph::Graph;
+use crate::memory::Region;
+use crate::module::{Linker, Module};
+use crate::protocol::{self, Answer, Reply, Request, Welcome};
+use crate::stream::{Event, Stream};
+use crate::system;
+use crate::texture::Array;
+
+pub struct Driver {
+    socket: BufReader<UnixStream>,
+    pub device: Welcome,
+    /// Where the arena is mapped.
+    pub base: u64,
+    /// What the simulator said of its last refusal.
+    pub log: String,
+    pub objects: Objects,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    /// By the address that kernels use.
+    pub regions: BTreeMap<u64, Region>,
+    pub contexts: Table<Context>,
+    pub modules: Table<Module>,
+    pub functions: Table<Function>,
+    pub linkers: Table<Linker>,
+    pub streams: Table<Stream>,
+    pub events: Table<Event>,
+    pub graphs: Table<Graph>,
+    pub executables: Table<Graph>,
+    pub arrays: Table<Array>,
+}
+
+pub type Locked = MutexGuard<'static, Driver>;
+
+/// With the process that connected: the child of a `fork` must not use its parent's socket.
+static DRIVER: OnceLock<Result<(u32, Mutex<Driver>)>> = OnceLock::new();
+
+api! {
+    fn cuInit(flags: u32) {
+        require(flags == 0)?;
+        DRIVER.get_or_init(|| Ok((process::id(), Mutex::new(Driver::connect()?)))).as_ref().map_err(|error| *error)?;
+        driver().map(drop)
+    }
+}
+
+pub fn driver() -> Result<Locked> {
+    match DRIVER.get() {
+        Some(Ok((owner, driver))) if *owner == process::id() => {
+            Ok(driver.lock().unwrap_or_else(PoisonError::into_inner))
+        }
+        _ => Err(Error::NOT_INITIALIZED),
+    }
+}
+
+/// The driver, for a call that needs a current context in which no kernel has failed.
+pub fn active() -> Result<Locked> {
+    let mut driver = driver()?;
+    driver.context()?.failure.map_or(Ok(()), Err)?;
+    Ok(driver)
+}
+
+impl Driver {
+    fn connect() -> Result<Self> {
+        let reach = || -> io::Result<_> {
+            let path = env::var_os(protocol::SOCKET_VARIABLE).ok_or(io::ErrorKind::NotFound)?;
+            let mut socket = BufReader::new(UnixStream::connect(path)?);
+            let device: Welcome = protocol::receive(&mut socket)?;
+            Ok((socket, File::options().read(true).write(true).open(&device.arena)?, device))
+        };
+        let (socket, arena, device) = reach().map_err(|error| {
+            tell(&format!("cannot reach the simulator ({error}); start the program with `warpstep exec -- COMMAND`"));
+            Error::NO_DEVICE
+        })?;
+        let base = system::map(&arena, device.arena_bytes)?;
+        let mut driver = Self { socket, device, base, log: String::new(), objects: Objects::default() };
+        driver.ask(Request::Attach { base })?;
+        Ok(driver)
+    }
+
+    pub fn ask(&mut self, request: Request) -> Result<Reply> {
+        let answer: Answer = protocol::send(self.socket.get_mut(), &request)
+            .and_then(|()| protocol::receive(&mut self.socket))
+            .map_err(|_| Error::DEINITIALIZED)?;
+        if !answer.printed.is_empty() {
+            system::print(&answer.printed);
+        }
+        match answer.reply {
+            Reply::Failed { code, log } => {
+                self.log = log;
+                Err(Error(code))
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    pub fn ask_for_bytes(&mut self, request: Request) -> Result<Vec<u8>> {
+        match self.ask(request)? {
+            Reply::Bytes { bytes } => Ok(bytes),
+            _ => Err(Error::UNKNOWN),
+        }
+    }
+}
+
+/// No handle is used twice, so a stale one, or one of another kind, is always noticed.
+pub fn new_handle() -> Handle {
+    static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
+    NEXT.fetch_add(16, Relaxed)
+}
+
+#[derive(Clone)]
+pub struct Table<T>(pub BTreeMap<Handle, T>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn add(&mut self, object: T) -> Handle {
+        let handle = new_handle();
+        self.0.insert(handle, object);
+        handle
+    }
+
+    pub fn get(&mut self, handle: Handle) -> Result<&mut T> {
+        self.0.get_mut(&handle).ok_or(Error::INVALID_HANDLE)
+    }
+
+    pub fn remove(&mut self, handle: Handle) -> Result<T> {
+        self.0.remove(&handle).ok_or(Error::INVALID_HANDLE)
+    }
+}

@@ -1,0 +1,97 @@
+//! The C library, and raw access to the process's memory.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::{ptr, slice};
+
+use crate::error::{Error, Result};
+use crate::ffi::require;
+
+unsafe extern "C" {
+    static stdout: *mut c_void;
+    fn fwrite(bytes: *const u8, size: usize, count: usize, stream: *mut c_void) -> usize;
+    fn fflush(stream: *mut c_void) -> c_int;
+    fn mmap(at: usize, bytes: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> isize;
+    fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> usize;
+    safe fn msync(at: usize, bytes: usize, flags: c_int) -> c_int;
+    safe fn getpagesize() -> c_int;
+}
+
+/// Prints through C's `stdout`, to come after what the program has printed.
+pub fn print(bytes: &[u8]) {
+    // SAFETY: the pointer and length are those of a slice.
+    unsafe {
+        fwrite(bytes.as_ptr(), 1, bytes.len(), stdout);
+        fflush(stdout);
+    }
+}
+
+/// Maps a file for the life of the process, and gives its address.
+pub fn map(file: &File, bytes: u64) -> Result<u64> {
+    const READ_WRITE: c_int = 3;
+    const SHARED: c_int = 1;
+    // SAFETY: the system chooses the address, so nothing is replaced.
+    let address = unsafe { mmap(0, bytes as usize, READ_WRITE, SHARED, file.as_raw_fd(), 0) };
+    if address == -1 { Err(Error::OUT_OF_MEMORY) } else { Ok(address as u64) }
+}
+
+/// The address of one of this library's exports.
+pub fn export(name: &CStr) -> Option<usize> {
+    const LAZY_IF_LOADED: c_int = 5;
+    // SAFETY: both names are C strings, and nothing is loaded.
+    let address = unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), LAZY_IF_LOADED), name.as_ptr()) };
+    (address != 0).then_some(address)
+}
+
+/// Bytes of this process: a part of the arena, or memory that the caller has lent for a copy.
+///
+/// The caller leaves them alone while the driver's lock is held. That is the argument for each `unsafe` block below.
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: usize,
+    bytes: usize,
+}
+
+impl Span {
+    /// Checks that the range is mapped, so that a stale device pointer is an error and no crash.
+    pub fn new(start: u64, bytes: usize) -> Result<Self> {
+        const ASYNC: c_int = 1;
+        let start = start as usize;
+        let slack = start % getpagesize() as usize;
+        require(start != 0 && isize::try_from(bytes).is_ok() && msync(start - slack, slack + bytes, ASYNC) == 0)?;
+        Ok(Self { start, bytes })
+    }
+
+    pub fn part(self, offset: usize, bytes: usize) -> Self {
+        assert!(offset <= self.bytes && bytes <= self.bytes - offset);
+        Self { start: self.start + offset, bytes }
+    }
+
+    pub fn copy_from(self, source: Self) {
+        assert_eq!(self.bytes, source.bytes);
+        // SAFETY: see the type. The two may overlap.
+        unsafe { ptr::copy(source.start as *const u8, self.start as *mut u8, self.bytes) }
+    }
+
+    pub fn write(self, bytes: &[u8]) {
+        self.copy_from(Self { start: bytes.as_ptr() as usize, bytes: bytes.len() });
+    }
+
+    pub fn to_vec(self) -> Vec<u8> {
+        // SAFETY: see the type.
+        unsafe { slice::from_raw_parts(self.start as *const u8, self.bytes) }.to_vec()
+    }
+
+    /// Repeats a pattern, whose length divides the span's.
+    pub fn fill(self, pattern: &[u8]) {
+        self.part(0, pattern.len()).write(pattern);
+        let mut done = pattern.len();
+        while done < self.bytes {
+            let more = done.min(self.bytes - done);
+            self.part(done, more).copy_from(self.part(0, more));
+            done += more;
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The driver's C structures that the runtime also fills in.
+
+use crate::ffi::Handle;
+
+/// The values of `CUmemorytype`.
+pub const HOST: u32 = 1;
+pub const DEVICE: u32 = 2;
+pub const ARRAY: u32 = 3;
+pub const UNIFIED: u32 = 4;
+
+/// `CUDA_MEMCPY3D`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub from: End,
+    pub to: End,
+    /// Bytes, rows and slices.
+    pub extent: [usize; 3],
+}
+
+/// The source or the destination of a [`Transfer`].
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct End {
+    pub origin: [usize; 3],
+    pub level: usize,
+    pub memory: u32,
+    pub host: u64,
+    pub device: u64,
+    pub array: Handle,
+    pub reserved: usize,
+    pub pitch: usize,
+    pub height: usize,
+}
+
+impl End {
+    /// `place` is an address or an array, as `memory` says.
+    pub fn new(memory: u32, place: u64) -> Self {
+        Self { memory, host: place, device: place, array: place as Handle, ..Self::default() }
+    }
+}
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ArrayShape {
+    pub sides: [usize; 3],
+    pub texel: Texel,
+    pub flags: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Texel {
+    /// A `CUarray_format`.
+    pub format: u32,
+    pub channels: u32,
+}
+
+impl Texel {
+    pub fn bytes(self) -> Option<usize> {
+        let channel = match self.format {
+            0x01 | 0x08 => 1,
+            0x02 | 0x09 | 0x10 => 2,
+            0x03 | 0x0a | 0x20 => 4,
+            _ => return None,
+        };
+        matches!(self.channels, 1 | 2 | 4).then(|| channel * self.channels as usize)
+    }
+}
+
+/// The start of `CUDA_RESOURCE_DESC`, or of `cudaResourceDesc` with its own type of texel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Resource<T = Texel> {
+    pub kind: u32,
+    /// An array or an address.
+    pub place: u64,
+    pub texel: T,
+    /// The bytes of linear memory, or the width, height and pitch of pitched memory.
+    pub sizes: [usize; 3],
+}
+
+/// The start of `CUDA_TEXTURE_DESC`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Sampling {
+    pub addressing: [u32; 3],
+    pub filter: u32,
+    pub flags: u32,
+    pub mipmaps: [u32; 5],
+    pub border: [u32; 4],
+}
+
+/// `CUlaunchConfig`, or `cudaLaunchConfig_t` with a wider count of shared bytes.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Config<Attributes, Bytes = u32> {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: Bytes,
+    pub stream: Handle,
+    pub attributes: Attributes,
+    pub attribute_count: u32,
+}

@@ -1,0 +1,120 @@
+//! Starts a command, and serves each of its processes on a thread of its own.
+
+#[path = "../../library/protocol.rs"]
+mod protocol;
+mod server;
+mod system;
+mod unpack;
+
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::mpsc::{self, Sender};
+use std::{env, io, thread};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use warpstep_launch::files;
+
+use crate::{Event, Settings};
+
+/// As much as a main thread has, so that a launch behaves as it does under `run`.
+const STACK_BYTES: usize = 8 << 20;
+
+enum Message {
+    /// Its process goes on when the sender is dropped.
+    Event(Event, Sender<()>),
+    Exited(io::Result<ExitStatus>),
+}
+
+/// Runs a command to its end, and gives its exit status as a shell would. Events go to `watch` on
+/// this thread, one at a time.
+///
+/// # Errors
+/// When the command, or what it needs, cannot be set up.
+pub fn exec(
+    mut command: Command,
+    settings: Settings,
+    mut watch: impl FnMut(Event),
+) -> io::Result<i32> {
+    let private = Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("warpstep-").permissions(private).tempdir();
+    let folder = folder.map_err(failed("make a temporary folder"))?;
+    let libraries = unpack::libraries(folder.path()).map_err(failed("unpack the libraries"))?;
+    let socket = folder.path().join("socket");
+    let listener = UnixListener::bind(&socket).map_err(failed("make a socket"))?;
+    let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+
+    command.envs(environment(&libraries, &socket));
+    let start = failed(format!("start `{}`", command.get_program().display()));
+    let mut child = command.spawn().map_err(start)?;
+    let (sender, messages) = mpsc::channel();
+    let (id, path, events) = (child.id(), folder.path().to_owned(), sender.clone());
+    spawn(move || relay(signals, id, &path))?;
+    spawn(move || accept(&listener, &settings, &events))?;
+    spawn(move || _ = sender.send(Message::Exited(child.wait())))?;
+    loop {
+        match messages.recv().map_err(io::Error::other)? {
+            Message::Event(event, _waiting) => watch(event),
+            Message::Exited(status) => {
+                return status.map(|it| it.code().unwrap_or(128 + it.signal().unwrap_or(0)));
+            }
+        }
+    }
+}
+
+fn environment(libraries: &Path, socket: &Path) -> [(&'static str, OsString); 5] {
+    let first_in = |variable, path: PathBuf| {
+        let rest = env::var_os(variable).filter(|rest| !rest.is_empty());
+        let paths: Vec<_> = [path.into()].into_iter().chain(rest).collect();
+        (variable, paths.join(&OsString::from(":")))
+    };
+    [
+        (protocol::SOCKET_VARIABLE, socket.into()),
+        first_in("LD_LIBRARY_PATH", libraries.into()),
+        first_in("LD_AUDIT", libraries.join(unpack::AUDITOR)),
+        // These two clients look for the driver in places of their own.
+        ("TRITON_LIBCUDA_PATH", libraries.into()),
+        ("NUMBA_CUDA_DRIVER", libraries.join(unpack::DRIVER).into()),
+    ]
+}
+
+fn accept(listener: &UnixListener, settings: &Settings, sender: &Sender<Message>) {
+    for stream in listener.incoming().map_while(Result::ok) {
+        let (settings, sender) = (settings.clone(), sender.clone());
+        let tell = move |event| {
+            let (waiting, seen) = mpsc::channel();
+            _ = sender.send(Message::Event(event, waiting));
+            _ = seen.recv();
+        };
+        // Without a thread the stream is closed, which the process sees as having no device.
+        _ = spawn(move || server::serve(&stream, &settings, &tell));
+    }
+}
+
+/// Leaves the first signal to the command, which may be waiting for a kernel. The second ends both.
+fn relay(mut signals: Signals, child: u32, folder: &Path) {
+    let mut signals = signals.forever();
+    // A terminal sends its interrupt to the command too.
+    if let Some(signal) = signals.next().filter(|&signal| signal != SIGINT) {
+        system::send_signal(child, signal);
+    }
+    if let Some(signal) = signals.next() {
+        system::send_signal(child, SIGTERM);
+        _ = std::fs::remove_dir_all(folder);
+        _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let spawned = thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
+    spawned.map(drop).map_err(failed("start a thread"))
+}
+
+fn failed(what: impl std::fmt::Display) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("cannot {what}: {}", files::reason(&error)))
+}

@@ -1,0 +1,174 @@
+//! The memory of one process's kernels: a sparse file that both sides map.
+//!
+//! The engine is lent slices of the mapping, which stay in `Arena::memory` and go before it does.
+//! The process may write to those bytes at any time, as it may to a GPU's. That is a race like
+//! those of kernels: any bytes are valid, and the simulator checks every address that it reads.
+
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+
+use memmap2::MmapRaw;
+use warpstep_engine::{BufferId, Memory};
+use warpstep_uop::{Width, limits};
+
+use super::{Code, Result};
+use crate::exec::protocol::{Allocation, Place};
+use crate::exec::system;
+
+/// Device addresses start above those of any host, and of what the engine places itself.
+const FIRST_ADDRESS: u64 = 1 << 50;
+/// They are this far apart and never used again, so that overruns and stale pointers hit nothing.
+const SPACING: u64 = 1 << 38;
+/// Unused bytes after each allocation, which do as much for memory at the host's addresses.
+const GUARD_BYTES: u64 = 1 << 16;
+
+pub struct Arena {
+    /// The engine's view of the blocks, until they next change.
+    memory: Option<Memory>,
+    mapping: MmapRaw,
+    file: File,
+    /// Where the process has its own mapping.
+    pub base: u64,
+    /// The most bytes that can be allocated at once, and how many are.
+    pub capacity: u64,
+    used: u64,
+    /// By their addresses.
+    blocks: BTreeMap<u64, Block>,
+    /// The start and end in the file of each block with its guard.
+    taken: BTreeMap<u64, u64>,
+    /// Where the search for room goes on from.
+    cursor: u64,
+    allocations: u64,
+}
+
+struct Block {
+    name: String,
+    allocation: Allocation,
+    buffer: Option<BufferId>,
+}
+
+impl Arena {
+    pub fn new() -> io::Result<Self> {
+        let capacity = system::physical_memory().min(limits::GLOBAL_BYTES.max / 2);
+        let file = system::memory_file()?;
+        file.set_len((4 * capacity).next_multiple_of(GUARD_BYTES))?;
+        Ok(Self {
+            memory: None,
+            mapping: MmapRaw::map_raw(&file)?,
+            file,
+            base: 0,
+            capacity,
+            used: 0,
+            blocks: BTreeMap::new(),
+            taken: BTreeMap::new(),
+            cursor: 0,
+            allocations: 0,
+        })
+    }
+
+    /// The name by which another process of the same user can open the file.
+    pub fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.mapping.len() as u64
+    }
+
+    /// Gives zeros. Faults call them by `name`, or else by a number.
+    pub fn allocate(
+        &mut self,
+        name: Option<&str>,
+        bytes: u64,
+        place: &Place,
+    ) -> Result<Allocation> {
+        if bytes > self.capacity - self.used {
+            return Err(Code::OutOfMemory.into());
+        }
+        let span = (bytes + GUARD_BYTES).next_multiple_of(GUARD_BYTES);
+        let offset = self.room(self.cursor, span).or_else(|| self.room(0, span));
+        let offset = offset.ok_or(Code::OutOfMemory)?;
+        let address = self.address(place, offset, bytes)?;
+        self.allocations += 1;
+        let name = name.map_or_else(|| format!("allocation {}", self.allocations), String::from);
+        let allocation = Allocation { address, offset, bytes };
+        self.blocks.insert(address, Block { name, allocation, buffer: None });
+        self.taken.insert(offset, offset + span);
+        (self.cursor, self.used, self.memory) = (offset + span, self.used + bytes, None);
+        Ok(allocation)
+    }
+
+    /// The first gap of `span` bytes from `start` on, which is within no block.
+    fn room(&self, mut start: u64, span: u64) -> Option<u64> {
+        for (&next, &end) in self.taken.range(start..) {
+            if next - start >= span {
+                break;
+            }
+            start = end;
+        }
+        (start + span <= self.bytes()).then_some(start)
+    }
+
+    fn address(&self, place: &Place, offset: u64, bytes: u64) -> Result<u64> {
+        let address = match *place {
+            Place::Device => {
+                let past = self.allocations.checked_mul(SPACING);
+                past.and_then(|past| past.checked_add(FIRST_ADDRESS)).ok_or(Code::OutOfMemory)?
+            }
+            Place::Host => self.base.wrapping_add(offset),
+            Place::At { address } => address,
+        };
+        let end = address.checked_add(bytes.max(1)).ok_or(Code::InvalidValue)?;
+        if !Memory::can_lend(Width::B64, address, bytes) {
+            let message = format!("the simulator needs the addresses around {address:#x} itself");
+            return Err(Code::NotSupported.because("host memory", message));
+        }
+        match self.blocks.range(..end).next_back() {
+            Some((start, block)) if start + block.allocation.bytes.max(1) > address => {
+                Err(Code::AlreadyRegistered.into())
+            }
+            _ => Ok(address),
+        }
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<()> {
+        let Block { allocation, .. } = self.blocks.remove(&address).ok_or(Code::InvalidValue)?;
+        let Allocation { offset, bytes, .. } = allocation;
+        (self.used, self.memory) = (self.used - bytes, None);
+        // Room that cannot be made zeros is never used again.
+        if system::punch_hole(&self.file, offset, self.taken[&offset] - offset).is_ok() {
+            self.taken.remove(&offset);
+        }
+        Ok(())
+    }
+
+    /// Sets the first bytes of an allocation.
+    pub fn write(&self, allocation: Allocation, bytes: &[u8]) -> Result<()> {
+        self.file.write_all_at(bytes, allocation.offset).map_err(|_| Code::OutOfMemory.into())
+    }
+
+    /// The buffer of [`memory`](Self::memory) that starts at an address.
+    pub fn buffer(&mut self, address: u64) -> Result<BufferId> {
+        self.memory();
+        Ok(self.blocks.get(&address).and_then(|block| block.buffer).ok_or(Code::InvalidHandle)?)
+    }
+
+    pub fn memory(&mut self) -> &mut Memory {
+        self.memory.get_or_insert_with(|| {
+            let mut memory = Memory::new(Width::B64);
+            for Block { name, allocation, buffer } in self.blocks.values_mut() {
+                let start = self.mapping.as_mut_ptr().wrapping_add(allocation.offset as usize);
+                // SAFETY: blocks lie apart within the mapping, and no older slice of one is left.
+                let bytes = unsafe { std::slice::from_raw_parts_mut(start, allocation.bytes as _) };
+                let lent = memory.lend(name, allocation.address, bytes);
+                *buffer = Some(lent.expect("`allocate` has checked its size and address"));
+            }
+            memory
+        })
+    }
+}

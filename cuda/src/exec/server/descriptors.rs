@@ -1,0 +1,109 @@
+//! Puts CUDA's descriptions of images and tensors in the simulator's form.
+
+use warpstep_uop::{Addressing, Format, Geometry, Image, ImageKind, Sampler, TensorMap, Type};
+
+use super::{Code, Result};
+use crate::exec::protocol;
+
+const READ_AS_INTEGER: u32 = 1;
+const NORMALIZED_COORDINATES: u32 = 2;
+const SRGB: u32 = 0x10;
+
+pub fn image(given: &protocol::Image) -> Result<Vec<u8>> {
+    let unsupported =
+        |what: &str| Code::NotSupported.because("an image", format!("{what} is not simulated"));
+    let ty = match given.format {
+        0x01 => Type::U8,
+        0x02 => Type::U16,
+        0x03 => Type::U32,
+        0x08 => Type::S8,
+        0x09 => Type::S16,
+        0x0a => Type::S32,
+        0x10 => Type::F16,
+        0x20 => Type::F32,
+        other => return Err(unsupported(&format!("the format {other:#x}"))),
+    };
+    if given.flags & SRGB != 0 {
+        return Err(unsupported("conversion from sRGB"));
+    }
+    let is_narrow = !ty.is_float() && ty.width().bytes() < 4;
+    let normalised = is_narrow && !given.is_surface && given.flags & READ_AS_INTEGER == 0;
+    let format = Format { ty, normalised };
+    let geometry = match (given.sides, given.layers) {
+        ([(1..), 0, 0], 0) => Geometry::Line,
+        ([(1..), (1..), 0], 0) => Geometry::Plane,
+        ([(1..), (1..), (1..)], 0) => Geometry::Volume,
+        ([(1..), 0, 0], _) => Geometry::Lines,
+        ([(1..), (1..), 0], _) => Geometry::Planes,
+        _ => return Err(Code::InvalidValue.into()),
+    };
+    if !(1..=4).contains(&given.channels) || given.linear && !format.reads_as_float() {
+        return Err(Code::InvalidValue.into());
+    }
+    let image = Image {
+        kind: if given.is_surface { ImageKind::Surface } else { ImageKind::Texture },
+        address: given.address,
+        geometry,
+        sides: given.sides.map(|side| side.max(1)),
+        layers: given.layers,
+        pitch: given.pitch,
+        channels: given.channels,
+        format,
+        sampler: sampler(given),
+    };
+    Ok(image.to_bytes())
+}
+
+fn sampler(given: &protocol::Image) -> Sampler {
+    let normalised = given.flags & NORMALIZED_COORDINATES != 0;
+    // CUDA clamps where coordinates cannot repeat.
+    let addressing = given.addressing.map(|mode| match mode {
+        0 if normalised => Addressing::Wrap,
+        2 if normalised => Addressing::Mirror,
+        3 => Addressing::Border,
+        _ => Addressing::Clamp,
+    });
+    Sampler { linear: given.linear, normalised, addressing, border: given.border }
+}
+
+pub fn tensor(given: &protocol::Tensor) -> Result<Vec<u8>> {
+    const SUBJECT: &str = "a tensor map";
+    let invalid = |why: String| Code::InvalidValue.because(SUBJECT, why);
+    // The driver numbers two of the types otherwise than PTX does.
+    let element = match given.element {
+        8 => 9,
+        9 => 10,
+        10 => 8,
+        other => other,
+    };
+    if given.interleave != 0 || given.swizzle > 3 || element as usize >= TensorMap::ELEMENTS.len() {
+        let message = "interleaving, packed elements and wide swizzles are not simulated";
+        return Err(Code::NotSupported.because(SUBJECT, message));
+    }
+    let map = || {
+        Some(TensorMap {
+            address: given.address,
+            rank: (given.sides.len() as u32).checked_sub(1)?,
+            element,
+            interleave: given.interleave,
+            swizzle: given.swizzle,
+            fill: given.fill,
+            sides: five(&given.sides).filter(|_| !given.sides.contains(&0))?,
+            box_sides: five(&given.box_sides)?,
+            strides: five(&given.strides)?,
+            steps: five(&given.steps)?,
+        })
+    };
+    let map =
+        map().ok_or_else(|| invalid("its rank, or a side or step, is out of range".into()))?;
+    map.check().map_err(invalid)?;
+    Ok(map.to_bytes().into())
+}
+
+fn five<T: Copy, U: Copy + Default + TryFrom<T>>(numbers: &[T]) -> Option<[U; 5]> {
+    let mut all = [U::default(); 5];
+    for (index, &number) in numbers.iter().enumerate() {
+        *all.get_mut(index)? = number.try_into().ok()?;
+    }
+    Some(all)
+}

@@ -1,0 +1,112 @@
+//! Runs a kernel on the arena.
+
+use std::sync::Arc;
+
+use warpstep_engine::{Argument, FaultKind, Launch, LaunchError, Stop, StopKind};
+use warpstep_launch::{Capture, explain_stop_of, program};
+use warpstep_uop::{FuncId, Module};
+
+use super::module::Kernel;
+use super::{Arena, Code, Device, Failure, Result};
+use crate::Event;
+use crate::exec::protocol::{self, Param, Place};
+
+/// A launch of fewer warp instructions than this is over before another thread could help.
+const WORTH_THREADS: f64 = 20_000.0;
+
+impl Device<'_> {
+    pub(super) fn launch(&mut self, request: &protocol::Launch) -> Result<()> {
+        if !request.cooperative {
+            return self.run(request, None);
+        }
+        let name = Some("the grid's workspace");
+        let workspace = self.arena.allocate(name, Launch::WORKSPACE_BYTES, &Place::Device)?.address;
+        let result = self.run(request, Some(workspace));
+        self.arena.free(workspace).and(result)
+    }
+
+    fn run(&mut self, request: &protocol::Launch, workspace: Option<u64>) -> Result<()> {
+        let loaded = self.modules.get_mut(&request.module).ok_or(Code::InvalidHandle)?;
+        let kernel = loaded.kernels.get_mut(&request.kernel).ok_or(Code::InvalidHandle)?;
+        let module = &loaded.module;
+        let launch = Launch {
+            workspace: workspace.map(|address| self.arena.buffer(address)).transpose()?,
+            ..translate(request, module, kernel, &mut self.arena)?
+        };
+        let memory = self.arena.memory();
+        let threads: f64 = launch.grid.into_iter().chain(launch.block).map(f64::from).product();
+        let mut options = self.settings.options.clone();
+        let is_short = kernel.effort.is_some_and(|effort| effort * threads < WORTH_THREADS);
+        // The tools make the run of one thread, and must see the same.
+        if is_short || kernel.is_watched {
+            options.threads = 1;
+        }
+
+        let capture = kernel.is_watched.then(|| Arc::new(Capture::take(module, &launch, memory)));
+        capture.iter().for_each(|capture| (self.tell)(Event::Starting(Arc::clone(capture))));
+        let outcome = warpstep_engine::run(module, &launch, memory, &options);
+        let outcome = outcome.map_err(|error| refusal(module, &launch, &error))?;
+        kernel.effort = Some(outcome.counts.warp_instructions as f64 / threads);
+        if let Some(capture) = capture {
+            let ending = capture.end(memory, outcome.clone());
+            (self.tell)(Event::Ended(capture, ending));
+        }
+        self.printed = outcome.printed;
+        outcome.stop.map_or(Ok(()), |stop| {
+            Err(Failure(code_of(&stop), Some(explain_stop_of(module, launch.function, &stop))))
+        })
+    }
+}
+
+fn translate(
+    request: &protocol::Launch,
+    module: &Module,
+    kernel: &Kernel,
+    arena: &mut Arena,
+) -> Result<Launch> {
+    let function = FuncId(request.kernel);
+    let argument = |&Param { offset, bytes }| {
+        let bytes = request.params.get(offset as usize..)?.get(..bytes as usize)?;
+        Some(Argument::Bytes(bytes.into()))
+    };
+    let bindings = kernel.variables.iter().map(|&(id, address)| Ok((id, arena.buffer(address)?)));
+    Ok(Launch {
+        cluster: request.cluster.or(module.functions[function].cluster_size),
+        heap_bytes: request.heap_bytes,
+        shared_bytes: request.shared_bytes.into(),
+        args: kernel
+            .params
+            .iter()
+            .map(argument)
+            .collect::<Option<_>>()
+            .ok_or(Code::InvalidValue)?,
+        bindings: bindings.collect::<Result<_>>()?,
+        ..Launch::new(function, request.grid, request.block)
+    })
+}
+
+fn refusal(module: &Module, launch: &Launch, error: &LaunchError) -> Failure {
+    let code = match error {
+        LaunchError::OutOfMemory { .. } => Code::OutOfMemory,
+        LaunchError::NotResident { .. } => Code::CooperativeLaunchTooLarge,
+        _ => Code::InvalidValue,
+    };
+    let name = program::short_name(&module.functions[launch.function].name);
+    code.because(module.source.name(), format!("cannot launch `{name}`: {error}"))
+}
+
+fn code_of(stop: &Stop) -> Code {
+    match stop.kind {
+        StopKind::Fault(FaultKind::OutOfBounds) => Code::IllegalAddress,
+        StopKind::Fault(FaultKind::Misaligned) => Code::MisalignedAddress,
+        StopKind::Fault(FaultKind::Trap) if stop.message.starts_with("the assertion") => {
+            Code::Assert
+        }
+        StopKind::Fault(FaultKind::Trap) => Code::LaunchFailed,
+        StopKind::Unsupported => Code::IllegalInstruction,
+        // A GPU would hang until a watchdog ended the kernel.
+        StopKind::Fault(FaultKind::Deadlock | FaultKind::BarrierDivergence)
+        | StopKind::InstructionLimit
+        | StopKind::Timeout => Code::LaunchTimeout,
+    }
+}

@@ -1,0 +1,192 @@
+//! Loads and links modules, and gives their variables a home.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use warpstep_engine::{function_address, static_shared_bytes};
+use warpstep_launch::container::{self, Unreadable};
+use warpstep_launch::program;
+use warpstep_uop::{
+    FuncId, FunctionKind, Module, Passing, Relocation, Space, Symbol, VarId, Variable, limits,
+};
+
+use super::{Code, Device, Failure, Result};
+use crate::exec::protocol::{self, Allocation, Param, Place};
+
+pub struct Loaded {
+    pub module: Arc<Module>,
+    pub kernels: HashMap<u32, Kernel>,
+    homes: Homes,
+}
+
+pub struct Kernel {
+    pub params: Vec<Param>,
+    /// The address of each variable that it can reach, and that has a home.
+    pub variables: Vec<(VarId, u64)>,
+    pub is_watched: bool,
+    /// The warp instructions for each thread of its last launch.
+    pub effort: Option<f64>,
+}
+
+type Homes = BTreeMap<u32, Allocation>;
+
+impl Device<'_> {
+    pub(super) fn load(&mut self, image: Vec<u8>) -> Result<protocol::Module> {
+        let name = self.next_name();
+        let module = decode(&name, &self.text(&name, image)?)?;
+        let mut homes = Homes::new();
+        if let Err(failure) = self.settle(&module, &mut homes) {
+            self.vacate(&homes)?;
+            return Err(failure);
+        }
+        let variable = |(&id, &allocation): (&u32, _)| protocol::Variable {
+            name: module.variables[VarId(id)].name.clone(),
+            allocation,
+        };
+        let variables = homes.iter().map(variable).collect();
+        let (mut kernels, mut described) = (HashMap::new(), Vec::new());
+        for (id, function) in module.functions.iter() {
+            if function.kind == FunctionKind::Kernel && function.is_defined() {
+                let used = used_variables(&module, id);
+                let description = describe(&module, id, &used);
+                let home = |&id: &VarId| Some((id, homes.get(&id.0)?.address));
+                let kernel = Kernel {
+                    params: description.params.clone(),
+                    variables: used.iter().filter_map(home).collect(),
+                    is_watched: self.settings.watched.includes(&function.name),
+                    effort: None,
+                };
+                kernels.insert(id.0, kernel);
+                described.push(description);
+            }
+        }
+        self.modules.insert(self.loads, Loaded { module: Arc::new(module), kernels, homes });
+        Ok(protocol::Module { id: self.loads, kernels: described, variables })
+    }
+
+    pub(super) fn unload(&mut self, module: u32) -> Result<()> {
+        let loaded = self.modules.remove(&module).ok_or(Code::InvalidHandle)?;
+        self.vacate(&loaded.homes)
+    }
+
+    pub(super) fn link(&mut self, images: Vec<Vec<u8>>) -> Result<Vec<u8>> {
+        let name = self.next_name();
+        let texts = images.into_iter().map(|image| self.text(&name, image));
+        let text = texts.collect::<Result<Vec<_>>>()?.join(container::SEPARATOR);
+        decode(&name, &text)?;
+        Ok((text + "\0").into_bytes())
+    }
+
+    fn next_name(&mut self) -> String {
+        self.loads += 1;
+        format!("module{}.ptx", self.loads)
+    }
+
+    fn text(&self, name: &str, image: Vec<u8>) -> Result<String> {
+        let ptx = container::ptx(&image, self.settings.arch).map_err(|why| {
+            let is_whole = why == Unreadable::MachineCode;
+            let code = if is_whole { Code::NoBinaryForGpu } else { Code::InvalidImage };
+            code.because(name.trim_end_matches(".ptx"), format!("cannot load a module: {why}"))
+        })?;
+        Ok(String::from_utf8_lossy(&ptx.unwrap_or(image)).trim_end_matches('\0').into())
+    }
+
+    /// Allocates the variables that last from launch to launch, and gives them their first values.
+    fn settle(&mut self, module: &Module, homes: &mut Homes) -> Result<()> {
+        for (id, variable) in module.variables.iter().filter(|it| can_last(module, it.1)) {
+            let place = if is_managed(module, variable) { Place::Host } else { Place::Device };
+            let (name, bytes) = (program::short_name(&variable.name), variable.size.unwrap_or(0));
+            homes.insert(id.0, self.arena.allocate(Some(&name), bytes, &place)?);
+        }
+        for (&id, &home) in homes.iter() {
+            let variable = &module.variables[VarId(id)];
+            let mut bytes = variable.init.clone();
+            for &Relocation { offset, size, shift, symbol, addend, .. } in &variable.relocations {
+                let address = match symbol {
+                    Symbol::Function(id) => function_address(id),
+                    Symbol::Variable(id) => homes[&id.0].address,
+                };
+                let value = (address.wrapping_add_signed(addend) >> shift).to_le_bytes();
+                let (start, size) = (offset as usize, usize::from(size));
+                bytes.resize(bytes.len().max(start + size), 0);
+                bytes[start..][..size].copy_from_slice(&value[..size]);
+            }
+            self.arena.write(home, &bytes)?;
+        }
+        Ok(())
+    }
+
+    fn vacate(&mut self, homes: &Homes) -> Result<()> {
+        homes.values().try_for_each(|home| self.arena.free(home.address))
+    }
+}
+
+fn decode(name: &str, text: &str) -> Result<Module> {
+    let module = program::decode_ptx(name, text);
+    let module = module.map_err(|error| Failure(Code::InvalidPtx, Some(error)))?;
+    if module.target.address_width.bytes() != 8 {
+        return Err(Code::InvalidPtx.because(name, "a module must have 64-bit addresses"));
+    }
+    Ok(module)
+}
+
+/// Only global variables and functions keep their addresses. So a variable that starts out with a
+/// pointer to anything else is left to each launch, with all that point to it.
+fn can_last(module: &Module, variable: &Variable) -> bool {
+    let is_plain = |it: &Variable| !it.external && it.image.is_none();
+    let (mut waiting, mut seen) = (vec![variable], std::collections::HashSet::new());
+    while let Some(holder) = waiting.pop() {
+        for relocation in &holder.relocations {
+            let Symbol::Variable(id) = relocation.symbol else { continue };
+            let target = &module.variables[id];
+            if target.space != Space::Global || !is_plain(target) {
+                return false;
+            }
+            waiting.extend(seen.insert(id).then_some(target));
+        }
+    }
+    matches!(variable.space, Space::Global | Space::Const) && is_plain(variable)
+}
+
+/// It makes no difference to a kernel, so only the text of the declaration says so.
+fn is_managed(module: &Module, variable: &Variable) -> bool {
+    let (file, span) = module.source.locate(variable.span);
+    let before = file.text().get(..span.start as usize).unwrap_or_default();
+    before.rsplit([';', '}']).next().is_some_and(|declaration| declaration.contains(".managed"))
+}
+
+fn used_variables(module: &Module, kernel: FuncId) -> Vec<VarId> {
+    let variable = |symbol| if let Symbol::Variable(id) = symbol { Some(id) } else { None };
+    module.reachable_from(kernel).into_iter().filter_map(variable).collect()
+}
+
+fn describe(module: &Module, id: FuncId, used: &[VarId]) -> protocol::Kernel {
+    let function = &module.functions[id];
+    let mut end = 0u32;
+    let params = function.params.iter().map(|param| {
+        let align = match param.passing {
+            Passing::Memory(id) => module.variables[id].align,
+            Passing::Registers(_) => param.size.max(1),
+        };
+        let offset = end.next_multiple_of(align);
+        end = offset + param.size;
+        Param { offset, bytes: param.size }
+    });
+    let narrow = |bytes: u64| bytes.try_into().unwrap_or(u32::MAX);
+    let bytes_in = |space| {
+        let variables = used.iter().map(|&id| &module.variables[id]).filter(|it| it.space == space);
+        narrow(variables.filter_map(|it| it.size).fold(0, u64::saturating_add))
+    };
+    let required = function.block_size.map(|sides| sides.into_iter().fold(1, u32::saturating_mul));
+    let bounds = [required, function.max_threads].into_iter().flatten();
+    protocol::Kernel {
+        id: id.0,
+        name: function.name.clone(),
+        params: params.collect(),
+        shared_bytes: narrow(static_shared_bytes(module, id)),
+        const_bytes: bytes_in(Space::Const),
+        local_bytes: bytes_in(Space::Local),
+        max_threads: bounds.fold(limits::BLOCK_THREADS.max as u32, u32::min),
+        cluster: function.cluster_size,
+    }
+}

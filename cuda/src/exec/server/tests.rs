@@ -1,0 +1,193 @@
+//! Requests, without a socket or a library.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use warpstep_engine::Options;
+use warpstep_uop::{Addressing, Image, TensorMap};
+
+use super::*;
+use crate::Watched;
+use crate::exec::protocol::{Allocation, Launch, Module, Param, Place, Tensor};
+
+const BASE: u64 = 0x7000_0000_0000;
+const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
+
+/// Adds a constant and its first argument to `total`, and stores that through its second.
+const COUNT: &str = "
+.global .u32 total = 100;
+.global .u64 pointer = generic(total);
+.const .u32 step = 1;
+.global .attribute(.managed) .u32 seen;
+.entry count(.param .u8 more, .param .u64 out) {
+    .reg .u32 %r<3>;
+    .reg .u64 %a<2>;
+    ld.global.u64 %a0, [pointer];
+    ld.u32 %r0, [%a0];
+    ld.const.u32 %r1, [step];
+    ld.param.u8 %r2, [more];
+    add.u32 %r0, %r0, %r1;
+    add.u32 %r0, %r0, %r2;
+    st.global.u32 [total], %r0;
+    ld.param.u64 %a1, [out];
+    st.global.u32 [%a1], %r0;
+}";
+
+fn with_device(test: impl FnOnce(&mut Device)) {
+    let settings = Settings { arch: 80, options: Options::default(), watched: Watched::None };
+    let mut device = Device::new(&settings, &|_| ()).unwrap();
+    device.answer(Request::Attach { base: BASE });
+    test(&mut device);
+}
+
+fn load(device: &mut Device, body: &str) -> Module {
+    device.load(format!("{HEADER}{body}\0").into()).unwrap()
+}
+
+fn count(module: &Module, more: u8, out: u64) -> Request {
+    let launch = Launch {
+        module: module.id,
+        kernel: module.kernels[0].id,
+        grid: [1; 3],
+        block: [1; 3],
+        cluster: None,
+        cooperative: false,
+        shared_bytes: 0,
+        heap_bytes: 0,
+        params: [u64::from(more), out].map(u64::to_le_bytes).concat(),
+    };
+    Request::Launch { launch }
+}
+
+/// An allocation's first word, as another process sees it.
+fn word(device: &Device, allocation: Allocation) -> u32 {
+    let mut bytes = [0; 4];
+    File::open(device.arena.path()).unwrap().read_exact_at(&mut bytes, allocation.offset).unwrap();
+    u32::from_le_bytes(bytes)
+}
+
+#[track_caller]
+fn failure(device: &mut Device, request: Request) -> (u32, String) {
+    match device.answer(request).reply {
+        Reply::Failed { code, log } => (code, log),
+        reply => panic!("{reply:?}"),
+    }
+}
+
+#[test]
+fn variables_last_and_memory_of_every_kind_is_reached() {
+    with_device(|device| {
+        let module = load(device, COUNT);
+        let params = [Param { offset: 0, bytes: 1 }, Param { offset: 8, bytes: 8 }];
+        assert_eq!(module.kernels[0].params, params);
+        let named = |name| module.variables.iter().find(|it| it.name == name).unwrap().allocation;
+        assert_eq!(named("seen").address, BASE + named("seen").offset);
+        device.arena.write(named("step"), &[10]).unwrap();
+        let places = [Place::Device, Place::Host, Place::At { address: 0x5555_0000_0010 }];
+        for (place, total) in places.iter().zip([112, 124, 136]) {
+            let out = device.arena.allocate(None, 4, place).unwrap();
+            assert_eq!(device.answer(count(&module, 2, out.address)).reply, Reply::Done);
+            assert_eq!([word(device, out), word(device, named("total"))], [total; 2]);
+        }
+    });
+}
+
+#[test]
+fn a_bad_pointer_is_a_fault() {
+    with_device(|device| {
+        let module = load(device, COUNT);
+        let [kept, freed] = [0; 2].map(|_| device.arena.allocate(None, 8, &Place::Device).unwrap());
+        assert_eq!(device.answer(count(&module, 0, freed.address)).reply, Reply::Done);
+        device.arena.free(freed.address).unwrap();
+        let cases =
+            [(freed.address, 700), (kept.address + 8, 700), (BASE, 700), (kept.address + 2, 716)];
+        for (address, code) in cases {
+            assert_eq!(failure(device, count(&module, 0, address)).0, code, "{address:#x}");
+        }
+    });
+}
+
+#[test]
+fn freed_room_is_used_again_as_zeros() {
+    with_device(|device| {
+        for _ in 0..10 {
+            let all = device.arena.allocate(None, device.arena.capacity, &Place::Device).unwrap();
+            assert_eq!(word(device, all), 0);
+            assert_eq!(failure(device, Request::Allocate { bytes: 1, place: Place::Host }).0, 2);
+            device.arena.write(all, &[1]).unwrap();
+            device.arena.free(all.address).unwrap();
+        }
+    });
+}
+
+#[test]
+fn bad_requests_get_their_codes() {
+    with_device(|device| {
+        let module = load(device, COUNT);
+        let at = |address| Request::Allocate { bytes: 64, place: Place::At { address } };
+        device.answer(at(BASE));
+        device.unload(module.id).unwrap();
+        let cases = [
+            (at(BASE + 63), 712),
+            (at(u64::MAX), 1),
+            (at(1 << 47), 801),
+            (Request::Allocate { bytes: u64::MAX, place: Place::Device }, 2),
+            (Request::Free { address: module.variables[0].allocation.address }, 1),
+            (count(&module, 0, 0), 400),
+            (Request::Load { image: b"kernel".into() }, 218),
+            (Request::Load { image: 0xba55_ed50u32.to_le_bytes().into() }, 200),
+        ];
+        for (request, code) in cases {
+            assert_eq!(failure(device, request.clone()).0, code, "{request:?}");
+        }
+    });
+}
+
+#[test]
+fn what_is_linked_loads() {
+    with_device(|device| {
+        let caller = format!("{HEADER}.extern .func f();\n.entry k() {{ call f; }}");
+        let callee = format!("{HEADER}.visible .func f() {{ ret; }}");
+        let text = device.link(vec![caller.clone().into(), callee.into()]).unwrap();
+        assert_eq!(device.load(text).unwrap().kernels[0].name, "k");
+        let (code, log) =
+            failure(device, Request::Link { images: vec![caller.into(), HEADER.into()] });
+        assert!(code == 218 && log.contains("none of the linked files defines `f`"), "{log}");
+    });
+}
+
+#[test]
+fn descriptors_follow_the_drivers_numbers() {
+    let tensor = Tensor {
+        element: 9,
+        address: 256,
+        sides: vec![64, 4],
+        strides: vec![128],
+        box_sides: vec![8, 2],
+        steps: vec![1, 1],
+        interleave: 0,
+        swizzle: 0,
+        fill: 0,
+    };
+    let map = TensorMap::from_bytes(&descriptors::tensor(&tensor).unwrap().try_into().unwrap());
+    assert_eq!((map.check(), map.rank), (Ok(("bf16", 2)), 1));
+    assert!(descriptors::tensor(&Tensor { strides: vec![100], ..tensor }).is_err());
+
+    let image = protocol::Image {
+        is_surface: false,
+        address: 256,
+        sides: [8, 4, 0],
+        layers: 0,
+        pitch: 32,
+        channels: 4,
+        format: 1,
+        flags: 0,
+        linear: true,
+        addressing: [0, 3, 0],
+        border: [0; 4],
+    };
+    let found = Image::from_bytes(&descriptors::image(&image).unwrap()).unwrap();
+    assert!(found.format.normalised);
+    assert_eq!(found.sampler.addressing[..2], [Addressing::Clamp, Addressing::Border]);
+    assert!(descriptors::image(&protocol::Image { flags: 1, ..image }).is_err());
+}

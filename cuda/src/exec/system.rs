@@ -1,0 +1,43 @@
+//! The calls to Linux that std lacks. None takes a pointer but to a constant.
+
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+/// An empty file that lives in memory, and goes with its last user.
+pub fn memory_file() -> io::Result<File> {
+    // SAFETY: the name ends with a NUL.
+    match unsafe { libc::memfd_create(c"warpstep".as_ptr(), libc::MFD_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is open, and has no other owner.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
+/// Makes a part of a file zeros, and gives back its pages.
+pub fn punch_hole(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
+    let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+    // SAFETY: it takes only numbers.
+    match unsafe { libc::fallocate(file.as_raw_fd(), mode, offset as _, bytes as _) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+pub fn physical_memory() -> u64 {
+    // SAFETY: it takes only a number.
+    let ask = |name| unsafe { libc::sysconf(name) } as u64;
+    ask(libc::_SC_PHYS_PAGES).saturating_mul(ask(libc::_SC_PAGESIZE))
+}
+
+pub fn user() -> u32 {
+    // SAFETY: it takes nothing.
+    unsafe { libc::geteuid() }
+}
+
+pub fn send_signal(process: u32, signal: i32) {
+    // SAFETY: it takes only numbers.
+    unsafe { libc::kill(process as libc::pid_t, signal) };
+}

@@ -1,0 +1,54 @@
+//! Both ends of CUDA's driver API, on Linux.
+//!
+//! [`exec`] starts a command with the libraries of `library/` in place of NVIDIA's, and simulates
+//! the kernels that it launches. [`gpu`] goes the other way, and gives a launch to a real driver.
+
+#[cfg_attr(not(target_os = "linux"), path = "exec/absent.rs")]
+mod exec;
+pub mod gpu;
+
+use std::sync::Arc;
+
+pub use exec::exec;
+use warpstep_engine::Options;
+use warpstep_launch::{Capture, Ending, Error, program};
+
+/// How to serve a command.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The device's compute capability, as in 80 for sm_80.
+    pub arch: u32,
+    pub options: Options,
+    pub watched: Watched,
+}
+
+/// The launches that make events.
+#[derive(Clone, Debug)]
+pub enum Watched {
+    None,
+    All,
+    /// Those of the kernels that have any of these names.
+    Named(Vec<String>),
+}
+
+impl Watched {
+    pub fn includes(&self, symbol: &str) -> bool {
+        match self {
+            Self::None => false,
+            Self::All => true,
+            Self::Named(names) => {
+                names.iter().any(|name| name == symbol || program::answers_to(symbol, name))
+            }
+        }
+    }
+}
+
+/// Something that a process of the command waits for the caller of [`exec`] to see.
+#[derive(Debug)]
+pub enum Event {
+    /// A module does not load, a launch cannot start, or a kernel has stopped.
+    Problem(Error),
+    /// A watched launch is about to run.
+    Starting(Arc<Capture>),
+    Ended(Arc<Capture>, Ending),
+}

@@ -1,0 +1,199 @@
+//! Turns a launch on a running program's memory into a job, or a launch file, of its own.
+
+mod text;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use warpstep_engine::{Argument, BufferId, Launch, Memory, Outcome};
+use warpstep_uop::{Module, Space};
+
+use crate::data::Data;
+use crate::spec::Program;
+use crate::usage::{self, Usage};
+use crate::{Array, ElementType, Error, Job, Layout, SaveFormat, Spec, container, files, program};
+
+/// Compilers move a base pointer out of its array, so a pointer may be this far from its buffer.
+const REACH: u64 = 1 << 34;
+
+/// A launch, with a copy of all the memory that it has pointers to.
+#[derive(Debug)]
+pub struct Capture {
+    module: Arc<Module>,
+    launch: Launch,
+    regions: Vec<Region>,
+}
+
+/// What came of a captured launch.
+#[derive(Debug)]
+pub struct Ending {
+    pub outcome: Outcome,
+    /// The contents of each region, if they have changed.
+    changes: Vec<Option<Vec<u8>>>,
+}
+
+/// A buffer, from the start of its page.
+#[derive(Debug)]
+struct Region {
+    id: BufferId,
+    name: String,
+    address: u64,
+    ty: ElementType,
+    bytes: Vec<u8>,
+}
+
+impl Capture {
+    /// The name of the launch file in the folder of a capture.
+    pub const FILE: &str = "launch.ron";
+
+    /// Copies the variables, what the arguments point to, what those point to, and so on.
+    pub fn take(module: &Arc<Module>, launch: &Launch, memory: &Memory) -> Self {
+        let finder = Finder::new(memory);
+        let mut capture =
+            Self { module: Arc::clone(module), launch: launch.clone(), regions: Vec::new() };
+        for &(variable, id) in &launch.bindings {
+            capture.add(memory, id, &program::short_name(&module.variables[variable].name), None);
+        }
+        let usages = usage::guess(module, &module.functions[launch.function]);
+        for (index, (bytes, usage)) in arguments(launch).zip(usages).enumerate() {
+            let ty = if let Usage::Pointer(ty) = usage { ty } else { None };
+            for id in finder.targets(bytes) {
+                capture.add(memory, id, &format!("arg{index}"), ty);
+            }
+        }
+        let mut searched = 0;
+        while let Some(region) = capture.regions.get(searched) {
+            let targets: Vec<_> = finder.targets(&region.bytes).collect();
+            targets.into_iter().for_each(|id| capture.add(memory, id, "memory", None));
+            searched += 1;
+        }
+        capture
+    }
+
+    fn add(&mut self, memory: &Memory, id: BufferId, name: &str, ty: Option<ElementType>) {
+        if self.regions.iter().any(|region| region.id == id) {
+            return;
+        }
+        let mut name = identifier(name);
+        while self.regions.iter().any(|region| region.name.eq_ignore_ascii_case(&name)) {
+            name = format!("{name}_{}", self.regions.len());
+        }
+        let (address, bytes) = paged(memory, id);
+        let fits = |ty: &ElementType| bytes.len().is_multiple_of(ty.size());
+        let ty = ty.into_iter().chain([ElementType::U32]).find(fits).unwrap_or(ElementType::U8);
+        self.regions.push(Region { id, name, address, ty, bytes });
+    }
+
+    /// Notes the results, from the same memory after the launch has run.
+    pub fn end(&self, memory: &Memory, outcome: Outcome) -> Ending {
+        let change = |it: &Region| Some(paged(memory, it.id).1).filter(|now| *now != it.bytes);
+        Ending { outcome, changes: self.regions.iter().map(change).collect() }
+    }
+
+    /// The kernel's name, without its parameters.
+    pub fn kernel(&self) -> String {
+        program::short_name(&self.module.functions[self.launch.function].name)
+    }
+
+    /// The kernel's name, without namespaces and template arguments, as a file could have it.
+    pub fn file_stem(&self) -> String {
+        let kernel = self.kernel();
+        identifier(kernel.split('<').next().and_then(|it| it.rsplit("::").next()).unwrap_or(""))
+    }
+
+    /// The launch as it was about to start.
+    pub fn job(&self) -> Result<Job, Error> {
+        let mut spec = Spec::of_text(Path::new(Self::FILE), text::launch_file(self, None))?;
+        spec.program = Program::Read(Arc::clone(&self.module.source));
+        for ((_, data), region) in spec.parts.buffers.iter_mut().zip(&self.regions) {
+            data.value = Data::Values(region.ty, region.bytes.clone());
+        }
+        Job::assemble(Module::clone(&self.module), spec)
+    }
+
+    /// Makes a folder with the program, the data, and last of all the launch file.
+    pub fn write(&self, folder: &Path, ending: &Ending) -> io::Result<()> {
+        std::fs::create_dir(folder)?;
+        let write = |name: &str, text: String| {
+            files::write_whole(&folder.join(name), |out| out.write_all(text.as_bytes()))
+        };
+        let texts: Vec<_> = self.module.source.files().map(|(_, file)| file.text()).collect();
+        write(text::PROGRAM, texts.join(container::SEPARATOR))?;
+        for (region, change) in self.regions.iter().zip(&ending.changes) {
+            let elements = (region.bytes.len() / region.ty.size()) as u64;
+            let layout = &Layout::new(region.ty, vec![elements]);
+            let versions = [Some(&region.bytes), change.as_ref()].into_iter().flatten();
+            for (bytes, is_result) in versions.zip([false, true]) {
+                let path = folder.join(region.file(is_result));
+                Array { layout, bytes }.save(&path, SaveFormat::Npy)?;
+            }
+        }
+        write(Self::FILE, text::launch_file(self, Some(ending)))
+    }
+
+    /// The variables that a launch file can name, each with its region.
+    fn bindings(&self) -> impl Iterator<Item = (&str, &Region)> {
+        let variables = &self.module.variables;
+        self.launch.bindings.iter().filter_map(|&(variable, id)| {
+            let name = &*variables[variable].name;
+            let bindable =
+                variables.values().filter(|it| matches!(it.space, Space::Global | Space::Const));
+            let is_unique = bindable.filter(|other| other.name == name).count() == 1;
+            Some((name, self.regions.iter().find(|region| is_unique && region.id == id)?))
+        })
+    }
+}
+
+impl Region {
+    fn file(&self, is_result: bool) -> String {
+        format!("{}{}.npy", self.name, if is_result { ".after" } else { "" })
+    }
+}
+
+/// Finds the buffers that words point to.
+struct Finder {
+    /// The start and end of each buffer, in order.
+    extents: Vec<(u64, u64, BufferId)>,
+}
+
+impl Finder {
+    fn new(memory: &Memory) -> Self {
+        let extent =
+            |id| (memory.address(id), memory.address(id) + memory.bytes(id).len() as u64, id);
+        let mut extents: Vec<_> = memory.buffers().map(extent).collect();
+        extents.sort_unstable_by_key(|extent| extent.0);
+        Self { extents }
+    }
+
+    fn targets(&self, bytes: &[u8]) -> impl Iterator<Item = BufferId> {
+        bytes.as_chunks().0.iter().filter_map(|&word| self.nearest(u64::from_le_bytes(word)))
+    }
+
+    fn nearest(&self, address: u64) -> Option<BufferId> {
+        let after = self.extents.partition_point(|extent| extent.0 <= address);
+        let neighbours = self.extents[after.saturating_sub(1)..].iter().take(2);
+        let distances = neighbours.map(|&(start, end, id)| {
+            (address.abs_diff(address.clamp(start, end)), REACH.min(start >> 8), id)
+        });
+        distances.filter(|it| it.0 <= it.1).min_by_key(|it| it.0).map(|it| it.2)
+    }
+}
+
+fn arguments(launch: &Launch) -> impl Iterator<Item = &[u8]> {
+    launch.args.iter().map(|argument| match argument {
+        Argument::Bytes(bytes) => &bytes[..],
+        Argument::Each(_) => &[],
+    })
+}
+
+/// The start of a buffer's page, and its bytes after zeros from there.
+fn paged(memory: &Memory, id: BufferId) -> (u64, Vec<u8>) {
+    let lead = memory.address(id) % Memory::PAGE_BYTES;
+    (memory.address(id) - lead, [&vec![0; lead as usize], memory.bytes(id)].concat())
+}
+
+fn identifier(name: &str) -> String {
+    const LONGEST: usize = 60;
+    name.chars().take(LONGEST).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
+}

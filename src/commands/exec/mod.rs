@@ -1,0 +1,104 @@
+//! `warpstep exec`.
+
+mod totals;
+mod watcher;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use warpstep_cuda::{Settings, Watched};
+use watcher::Watcher;
+
+use super::debug;
+use crate::failure::{Failure, Result, Status};
+use crate::options::{self, EngineArgs};
+use crate::terminal::Output;
+
+/// The compute capabilities that the device can claim.
+const ARCHS: [u32; 11] = [70, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120];
+
+/// Run a CUDA program with its kernels in the simulator (Linux only)
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  warpstep exec -- python train.py
+  warpstep exec --check --kernel reduce --capture launches -- ./app")]
+#[command(group = clap::ArgGroup::new("tools").multiple(true))]
+pub struct Args {
+    /// The device that the program sees
+    #[arg(long, value_name = "sm_NN", default_value = "sm_80", value_parser = arch)]
+    arch: u32,
+    /// Run the checkers on every launch, and exit with 1 on a finding
+    #[arg(long, group = "tools")]
+    check: bool,
+    /// Write each launch into this new or empty folder, with its inputs and results
+    #[arg(long, value_name = "DIR", group = "tools")]
+    capture: Option<PathBuf>,
+    /// Print each kernel's counts at the end
+    #[arg(long, group = "tools")]
+    profile: bool,
+    /// Open the debugger at the first fault or finding, or else at the first launch of --kernel
+    #[arg(long, group = "tools")]
+    debug: bool,
+    /// Give the debugger these commands, with no screen
+    #[arg(long, value_name = "FILE", requires = "debug")]
+    script: Option<PathBuf>,
+    /// Check, capture, profile or debug only this kernel
+    #[arg(long, value_name = "NAME", requires = "tools")]
+    kernel: Vec<String>,
+    /// Host threads to run blocks on [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = options::thread_count())]
+    threads: Option<usize>,
+    /// Stop a launch after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = options::seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    engine: EngineArgs,
+    /// The program, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn execute(args: &Args, out: &mut Output) -> Result {
+    if args.debug {
+        debug::require_terminal(args.script.as_deref())?;
+    }
+    args.capture.as_deref().map(make_empty).transpose()?;
+    let watched = if !args.kernel.is_empty() {
+        Watched::Named(args.kernel.clone())
+    } else if args.check || args.profile || args.debug || args.capture.is_some() {
+        Watched::All
+    } else {
+        Watched::None
+    };
+    let options = args.engine.options(args.threads.unwrap_or_else(options::cores), args.timeout);
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+
+    let mut watcher = Watcher::new(args);
+    let settings = Settings { arch: args.arch, options, watched };
+    let code = warpstep_cuda::exec(command, settings, |event| watcher.see(event, out));
+    let code = code.map_err(|error| Failure::Message(error.to_string()))?;
+    match watcher.finish() {
+        Status::Success => out.flush().map(|()| std::process::exit(code)),
+        status => Ok(status),
+    }
+}
+
+fn arch(text: &str) -> std::result::Result<u32, String> {
+    let number = text.trim_start_matches("sm_").trim_end_matches('a').parse().ok();
+    number.filter(|number| ARCHS.contains(number)).ok_or_else(|| {
+        format!("choose from {}", ARCHS.map(|number| format!("sm_{number}")).join(", "))
+    })
+}
+
+/// Launches of an earlier run must not pass for this one's.
+fn make_empty(folder: &Path) -> Result<()> {
+    let entries = std::fs::create_dir_all(folder).and_then(|()| folder.read_dir());
+    match entries.map_err(|error| Failure::file("make", folder, &error))?.next() {
+        None => Ok(()),
+        Some(_) => Err(Failure::Message(format!("`{}` is not empty", folder.display()))),
+    }
+}

@@ -1,0 +1,49 @@
+//! Fatbins and cubins as programs.
+
+use warpstep_launch::container;
+
+use crate::sandbox::Sandbox;
+
+const FILES: [&str; 5] =
+    ["plain.fatbin", "lz4.fatbin", "zstd.fatbin", "cubin.fatbin", "line.cubin"];
+
+#[test]
+fn each_kind_runs_and_is_inspected() {
+    let sandbox = Sandbox::new();
+    for file in FILES.map(|name| format!("containers/{name}")) {
+        let flags = "--block 3 --arg 5 --buffer 'sum=Zeros(U32, 1)' --bind total=sum --print sum";
+        assert_eq!(sandbox.output(&format!("run {file} {flags}")), "sum: U32 [1]\n[0] 15\n");
+        assert!(sandbox.output(&format!("verify {file}")).contains("ok, 1 kernel"));
+        assert!(sandbox.output(&format!("info {file}")).contains("amount"));
+    }
+}
+
+#[test]
+fn machine_code_and_false_sizes_are_refused() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.refusal("info containers/bare.cubin").contains("only machine code"));
+    for (size, cause) in [(1u64 << 40, "the limit on bytes"), (1 << 29, "the fatbin is damaged")] {
+        for name in ["lz4", "zstd"] {
+            let mut bytes = sandbox.bytes(&format!("containers/{name}.fatbin"));
+            bytes[72..80].copy_from_slice(&size.to_le_bytes());
+            sandbox.write("bad.fatbin", bytes);
+            assert!(sandbox.refusal("info bad.fatbin").contains(cause), "{name} {size}");
+        }
+    }
+}
+
+#[test]
+fn no_cut_gives_other_text_and_no_damage_panics() {
+    let sandbox = Sandbox::new();
+    for name in FILES {
+        let whole = sandbox.bytes(&format!("containers/{name}"));
+        let text = container::ptx(&whole, 80).unwrap();
+        for at in 20..whole.len() {
+            let cut = container::ptx(&whole[..at], 80);
+            assert!(cut.is_err() || cut.as_ref() == Ok(&text), "{name} {at}");
+            let mut damaged = whole.clone();
+            damaged[at] ^= 0xff;
+            _ = container::ptx(&damaged, 80);
+        }
+    }
+}

@@ -13,6 +13,7 @@
 //! | `plan` | micro-ops to steps, with everything decided that can be |
 //! | `native` | machine code for the runs of steps that are hot |
 //! | `machine` | divergence, barriers, calls, scheduling and hangs |
+//! | `repeat` | keeping plans from one launch to the next |
 //! | `stepper` | pausing a run, looking into it, and snapshots |
 
 mod lane;
@@ -25,6 +26,7 @@ mod observer;
 mod outcome;
 mod plan;
 pub mod probe;
+mod repeat;
 mod rows;
 mod service;
 mod simd;
@@ -42,6 +44,7 @@ pub use outcome::{
     Counts, FaultKind, LaneMask, Location, Outcome, Stop, StopKind, Thread, WarpState,
 };
 use plan::Purpose;
+pub use repeat::Repeater;
 pub use simd::Simd;
 pub use stepper::{FrameView, Snapshot, SplitView, Stepper, WarpView};
 use warpstep_uop::Module;
@@ -117,13 +120,14 @@ fn with_setup<T>(
     go: impl FnOnce(&machine::Setup) -> Result<T, LaunchError>,
 ) -> Result<T, LaunchError> {
     launch.check(module, memory, options)?;
-    let (layout, mut variables) = memory::layout::Layout::new(module, launch, memory)?;
+    let reach = memory::layout::Reach::of(module, launch.function);
+    let (layout, mut variables) = memory::layout::Layout::new(module, launch, memory, &reach)?;
     machine::check_residency(launch, layout.shared_bytes)?;
     let (layout, map) = (&layout, &layout.map(module, memory, &mut variables));
     let plan = &plan::Plan::new(
-        plan::Inputs { module, launch, layout, map, purpose, passes: options.passes },
+        plan::Inputs { module, launch, layout, map: Some(map), purpose, passes: options.passes },
         options.simd,
     )?;
-    let shape = machine::Shape::new(launch, module.target.warp_size);
+    let shape = &machine::Shape::new(launch, module.target.warp_size);
     go(&machine::Setup { module, launch, options, layout, map, plan, shape })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpstep_engine::{Argument, FaultKind, Launch, LaunchError, Stop, StopKind};
+use warpstep_engine::{Argument, FaultKind, Launch, LaunchError, Repeater, Stop, StopKind};
 use warpstep_launch::{Capture, explain_stop_of, program};
 use warpstep_uop::{FuncId, Module};
 
@@ -13,6 +13,9 @@ use crate::exec::protocol::{self, Param, Place};
 
 /// A launch of fewer warp instructions than this is over before another thread could help.
 const WORTH_THREADS: f64 = 20_000.0;
+
+/// One of fewer than this gains less from a plan of its own than that costs.
+const WORTH_PLANNING: f64 = 200_000.0;
 
 impl Device<'_> {
     pub(super) fn launch(&mut self, request: &protocol::Launch) -> Result<()> {
@@ -36,15 +39,21 @@ impl Device<'_> {
         let memory = self.arena.memory();
         let threads: f64 = launch.grid.into_iter().chain(launch.block).map(f64::from).product();
         let mut options = self.settings.options.clone();
-        let is_short = kernel.effort.is_some_and(|effort| effort * threads < WORTH_THREADS);
+        let length = kernel.effort.map_or(f64::INFINITY, |effort| effort * threads);
         // The tools make the run of one thread, and must see the same.
-        if is_short || kernel.is_watched {
+        if length < WORTH_THREADS || kernel.is_watched {
             options.threads = 1;
         }
 
         let capture = kernel.is_watched.then(|| Arc::new(Capture::take(module, &launch, memory)));
         capture.iter().for_each(|capture| (self.tell)(Event::Starting(Arc::clone(capture))));
-        let outcome = warpstep_engine::run(module, &launch, memory, &options);
+        let outcome = if length < WORTH_PLANNING {
+            let repeater =
+                kernel.repeater.get_or_insert_with(|| Repeater::new(module, launch.function));
+            repeater.run(module, &launch, memory, &options)
+        } else {
+            warpstep_engine::run(module, &launch, memory, &options)
+        };
         let outcome = outcome.map_err(|error| refusal(module, &launch, &error))?;
         kernel.effort = Some(outcome.counts.warp_instructions as f64 / threads);
         if let Some(capture) = capture {

@@ -26,6 +26,7 @@ pub struct Kernel {
     pub is_watched: bool,
     /// The warp instructions for each thread of its last launch.
     pub effort: Option<f64>,
+    pub repeater: Option<warpstep_engine::Repeater>,
 }
 
 type Homes = BTreeMap<u32, Allocation>;
@@ -55,6 +56,7 @@ impl Device<'_> {
                     variables: used.iter().filter_map(home).collect(),
                     is_watched: self.settings.watched.includes(&function.name),
                     effort: None,
+                    repeater: None,
                 };
                 kernels.insert(id.0, kernel);
                 described.push(description);

@@ -48,10 +48,11 @@ pub struct Setup<'run> {
     pub layout: &'run Layout,
     pub map: &'run AddressMap<'run>,
     pub plan: &'run Plan,
-    pub shape: Shape,
+    pub shape: &'run Shape,
 }
 
 /// How the threads of a block make up warps.
+#[derive(Debug)]
 pub struct Shape {
     pub cluster_blocks: usize,
     pub threads: u32,

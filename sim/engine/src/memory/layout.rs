@@ -1,8 +1,8 @@
 //! Gives each variable that a launch can reach an address, and its first contents.
 
 use warpstep_uop::{
-    Counted, FuncId, Id, IdVec, Module, Op, RuntimeOp, Service, Space, Symbol, VarId, Variable,
-    limits,
+    Counted, FuncId, Id, IdVec, Module, Op, RuntimeOp, Service, Space, Symbol, Uop, VarId,
+    Variable, limits,
 };
 
 use super::Memory;
@@ -18,8 +18,18 @@ const FUNCTION_SPACING: u64 = 16;
 /// Unused addresses between constant variables, and between parameters.
 const GAP: u64 = 1024;
 
-/// Where everything is.
+/// What a function can come to use, in any launch.
 #[derive(Debug)]
+pub struct Reach {
+    /// That function first.
+    functions: Vec<FuncId>,
+    /// In the order of their declarations.
+    variables: Vec<VarId>,
+    has_heap: bool,
+}
+
+/// Where everything is.
+#[derive(Debug, PartialEq)]
 pub struct Layout {
     pub windows: Windows,
     /// In the variable's own space; for a function's local variable, from the start of its frame.
@@ -40,7 +50,7 @@ pub struct Layout {
 }
 
 /// The local memory of one call.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StackFrame {
     pub bytes: u32,
     pub align: u32,
@@ -59,8 +69,9 @@ impl Layout {
         module: &Module,
         launch: &Launch,
         memory: &Memory,
+        reach: &Reach,
     ) -> Result<(Self, Variables), LaunchError> {
-        let (functions, mut used) = reachable(module, launch.function);
+        let (functions, mut used) = (reach.functions.clone(), reach.variables.clone());
         let mut layout = Self {
             windows: Windows::new(module.target.address_width),
             addresses: module.variables.side_table(0),
@@ -81,7 +92,7 @@ impl Layout {
         layout.place_local(module, &used)?;
 
         used.retain(|&id| !matches!(module.variables[id].space, Space::Shared | Space::Local));
-        let mut variables = layout.place_mapped(module, launch, memory, &used)?;
+        let mut variables = layout.place_mapped(module, launch, memory, &used, reach.has_heap)?;
         for (id, storage) in &mut variables.owned {
             match launch.binding(*id) {
                 Some(buffer) => storage.bytes_mut().copy_from_slice(memory.bytes(buffer)),
@@ -164,6 +175,7 @@ impl Layout {
         launch: &Launch,
         memory: &Memory,
         used: &[VarId],
+        has_heap: bool,
     ) -> Result<Variables, LaunchError> {
         let mut variables = Variables::default();
         let mut globals = memory.addresses.clone();
@@ -199,8 +211,7 @@ impl Layout {
                 variables.owned.push((id, Storage::zeroed(name, size)?));
             }
         }
-        let mut uops = self.functions.iter().flat_map(|&id| module.functions[id].uops());
-        if uops.any(|uop| uop.op == Op::Service(Service::Runtime(RuntimeOp::Allocate))) {
+        if has_heap {
             let bytes = Heap::ring_bytes(launch.heap_bytes);
             variables.heap = Some((
                 globals.reserve(HEAP, bytes)?,
@@ -254,20 +265,23 @@ pub fn function_address(function: FuncId) -> u64 {
 
 /// The bytes of shared memory that a function and its callees declare, with their padding.
 pub fn static_shared_bytes(module: &Module, function: FuncId) -> u64 {
-    place_shared(module, &reachable(module, function).1, |_, _| ())
+    place_shared(module, &Reach::of(module, function).variables, |_, _| ())
 }
 
-/// The functions and, in the order of their declarations, the variables that `root` can reach.
-fn reachable(module: &Module, root: FuncId) -> (Vec<FuncId>, Vec<VarId>) {
-    let (mut functions, mut variables) = (Vec::new(), Vec::new());
-    for symbol in module.reachable_from(root) {
-        match symbol {
-            Symbol::Function(id) => functions.push(id),
-            Symbol::Variable(id) => variables.push(id),
+impl Reach {
+    pub fn of(module: &Module, root: FuncId) -> Self {
+        let (mut functions, mut variables) = (Vec::new(), Vec::new());
+        for symbol in module.reachable_from(root) {
+            match symbol {
+                Symbol::Function(id) => functions.push(id),
+                Symbol::Variable(id) => variables.push(id),
+            }
         }
+        variables.sort_unstable_by_key(|id| id.index());
+        let allocates = |uop: &Uop| uop.op == Op::Service(Service::Runtime(RuntimeOp::Allocate));
+        let has_heap = functions.iter().flat_map(|&id| module.functions[id].uops()).any(allocates);
+        Self { functions, variables, has_heap }
     }
-    variables.sort_unstable_by_key(|id| id.index());
-    (functions, variables)
 }
 
 /// Packs the shared variables, and gives the address where dynamic shared memory starts.

@@ -18,7 +18,7 @@ pub const WINDOW_BYTES: u64 = 1 << 26;
 ///
 /// Global, constant and parameter addresses are generic already. The last two are low, because
 /// compilers may hold them in 32 bits. With 64 bits, the rest lie above a host program's own.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Windows {
     pub param: u64,
     pub constant: u64,

@@ -187,7 +187,8 @@ pub struct Inputs<'a> {
     pub module: &'a Module,
     pub launch: &'a Launch,
     pub layout: &'a Layout,
-    pub map: &'a AddressMap<'a>,
+    /// `None` for a plan that must hold whatever the arguments and constants are.
+    pub map: Option<&'a AddressMap<'a>>,
     pub purpose: Purpose,
     pub passes: Passes,
 }

@@ -105,6 +105,24 @@ proptest! {
         }
     }
 
+    #[test]
+    fn a_kept_plan_makes_the_same_run(case in cases()) {
+        let fresh = case.run(true, |module, launch, memory, options| {
+            run(module, launch, memory, &options).unwrap()
+        });
+        let repeated = case.run(true, |module, launch, memory, options| {
+            let mut repeater = warpstep_engine::Repeater::new(module, launch.function);
+            let buffer = memory.buffers().next().unwrap();
+            let before = memory.bytes(buffer).to_vec();
+            for earlier in [launch, &Launch { block: [1; 3], ..launch.clone() }] {
+                repeater.run(module, earlier, memory, &options).unwrap();
+            }
+            memory.bytes_mut(buffer).copy_from_slice(&before);
+            repeater.run(module, launch, memory, &options).unwrap()
+        });
+        prop_assert!(fresh == repeated);
+    }
+
     /// A warp of one lane never diverges, so this tests what the two plans have in common.
     #[test]
     fn threads_that_keep_to_themselves_run_as_they_would_alone(case in cases()) {

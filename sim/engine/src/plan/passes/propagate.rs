@@ -244,7 +244,7 @@ fn constant_result(item: &Item, inputs: Inputs) -> Option<u64> {
             let (start, last) = inputs.layout.windows.extent(space, Width::B64);
             let size = uop.ty.width().bytes();
             let request = Request { space, address, size, writes: false };
-            let target = inputs.map.resolve(request, Extents { shared: 0, local: 0 }).ok()?;
+            let target = inputs.map?.resolve(request, Extents { shared: 0, local: 0 }).ok()?;
             let (Area::Mapped(cells), true) = (target.area, address.wrapping_sub(start) <= last)
             else {
                 return None;

@@ -45,6 +45,11 @@ impl Windows {
         }
     }
 
+    /// The start and end of the addresses that managed and pinned memory share with the host.
+    pub fn host(self) -> (u64, u64) {
+        (self.constant + WINDOW_BYTES, self.shared - (1 << 20))
+    }
+
     /// The first generic address of a space, and how many follow it.
     pub fn extent(self, space: Space, address_width: Width) -> (u64, u64) {
         match space {

@@ -151,11 +151,8 @@ impl GlobalAddresses {
     /// Whether addresses are in no window, and have not been handed out.
     fn is_free(&self, address: u64, bytes: u64) -> bool {
         let windows = map::Windows::new(self.width);
-        let free = [
-            (Memory::PAGE_BYTES, windows.param),
-            (windows.constant + map::WINDOW_BYTES, windows.shared - (1 << 20)),
-            (self.next, self.width.mask()),
-        ];
+        let free =
+            [(Memory::PAGE_BYTES, windows.param), windows.host(), (self.next, self.width.mask())];
         free.iter().any(|&(start, end)| address >= start && address.saturating_add(bytes) < end)
     }
 

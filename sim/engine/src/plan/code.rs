@@ -310,11 +310,23 @@ impl Cutter<'_> {
                 replace(&uop, Op::Add, &[uop.src[0], Operand::Imm(signed & ty.width().mask())])
             }
             Op::InSpace(space) => {
-                let (start, last) = windows.extent(space, ty.width());
-                let start = Operand::Imm(start & ty.width().mask());
-                let offset = self.value(inst, Op::Sub, ty, &[uop.src[0], start]);
                 let at_most = Op::Compare(Relation::LESS | Relation::EQUAL);
-                replace(&uop, at_most, &[offset, Operand::Imm(last)])
+                let mut test = |(start, last): (u64, u64)| {
+                    let start = Operand::Imm(start & ty.width().mask());
+                    [self.value(inst, Op::Sub, ty, &[uop.src[0], start]), Operand::Imm(last)]
+                };
+                let own = test(windows.extent(space, ty.width()));
+                if space == Space::Global && ty.width() == Width::B64 {
+                    let (start, end) = windows.host();
+                    let either = [own, test((start, end - start - 1))].map(|sides| {
+                        let is_inside = self.temporary(Width::B1);
+                        self.push(Uop::new(inst, at_most, ty, &[is_inside], &sides));
+                        is_inside.into()
+                    });
+                    Uop { ty: Type::Pred, ..replace(&uop, Op::Or, &either) }
+                } else {
+                    replace(&uop, at_most, &own)
+                }
             }
             op if ty.is_float()
                 && uop.flags.contains(Flags::SATURATE)

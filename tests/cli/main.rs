@@ -9,6 +9,8 @@ mod containers;
 mod data;
 mod diff;
 mod docs;
+#[cfg(target_os = "linux")]
+mod exec;
 mod images;
 mod inspect;
 mod launch_files;

@@ -54,6 +54,7 @@ impl Sandbox {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpstep"));
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
+        command.env("XDG_CACHE_HOME", self.path("cache"));
         command
     }
 

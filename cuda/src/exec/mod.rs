@@ -14,6 +14,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -24,6 +25,9 @@ use crate::{Event, Settings};
 
 /// As much as a main thread has, so that a launch behaves as it does under `run`.
 const STACK_BYTES: usize = 8 << 20;
+const IN_A_ROW: Duration = Duration::from_secs(2);
+/// The path of a socket has about a hundred bytes at most.
+const LONGEST_FOLDER: usize = 80;
 
 enum Message {
     /// Its process goes on when the sender is dropped.
@@ -41,13 +45,17 @@ pub fn exec(
     settings: Settings,
     mut watch: impl FnMut(Event),
 ) -> io::Result<i32> {
+    let root = Some(env::temp_dir()).filter(|root| root.as_os_str().len() <= LONGEST_FOLDER);
+    let root = root.filter(|root| root.is_absolute()).unwrap_or("/tmp".into());
     let private = Permissions::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("warpstep-").permissions(private).tempdir();
+    let folder = tempfile::Builder::new().prefix("warpstep-").permissions(private).tempdir_in(root);
     let folder = folder.map_err(failed("make a temporary folder"))?;
     let libraries = unpack::libraries(folder.path()).map_err(failed("unpack the libraries"))?;
     let socket = folder.path().join("socket");
     let listener = UnixListener::bind(&socket).map_err(failed("make a socket"))?;
-    let signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    // What `nohup` ignores must stay ignored, for the command too.
+    let signals = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&it| !system::is_ignored(it));
+    let signals = Signals::new(signals)?;
 
     command.envs(environment(&libraries, &socket));
     let start = failed(format!("start `{}`", command.get_program().display()));
@@ -96,17 +104,19 @@ fn accept(listener: &UnixListener, settings: &Settings, sender: &Sender<Message>
     }
 }
 
-/// Leaves the first signal to the command, which may be waiting for a kernel. The second ends both.
+/// Leaves a signal to the command. That may be waiting for a kernel, so two in a row end both.
 fn relay(mut signals: Signals, child: u32, folder: &Path) {
-    let mut signals = signals.forever();
-    // A terminal sends its interrupt to the command too.
-    if let Some(signal) = signals.next().filter(|&signal| signal != SIGINT) {
-        system::send_signal(child, signal);
-    }
-    if let Some(signal) = signals.next() {
-        system::send_signal(child, SIGTERM);
-        _ = std::fs::remove_dir_all(folder);
-        _ = signal_hook::low_level::emulate_default_handler(signal);
+    let mut last: Option<Instant> = None;
+    for signal in signals.forever() {
+        if last.replace(Instant::now()).is_some_and(|last| last.elapsed() < IN_A_ROW) {
+            system::send_signal(child, SIGTERM);
+            _ = std::fs::remove_dir_all(folder);
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+        // A terminal sends its interrupt to the command too.
+        if signal != SIGINT {
+            system::send_signal(child, signal);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The calls to Linux that std lacks. None takes a pointer but to a constant.
+//! The calls to Linux that std lacks. None keeps a pointer.
 
 #![allow(unsafe_code)]
 
@@ -26,6 +26,15 @@ pub fn punch_hole(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
     }
 }
 
+/// Whether no page in a part of a file has been read or written. In doubt, one has.
+pub fn is_hole(file: &File, offset: u64, bytes: u64) -> bool {
+    // SAFETY: it takes only numbers.
+    match unsafe { libc::lseek(file.as_raw_fd(), offset as _, libc::SEEK_DATA) } {
+        -1 => io::Error::last_os_error().raw_os_error() == Some(libc::ENXIO),
+        data => data as u64 >= offset + bytes,
+    }
+}
+
 pub fn physical_memory() -> u64 {
     // SAFETY: it takes only a number.
     let ask = |name| unsafe { libc::sysconf(name) } as u64;
@@ -35,6 +44,15 @@ pub fn physical_memory() -> u64 {
 pub fn user() -> u32 {
     // SAFETY: it takes nothing.
     unsafe { libc::geteuid() }
+}
+
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills that in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 pub fn send_signal(process: u32, signal: i32) {

@@ -62,6 +62,19 @@ pub fn run(
     with_setup(module, launch, memory, options, Purpose::Speed, machine::run_on_threads)
 }
 
+/// Does all that [`run`] does before the first instruction.
+///
+/// # Errors
+/// As for [`run`].
+pub fn admit(
+    module: &Module,
+    launch: &Launch,
+    memory: &mut Memory,
+    options: &Options,
+) -> Result<(), LaunchError> {
+    with_setup(module, launch, memory, options, Purpose::Speed, |_| Ok(()))
+}
+
 /// Makes the very run that [`run`] makes on one thread, and shows it to an observer.
 ///
 /// # Errors

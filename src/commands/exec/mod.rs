@@ -39,7 +39,7 @@ pub struct Args {
     /// Print each kernel's counts at the end
     #[arg(long, group = "tools")]
     profile: bool,
-    /// Open the debugger at the first fault or finding, or else at the first launch of --kernel
+    /// Open the debugger at the first launch of --kernel, fault, or finding of --check
     #[arg(long, group = "tools")]
     debug: bool,
     /// Give the debugger these commands, with no screen

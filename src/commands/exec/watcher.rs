@@ -1,6 +1,7 @@
 //! Gives a command's launches to the tools. Each works on a copy, so the command never notices.
 
 use std::collections::HashSet;
+use std::panic::{self, AssertUnwindSafe};
 
 use warpstep_cuda::Event;
 use warpstep_engine::{Options, StopKind};
@@ -19,9 +20,10 @@ pub struct Watcher<'a> {
     options: Options,
     launches: usize,
     captures: usize,
-    /// The findings so far, each of which is shown once however many launches have it.
-    found: HashSet<String>,
+    /// Each kernel's findings, which are shown once however many launches have them.
+    found: HashSet<(String, String)>,
     faults: usize,
+    is_all_checked: bool,
     totals: Totals,
     has_debugged: bool,
     /// The worst that has happened to a tool.
@@ -37,6 +39,7 @@ impl<'a> Watcher<'a> {
             captures: 0,
             found: HashSet::new(),
             faults: 0,
+            is_all_checked: true,
             totals: Totals::default(),
             has_debugged: false,
             status: Status::Success,
@@ -44,12 +47,16 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn see(&mut self, event: Event, out: &mut Output) {
-        let result = match event {
-            Event::Problem(error) => return terminal::report(&error),
+        let handle = AssertUnwindSafe(|| match event {
+            Event::Problem(error) => {
+                terminal::report(&error);
+                Ok(())
+            }
             Event::Starting(capture) => self.start(&capture, out),
             Event::Ended(capture, ending) => self.end(&capture, &ending, out),
-        };
-        if let Err(failure) = result {
+        });
+        let panicked = |_| Err(Failure::Message("warpstep has a bug, and panicked".into()));
+        if let Err(failure) = panic::catch_unwind(handle).unwrap_or_else(panicked) {
             self.status = failure.report();
         }
     }
@@ -70,31 +77,46 @@ impl<'a> Watcher<'a> {
 
     fn check(&mut self, capture: &Capture, out: &mut Output) -> Result<()> {
         let mut job = capture.job()?;
-        let (_, reports) = check::examine(&mut job, &self.options)?;
+        let (run, reports) = check::examine(&mut job, &self.options)?;
+        // The checkers are slow, so they may run out of time though the launch itself does not.
+        if run.outcome.stop.is_some_and(|stop| stop.kind == StopKind::Timeout) {
+            let launch = self.label(capture);
+            terminal::note(&format!("error: the checkers ran out of time in {launch}"));
+            self.cut_short(Status::Failed);
+        }
         // A stop is reported when the launch itself comes to it.
         let findings = || reports.iter().filter(|report| !report.is_note && !report.is_stop);
-        for report in findings().filter(|report| self.found.insert(report.identity(&job.module))) {
-            let mut drawing = report.draw(&job.module);
-            let note = format!("in launch {}, of `{}`", self.launches, capture.kernel());
-            drawing.diagnostics[0].notes.push(note);
-            terminal::report(&drawing);
+        for report in findings() {
+            if self.found.insert((capture.file_stem(), report.identity(&job.module))) {
+                let mut drawing = report.draw(&job.module);
+                drawing.diagnostics[0].notes.push(format!("in {}", self.label(capture)));
+                terminal::report(&drawing);
+            }
         }
         findings().next().map_or(Ok(()), |it| self.debug(capture, &moves_to(it, &job.launch), out))
     }
 
+    fn label(&self, capture: &Capture) -> String {
+        format!("launch {}, of `{}`", self.launches, capture.kernel())
+    }
+
+    /// The rest of a launch is unchecked, which must not pass for clean.
+    fn cut_short(&mut self, status: Status) {
+        (self.is_all_checked, self.status) = (false, self.status.max(status));
+    }
+
     fn end(&mut self, capture: &Capture, ending: &Ending, out: &mut Output) -> Result<()> {
         if let Some(folder) = &self.args.capture {
-            self.captures += 1;
-            let folder = folder.join(format!("{:04}-{}", self.captures, capture.file_stem()));
+            let folder = folder.join(format!("{:04}-{}", self.captures + 1, capture.file_stem()));
             capture.write(&folder, ending).map_err(|why| Failure::file("write", &folder, &why))?;
+            self.captures += 1;
         }
         let Some(stop) = &ending.outcome.stop else { return Ok(()) };
         match stop.kind {
             _ if !self.args.check => {}
             StopKind::Fault(_) => self.faults += 1,
-            // The rest of the launch is unchecked, which must not pass for clean.
-            StopKind::Unsupported => self.status = Status::BadInput,
-            _ => self.status = self.status.max(Status::Failed),
+            StopKind::Unsupported => self.cut_short(Status::BadInput),
+            _ => self.cut_short(Status::Failed),
         }
         let time = ending.outcome.counts.warp_instructions;
         let is_fault = matches!(stop.kind, StopKind::Fault(_));
@@ -125,6 +147,9 @@ impl<'a> Watcher<'a> {
         if self.launches == 0 && (*check || *profile || *debug || capture.is_some()) {
             let which = if kernel.is_empty() { "" } else { " that `--kernel` names" };
             terminal::note(&format!("warning: the command launched no kernel{which}"));
+        } else if *debug && !self.has_debugged {
+            let advice = "to debug a launch that goes well, give `--kernel NAME` without `--check`";
+            terminal::note(&format!("nothing opened the debugger; {advice}"));
         }
         if let Some(folder) = capture {
             let captured = launches(self.captures);
@@ -134,7 +159,8 @@ impl<'a> Watcher<'a> {
         if *check {
             let found =
                 if findings == 0 { "no findings".into() } else { counted(findings, "finding") };
-            terminal::note(&format!("checked {}: {found}", launches(self.launches)));
+            let rest = if self.is_all_checked { "" } else { "; not all were checked to the end" };
+            terminal::note(&format!("checked {}: {found}{rest}", launches(self.launches)));
         }
         self.status.max(if findings == 0 { Status::Success } else { Status::Failed })
     }

@@ -11,10 +11,12 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use memmap2::MmapRaw;
-use warpstep_engine::{BufferId, Memory};
-use warpstep_uop::{Width, limits};
+use warpstep_engine::{BufferId, Launch, Memory};
+use warpstep_launch::Capture;
+use warpstep_uop::{Module, Width, limits};
 
 use super::{Code, Result};
 use crate::exec::protocol::{Allocation, Place};
@@ -50,6 +52,8 @@ struct Block {
     name: String,
     allocation: Allocation,
     buffer: Option<BufferId>,
+    /// Whether its zeros are by chance, unlike those of a variable.
+    starts_unwritten: bool,
 }
 
 impl Arena {
@@ -95,9 +99,10 @@ impl Arena {
         let offset = offset.ok_or(Code::OutOfMemory)?;
         let address = self.address(place, offset, bytes)?;
         self.allocations += 1;
+        let starts_unwritten = name.is_none();
         let name = name.map_or_else(|| format!("allocation {}", self.allocations), String::from);
         let allocation = Allocation { address, offset, bytes };
-        self.blocks.insert(address, Block { name, allocation, buffer: None });
+        self.blocks.insert(address, Block { name, allocation, buffer: None, starts_unwritten });
         self.taken.insert(offset, offset + span);
         (self.cursor, self.used, self.memory) = (offset + span, self.used + bytes, None);
         Ok(allocation)
@@ -152,6 +157,21 @@ impl Arena {
         self.file.write_all_at(bytes, allocation.offset).map_err(|_| Code::OutOfMemory.into())
     }
 
+    /// Whether nothing has touched the allocation at an address. Copies do not come here, but the
+    /// system knows which pages are in use.
+    fn is_unwritten(&self, address: u64) -> bool {
+        self.blocks.get(&address).is_some_and(|Block { allocation, starts_unwritten, .. }| {
+            *starts_unwritten && system::is_hole(&self.file, allocation.offset, allocation.bytes)
+        })
+    }
+
+    /// Copies a launch that is about to run on [`memory`](Self::memory).
+    pub fn capture(&mut self, module: &Arc<Module>, launch: &Launch) -> Capture {
+        self.memory();
+        let memory = self.memory.as_ref().expect("it has just been made");
+        Capture::take(module, launch, memory, &|address| self.is_unwritten(address))
+    }
+
     /// The buffer of [`memory`](Self::memory) that starts at an address.
     pub fn buffer(&mut self, address: u64) -> Result<BufferId> {
         self.memory();
@@ -161,7 +181,7 @@ impl Arena {
     pub fn memory(&mut self) -> &mut Memory {
         self.memory.get_or_insert_with(|| {
             let mut memory = Memory::new(Width::B64);
-            for Block { name, allocation, buffer } in self.blocks.values_mut() {
+            for Block { name, allocation, buffer, .. } in self.blocks.values_mut() {
                 let start = self.mapping.as_mut_ptr().wrapping_add(allocation.offset as usize);
                 // SAFETY: blocks lie apart within the mapping, and no older slice of one is left.
                 let bytes = unsafe { std::slice::from_raw_parts_mut(start, allocation.bytes as _) };

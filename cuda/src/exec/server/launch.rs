@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warpstep_engine::{Argument, FaultKind, Launch, LaunchError, Repeater, Stop, StopKind};
-use warpstep_launch::{Capture, explain_stop_of, program};
+use warpstep_launch::{explain_stop_of, program};
 use warpstep_uop::{FuncId, Module};
 
 use super::module::Kernel;
@@ -36,7 +36,6 @@ impl Device<'_> {
             workspace: workspace.map(|address| self.arena.buffer(address)).transpose()?,
             ..translate(request, module, kernel, &mut self.arena)?
         };
-        let memory = self.arena.memory();
         let threads: f64 = launch.grid.into_iter().chain(launch.block).map(f64::from).product();
         let mut options = self.settings.options.clone();
         let length = kernel.effort.map_or(f64::INFINITY, |effort| effort * threads);
@@ -45,8 +44,15 @@ impl Device<'_> {
             options.threads = 1;
         }
 
-        let capture = kernel.is_watched.then(|| Arc::new(Capture::take(module, &launch, memory)));
+        let refused = |error| refusal(module, &launch, &error);
+        // A launch that cannot start is the program's to handle, and nothing for the tools.
+        if kernel.is_watched {
+            warpstep_engine::admit(module, &launch, self.arena.memory(), &options)
+                .map_err(refused)?;
+        }
+        let capture = kernel.is_watched.then(|| Arc::new(self.arena.capture(module, &launch)));
         capture.iter().for_each(|capture| (self.tell)(Event::Starting(Arc::clone(capture))));
+        let memory = self.arena.memory();
         let outcome = if length < WORTH_PLANNING {
             let repeater =
                 kernel.repeater.get_or_insert_with(|| Repeater::new(module, launch.function));
@@ -54,7 +60,7 @@ impl Device<'_> {
         } else {
             warpstep_engine::run(module, &launch, memory, &options)
         };
-        let outcome = outcome.map_err(|error| refusal(module, &launch, &error))?;
+        let outcome = outcome.map_err(refused)?;
         kernel.effort = Some(outcome.counts.warp_instructions as f64 / threads);
         if let Some(capture) = capture {
             let ending = capture.end(memory, outcome.clone());

@@ -108,6 +108,17 @@ fn a_bad_pointer_is_a_fault() {
 }
 
 #[test]
+fn a_panic_is_an_error_and_the_device_goes_on() {
+    let settings = Settings { arch: 80, options: Options::default(), watched: Watched::All };
+    let tell = |event| assert!(matches!(event, Event::Problem(_)));
+    let mut device = Device::new(&settings, &tell).unwrap();
+    device.answer(Request::Attach { base: BASE });
+    let module = load(&mut device, COUNT);
+    assert_eq!(failure(&mut device, count(&module, 0, 0)).0, 999);
+    assert_eq!(device.answer(Request::Unload { module: module.id }).reply, Reply::Done);
+}
+
+#[test]
 fn freed_room_is_used_again_as_zeros() {
     with_device(|device| {
         for _ in 0..10 {

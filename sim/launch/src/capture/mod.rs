@@ -41,6 +41,14 @@ struct Region {
     address: u64,
     ty: ElementType,
     bytes: Vec<u8>,
+    is_unwritten: bool,
+}
+
+/// What [`Capture::take`] copies from.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    memory: &'a Memory,
+    is_unwritten: &'a dyn Fn(u64) -> bool,
 }
 
 impl Capture {
@@ -48,30 +56,37 @@ impl Capture {
     pub const FILE: &str = "launch.ron";
 
     /// Copies the variables, what the arguments point to, what those point to, and so on.
-    pub fn take(module: &Arc<Module>, launch: &Launch, memory: &Memory) -> Self {
+    /// `is_unwritten` is asked about a buffer's address before anything reads the buffer.
+    pub fn take(
+        module: &Arc<Module>,
+        launch: &Launch,
+        memory: &Memory,
+        is_unwritten: &dyn Fn(u64) -> bool,
+    ) -> Self {
+        let origin = Origin { memory, is_unwritten };
         let finder = Finder::new(memory);
         let mut capture =
             Self { module: Arc::clone(module), launch: launch.clone(), regions: Vec::new() };
         for &(variable, id) in &launch.bindings {
-            capture.add(memory, id, &program::short_name(&module.variables[variable].name), None);
+            capture.add(origin, id, &program::short_name(&module.variables[variable].name), None);
         }
         let usages = usage::guess(module, &module.functions[launch.function]);
         for (index, (bytes, usage)) in arguments(launch).zip(usages).enumerate() {
             let ty = if let Usage::Pointer(ty) = usage { ty } else { None };
             for id in finder.targets(bytes) {
-                capture.add(memory, id, &format!("arg{index}"), ty);
+                capture.add(origin, id, &format!("arg{index}"), ty);
             }
         }
         let mut searched = 0;
         while let Some(region) = capture.regions.get(searched) {
             let targets: Vec<_> = finder.targets(&region.bytes).collect();
-            targets.into_iter().for_each(|id| capture.add(memory, id, "memory", None));
+            targets.into_iter().for_each(|id| capture.add(origin, id, "memory", None));
             searched += 1;
         }
         capture
     }
 
-    fn add(&mut self, memory: &Memory, id: BufferId, name: &str, ty: Option<ElementType>) {
+    fn add(&mut self, origin: Origin, id: BufferId, name: &str, ty: Option<ElementType>) {
         if self.regions.iter().any(|region| region.id == id) {
             return;
         }
@@ -79,10 +94,11 @@ impl Capture {
         while self.regions.iter().any(|region| region.name.eq_ignore_ascii_case(&name)) {
             name = format!("{name}_{}", self.regions.len());
         }
-        let (address, bytes) = paged(memory, id);
+        let is_unwritten = (origin.is_unwritten)(origin.memory.address(id));
+        let (address, bytes) = paged(origin.memory, id);
         let fits = |ty: &ElementType| bytes.len().is_multiple_of(ty.size());
         let ty = ty.into_iter().chain([ElementType::U32]).find(fits).unwrap_or(ElementType::U8);
-        self.regions.push(Region { id, name, address, ty, bytes });
+        self.regions.push(Region { id, name, address, ty, bytes, is_unwritten });
     }
 
     /// Notes the results, from the same memory after the launch has run.
@@ -106,25 +122,32 @@ impl Capture {
     pub fn job(&self) -> Result<Job, Error> {
         let mut spec = Spec::of_text(Path::new(Self::FILE), text::launch_file(self, None))?;
         spec.program = Program::Read(Arc::clone(&self.module.source));
-        for ((_, data), region) in spec.parts.buffers.iter_mut().zip(&self.regions) {
+        let buffers = spec.parts.buffers.iter_mut().zip(&self.regions);
+        for ((_, data), region) in buffers.filter(|(_, region)| !region.is_unwritten) {
             data.value = Data::Values(region.ty, region.bytes.clone());
         }
         Job::assemble(Module::clone(&self.module), spec)
     }
 
-    /// Makes a folder with the program, the data, and last of all the launch file.
+    /// Makes a folder with the program, the data and the launch file: all of it, or nothing.
     pub fn write(&self, folder: &Path, ending: &Ending) -> io::Result<()> {
-        std::fs::create_dir(folder)?;
+        let parent = folder.parent().unwrap_or(folder);
+        let draft = tempfile::Builder::new().prefix(".warpstep-").tempdir_in(parent)?;
+        self.fill(draft.path(), ending)?;
+        std::fs::rename(draft.path(), folder).map(|()| _ = draft.keep())
+    }
+
+    fn fill(&self, folder: &Path, ending: &Ending) -> io::Result<()> {
         let write = |name: &str, text: String| {
             files::write_whole(&folder.join(name), |out| out.write_all(text.as_bytes()))
         };
         let texts: Vec<_> = self.module.source.files().map(|(_, file)| file.text()).collect();
         write(text::PROGRAM, texts.join(container::SEPARATOR))?;
         for (region, change) in self.regions.iter().zip(&ending.changes) {
-            let elements = (region.bytes.len() / region.ty.size()) as u64;
-            let layout = &Layout::new(region.ty, vec![elements]);
-            let versions = [Some(&region.bytes), change.as_ref()].into_iter().flatten();
-            for (bytes, is_result) in versions.zip([false, true]) {
+            let layout = &Layout::new(region.ty, vec![region.elements()]);
+            let before = Some(&region.bytes).filter(|_| !region.is_unwritten);
+            for (bytes, is_result) in [(before, false), (change.as_ref(), true)] {
+                let Some(bytes) = bytes else { continue };
                 let path = folder.join(region.file(is_result));
                 Array { layout, bytes }.save(&path, SaveFormat::Npy)?;
             }
@@ -146,6 +169,10 @@ impl Capture {
 }
 
 impl Region {
+    fn elements(&self) -> u64 {
+        (self.bytes.len() / self.ty.size()) as u64
+    }
+
     fn file(&self, is_result: bool) -> String {
         format!("{}{}.npy", self.name, if is_result { ".after" } else { "" })
     }

@@ -2,7 +2,7 @@
 
 use warpstep_uop::Param;
 
-use super::{Capture, Ending, arguments};
+use super::{Capture, Ending, Region, arguments};
 use crate::{ElementType, FindingKind};
 
 pub const PROGRAM: &str = "program.ptx";
@@ -21,7 +21,8 @@ pub fn launch_file(capture: &Capture, ending: Option<&Ending>) -> String {
     fields.push(format!("shared_bytes: {}", launch.shared_bytes));
     fields.push(format!("heap_bytes: {}", launch.heap_bytes));
 
-    let buffers = regions.iter().map(|it| format!("{:?}: File({:?})", it.name, it.file(false)));
+    let buffers =
+        regions.iter().map(|it| format!("{:?}: {}", it.name, first_contents(it, "Uninit")));
     let addresses = regions.iter().map(|it| format!("{:?}: {:#x}", it.name, it.address));
     let args = kernel.params.iter().zip(arguments(launch));
     let args = args.map(|(param, bytes)| argument(capture, param, bytes));
@@ -36,6 +37,15 @@ pub fn launch_file(capture: &Capture, ending: Option<&Ending>) -> String {
     ];
     fields.extend(lists.into_iter().flatten());
     format!("Launch(\n    {},\n)\n", fields.join(",\n    "))
+}
+
+/// `blank` is the form for a region that nothing has written.
+fn first_contents(region: &Region, blank: &str) -> String {
+    if region.is_unwritten {
+        format!("{blank}({}, {})", region.ty, region.elements())
+    } else {
+        format!("File({:?})", region.file(false))
+    }
 }
 
 fn list(opening: &str, items: Vec<String>, closing: char) -> Option<String> {
@@ -67,7 +77,11 @@ fn expectations(capture: &Capture, Ending { outcome, changes }: &Ending) -> Vec<
         return finding.into_iter().collect();
     }
     let contents = capture.regions.iter().zip(changes).map(|(region, change)| {
-        format!("Equal(buffer: {:?}, to: File({:?}))", region.name, region.file(change.is_some()))
+        let data = match change {
+            Some(_) => format!("File({:?})", region.file(true)),
+            None => first_contents(region, "Zeros"),
+        };
+        format!("Equal(buffer: {:?}, to: {data})", region.name)
     });
     let printed = str::from_utf8(&outcome.printed).ok().filter(|text| !text.is_empty());
     contents.chain(printed.map(|text| format!("Prints(text: {text:?})"))).collect()

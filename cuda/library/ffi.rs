@@ -35,8 +35,8 @@ macro_rules! api {
 
 /// Exports functions that only say that they are not supported.
 macro_rules! unsupported {
-    ($($name:ident)*) => {
-        api! { $(fn $name() { Err($crate::ffi::unsupported(stringify!($name))) })* }
+    ($($name:ident $([$($suffix:literal),+])?)*) => {
+        api! { $(fn $name $([$($suffix),+])? () { Err($crate::ffi::unsupported(stringify!($name))) })* }
     };
 }
 

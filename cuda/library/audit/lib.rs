@@ -4,6 +4,7 @@
 //! paths and call `dlsym`, which neither `LD_PRELOAD` nor `LD_LIBRARY_PATH` can affect. For the same reason, the search
 //! for the driver and the runtime is steered from here.
 
+#![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
@@ -67,23 +68,22 @@ unsafe extern "C" fn la_symbind64(
 ) -> usize {
     // SAFETY: the loader passes a C string.
     let name = unsafe { CStr::from_ptr(name) }.to_bytes();
-    let (slot, forwarder): (usize, Function) = match name {
-        b"nvrtcCompileProgram" => (0, forward::<0>),
-        b"nvJitLinkCreate" => (1, forward::<1>),
-        _ if name.starts_with(b"__nvJitLinkCreate_") => (2, forward::<2>),
-        _ => return symbol.address,
-    };
-    // A second copy of a compiler is left alone, since each forwarder leads to one function.
-    match ORIGINALS[slot].compare_exchange(0, symbol.address, Relaxed, Relaxed) {
-        Err(first) if first != symbol.address => symbol.address,
-        _ => forwarder as usize,
+    if !matches!(name, b"nvrtcCompileProgram" | b"nvJitLinkCreate") && !name.starts_with(b"__nvJitLinkCreate_") {
+        return symbol.address;
     }
+    let claims = |slot: &AtomicUsize| {
+        slot.compare_exchange(0, symbol.address, Relaxed, Relaxed).err().is_none_or(|held| held == symbol.address)
+    };
+    ORIGINALS.iter().position(claims).map_or(symbol.address, |slot| FORWARDERS[slot] as usize)
 }
 
 /// All the forwarded functions take a handle and a list of options.
 type Function = unsafe extern "C" fn(usize, c_int, *const *const c_char) -> c_int;
 
-static ORIGINALS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
+/// Each forwarder leads to one function, and a process may load several versions of a compiler.
+static ORIGINALS: [AtomicUsize; 8] = [const { AtomicUsize::new(0) }; 8];
+const FORWARDERS: [Function; 8] =
+    [forward::<0>, forward::<1>, forward::<2>, forward::<3>, forward::<4>, forward::<5>, forward::<6>, forward::<7>];
 
 unsafe extern "C" fn forward<const SLOT: usize>(handle: usize, count: c_int, options: *const *const c_char) -> c_int {
     // This library has a C library of its own, which knows nothing of the program's threads, so it must not allocate.

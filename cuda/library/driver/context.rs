@@ -133,6 +133,12 @@ api! {
         active().and_then(|_| least.offer(0)).and_then(|()| greatest.offer(crate::stream::TOP_PRIORITY))
     }
 
+    /// Banks are four bytes wide, as on every GPU since Maxwell, where asking for others does nothing.
+    fn cuCtxGetSharedMemConfig(banks: Out<u32>) { active().and_then(|_| banks.set(1)) }
+    fn cuCtxSetSharedMemConfig(banks: u32) { active().and_then(|_| require(banks <= 2)) }
+    fn cuCtxEnablePeerAccess(peer: Handle) { known(peer).and(Err(Error::PEER_ACCESS_UNSUPPORTED)) }
+    fn cuCtxDisablePeerAccess(peer: Handle) { known(peer).and(Err(Error::PEER_ACCESS_NOT_ENABLED)) }
+
     /// With no profiler attached, NVIDIA's do nothing either.
     fn cuProfilerStart() { active().map(drop) }
     fn cuProfilerStop() { active().map(drop) }

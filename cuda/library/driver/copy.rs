@@ -103,7 +103,7 @@ fn array(array: u64, offset: usize) -> End {
     End { origin: [offset, 0, 0], ..End::new(ARRAY, array) }
 }
 
-fn line(to: End, from: End, bytes: usize) -> Work {
+pub fn line(to: End, from: End, bytes: usize) -> Work {
     Work::Copy(Transfer { from, to, extent: [bytes, 1, 1] })
 }
 

@@ -42,6 +42,9 @@ api! {
     fn cuKernelGetFunction(function: Out<Handle>, kernel: Handle) { with(kernel, |_, _| function.set(kernel)) }
     fn cuFuncIsLoaded(state: Out<u32>, function: Handle) { with(function, |_, _| state.set(1)) }
     fn cuFuncLoad(function: Handle) { with(function, |_, _| Ok(())) }
+    fn cuFuncSetSharedMemConfig(function: Handle, banks: u32) { with(function, |_, _| require(banks <= 2)) }
+    fn cuFuncGetParamCount(function: Handle, count: Out<usize>) { with(function, |it, _| count.set(it.kernel.params.len())) }
+    fn cuKernelGetParamCount(kernel: Handle, count: Out<usize>) { with(kernel, |it, _| count.set(it.kernel.params.len())) }
 
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: Out<u64>, bytes: Out<u64>) {
         param(function, index, offset, bytes)

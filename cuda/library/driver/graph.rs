@@ -1,5 +1,6 @@
 //! Graphs. A node can only depend on earlier ones, so running them in order respects every edge.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 use crate::copy::Fill;
@@ -12,12 +13,37 @@ use crate::stream::{HostFunction, Work, submit};
 
 #[derive(Clone, Default)]
 pub struct Graph {
-    pub nodes: Table<Work>,
+    nodes: Table<Work>,
+    /// From a node to one that waits for it.
+    edges: Vec<(Handle, Handle)>,
     /// Something that a capture forbids was tried during it.
     pub is_spoiled: bool,
 }
 
 impl Graph {
+    pub fn add(&mut self, after: &[Handle], work: Work) -> Result<Handle> {
+        require(after.iter().all(|node| self.nodes.0.contains_key(node)))?;
+        let node = self.nodes.add(work);
+        self.edges.extend(after.iter().map(|&from| (from, node)));
+        Ok(node)
+    }
+
+    /// The nodes that no other waits for.
+    pub fn leaves(&self) -> impl Iterator<Item = Handle> {
+        self.nodes_but(self.edges.iter().map(|edge| edge.0).collect())
+    }
+
+    fn nodes_but(&self, excluded: BTreeSet<Handle>) -> impl Iterator<Item = Handle> {
+        self.nodes.0.keys().copied().filter(move |node| !excluded.contains(node))
+    }
+
+    /// The number of nodes, and the edges by the nodes' places in order.
+    fn topology(&self) -> (usize, Vec<[usize; 2]>) {
+        let nodes: Vec<_> = self.nodes.0.keys().collect();
+        let place = |node| nodes.partition_point(|&&other| other < node);
+        (nodes.len(), self.edges.iter().map(|&(from, to)| [from, to].map(place)).collect())
+    }
+
     fn work(&self) -> Work {
         Work::Group(self.nodes.0.values().cloned().collect())
     }
@@ -27,6 +53,16 @@ impl Graph {
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct HostNode(HostFunction, usize);
+
+/// `CUDA_GRAPH_INSTANTIATE_PARAMS`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Instantiation {
+    flags: u64,
+    stream: Handle,
+    error_node: Handle,
+    result: u32,
+}
 
 /// Exports the calls that add a kind of node, and that change one in an executable graph.
 macro_rules! nodes {
@@ -62,14 +98,60 @@ api! {
     }
 
     fn cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) {
-        let mut handles: Vec<Handle> = copy_of(graph)?.nodes.0.into_keys().collect();
-        if nodes.is_null() {
-            return count.set(handles.len());
-        }
-        let room = count.input().get()?;
-        count.set(room.min(handles.len()))?;
-        handles.resize(room, 0);
-        nodes.set_all(&handles)
+        list(copy_of(graph)?.nodes.0.into_keys().collect(), nodes, count)
+    }
+
+    fn cuGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) {
+        let graph = copy_of(graph)?;
+        list(graph.nodes_but(graph.edges.iter().map(|edge| edge.1).collect()).collect(), nodes, count)
+    }
+
+    fn cuGraphGetEdges(graph: Handle, from: Out<Handle>, to: Out<Handle>, count: Out<usize>) {
+        edges(graph, from, to, count)
+    }
+
+    fn cuGraphGetEdges["_v2"](graph: Handle, from: Out<Handle>, to: Out<Handle>, data: Out<u64>, count: Out<usize>) {
+        edges(graph, from, to, count)?;
+        if data.is_null() { Ok(()) } else { data.set_all(&vec![0; count.input().get()?]) }
+    }
+
+    fn cuGraphNodeGetType(node: Handle, kind: Out<u32>) {
+        let driver = driver()?;
+        let work = driver.objects.graphs.0.values().find_map(|graph| graph.nodes.0.get(&node));
+        kind.set(match work.ok_or(Error::INVALID_VALUE)? {
+            Work::Launch(_) => 0,
+            Work::Copy(_) => 1,
+            Work::Fill(_) => 2,
+            Work::Call(..) => 3,
+            Work::Group(parts) if parts.is_empty() => 5,
+            Work::Group(_) => 4,
+        })
+    }
+
+    fn cuGraphClone(clone: Out<Handle>, graph: Handle) {
+        let (original, mut copy, mut twins) = (copy_of(graph)?, Graph::default(), BTreeMap::new());
+        twins.extend(original.nodes.0.into_iter().map(|(node, work)| (node, copy.nodes.add(work))));
+        copy.edges = original.edges.iter().map(|(from, to)| (twins[from], twins[to])).collect();
+        clone.set(driver()?.objects.graphs.add(copy))
+    }
+
+    fn cuGraphInstantiateWithParams["", "_ptsz"](executable: Out<Handle>, graph: Handle, params: Out<Instantiation>) {
+        let (graph, given) = (copy_of(graph)?, params.input().get()?);
+        params.set(Instantiation { error_node: 0, result: 0, ..given })?;
+        executable.set(driver()?.objects.executables.add(graph))
+    }
+
+    fn cuGraphExecUpdate(executable: Handle, graph: Handle, node: Out<Handle>, verdict: Out<u32>) {
+        let (code, culprit) = update(executable, graph)?;
+        node.offer(culprit)?;
+        verdict.offer(code)?;
+        if code == 0 { Ok(()) } else { Err(Error::UPDATE_FAILURE) }
+    }
+
+    fn cuGraphExecUpdate["_v2"](executable: Handle, graph: Handle, info: Out<[usize; 3]>) {
+        let (code, culprit) = update(executable, graph)?;
+        info.offer([code as usize, culprit, 0])?;
+        if code == 0 { Ok(()) } else { Err(Error::UPDATE_FAILURE) }
     }
 
     /// The later arguments ask for a log of failures, or concern kinds of node that cannot be added.
@@ -93,10 +175,42 @@ fn copy_of(graph: Handle) -> Result<Graph> {
 }
 
 fn add(graph: Handle, after: &[Handle], work: Work) -> Result<Handle> {
-    let mut driver = driver()?;
-    let nodes = &mut driver.objects.graphs.get(graph)?.nodes;
-    require(after.iter().all(|node| nodes.0.contains_key(node)))?;
-    Ok(nodes.add(work))
+    driver()?.objects.graphs.get(graph)?.add(after, work)
+}
+
+/// Gives the number of nodes or, if there is room for some, as many as fit and then nulls.
+fn list(mut nodes: Vec<Handle>, out: Out<Handle>, count: Out<usize>) -> Result {
+    if out.is_null() {
+        return count.set(nodes.len());
+    }
+    let room = count.input().get()?;
+    require(room <= u32::MAX as usize)?;
+    count.set(room.min(nodes.len()))?;
+    nodes.resize(room, 0);
+    out.set_all(&nodes)
+}
+
+fn edges(graph: Handle, from: Out<Handle>, to: Out<Handle>, count: Out<usize>) -> Result {
+    require(from.is_null() == to.is_null())?;
+    let ((sources, targets), room) = (copy_of(graph)?.edges.into_iter().unzip(), count.input().get()?);
+    list(sources, from, count)?;
+    count.set(room)?;
+    list(targets, to, count)
+}
+
+/// Gives a `CUgraphExecUpdateResult`, and the node to blame.
+fn update(executable: Handle, graph: Handle) -> Result<(u32, Handle)> {
+    let (new, mut driver) = (copy_of(graph)?, driver()?);
+    let old = driver.objects.executables.get(executable)?;
+    if old.topology() != new.topology() {
+        return Ok((2, 0));
+    }
+    let mut pairs = old.nodes.0.values().zip(&new.nodes.0);
+    if let Some((_, (&node, _))) = pairs.find(|(old, (_, new))| discriminant(*old) != discriminant(*new)) {
+        return Ok((3, node));
+    }
+    old.nodes.0.values_mut().zip(new.nodes.0.into_values()).for_each(|(old, new)| *old = new);
+    Ok((0, 0))
 }
 
 fn replace(executable: Handle, node: Handle, work: Work) -> Result {

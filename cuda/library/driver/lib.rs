@@ -3,6 +3,7 @@
 //! One lock guards all state, and work is done before the call that submits it returns. That is one of the orders that
 //! streams allow, so streams and events only matter to a capture.
 
+#![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
 
 #[macro_use]
@@ -16,6 +17,8 @@ mod layout;
 #[path = "../protocol.rs"]
 mod protocol;
 
+mod batch;
+mod capture;
 mod codes;
 mod context;
 mod copy;

@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 use crate::ffi::{Out, Text, require, tell};
 use crate::{codes, system};
 
+const PER_THREAD_STREAM: u64 = 2;
+
 /// The functions that gained their next `_v` suffix in each release.
 #[rustfmt::skip]
 const REVISIONS: &[(i32, &str)] = &[
@@ -49,7 +51,7 @@ api! {
         address.map(drop).ok_or(Error::NOT_FOUND)
     }
 
-    fn cuGetProcAddress["_v2"](name: Text, function: Out<usize>, version: i32, flags: u64, missing: Out<u32>) {
+    fn cuGetProcAddress["_v2", "_v2_ptsz"](name: Text, function: Out<usize>, version: i32, flags: u64, missing: Out<u32>) {
         let address = find(name, version, flags)?;
         function.set(address.unwrap_or(0))?;
         missing.offer(address.is_none().into())
@@ -66,16 +68,25 @@ api! {
         text.set(Error(code).meaning().unwrap_or(name).as_ptr())
     }
 
-    fn cuGetExportTable() {
-        tell(
-            "this program asks for the driver's private tables, as NVIDIA's static runtime does, and libraries such as \
-             cuBLAS and cuDNN. warpstep has only the public API: rebuild with `nvcc -cudart shared`",
-        );
+    fn cuGetExportTable(table: Out<usize>) {
+        table.offer(0)?;
+        explain_private_tables(&system::caller().unwrap_or("this program".into()));
         Err(Error::NOT_SUPPORTED)
     }
 }
 
-/// The flags choose a default stream, and the two behave alike here.
+fn explain_private_tables(caller: &str) {
+    // The compilers only look for the driver's cache, and work without it.
+    if ["libnvrtc", "libnvJitLink", "libnvvm"].iter().any(|name| caller.starts_with(name)) {
+        return;
+    }
+    tell(&format!(
+        "{caller} asks for the driver's private tables, as NVIDIA's own runtime does, and warpstep has only the \
+         public API. Rebuild with `nvcc -cudart shared`. Libraries such as cuBLAS and cuDNN have that runtime and \
+         machine code built in, and cannot run"
+    ));
+}
+
 fn find(name: Text, version: i32, flags: u64) -> Result<Option<usize>> {
     require(flags <= 2)?;
     let name = name.get()?.to_string_lossy();
@@ -84,5 +95,9 @@ fn find(name: Text, version: i32, flags: u64) -> Result<Option<usize>> {
         0 => name.to_string(),
         revisions => format!("{name}_v{}", revisions + 1),
     };
-    Ok(CString::new(symbol).ok().filter(|_| name.starts_with("cu")).and_then(|symbol| system::export(&symbol)))
+    let suffixes: &[&str] = if flags == PER_THREAD_STREAM { &["_ptsz", "_ptds", ""] } else { &[""] };
+    let symbols = suffixes.iter().filter_map(|suffix| CString::new(format!("{symbol}{suffix}")).ok());
+    // The search also covers the C library, which has a `cuserid`.
+    let is_cuda = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    Ok(symbols.filter(|_| is_cuda).find_map(|symbol| system::export(&symbol)))
 }

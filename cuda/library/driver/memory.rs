@@ -44,8 +44,8 @@ api! {
     fn cuMemAlloc["_v2"](address: Out<u64>, bytes: u64) { allocate(address, bytes, Kind::Device, 0) }
     fn cuMemAllocHost["_v2"](address: Out<u64>, bytes: u64) { allocate(address, bytes, Kind::Pinned, 0) }
     fn cuMemHostAlloc(address: Out<u64>, bytes: u64, flags: u32) { allocate(address, bytes, Kind::Pinned, flags) }
-    fn cuMemFree["_v2"](address: u64) { active()?.free_as(address, &[Kind::Device, Kind::Managed]) }
-    fn cuMemFreeHost(address: u64) { active()?.free_as(address, &[Kind::Pinned]) }
+    fn cuMemFree["_v2"](address: u64) { free(address, &[Kind::Device, Kind::Managed]) }
+    fn cuMemFreeHost(address: u64) { free(address, &[Kind::Pinned]) }
 
     fn cuMemAllocManaged(address: Out<u64>, bytes: u64, flags: u32) {
         require(matches!(flags, 1 | 2))?;
@@ -61,7 +61,8 @@ api! {
 
     fn cuMemAllocAsync["", "_ptsz"](address: Out<u64>, bytes: u64, stream: Handle) {
         outside_capture(stream)?;
-        if bytes == 0 { address.set(0) } else { allocate(address, bytes, Kind::Device, 0) }
+        address.set(0)?;
+        if bytes == 0 { Ok(()) } else { address.set(active()?.allocate_at(Place::Device, bytes, Kind::Device, 0)?) }
     }
 
     fn cuMemFreeAsync["", "_ptsz"](address: u64, stream: Handle) {
@@ -131,7 +132,15 @@ api! {
 fn allocate(address: Out<u64>, bytes: u64, kind: Kind, flags: u32) -> Result {
     require(!address.is_null())?;
     let place = if kind == Kind::Device { Place::Device } else { Place::Host };
-    address.set(active()?.allocate_at(place, bytes, kind, flags)?)
+    let mut driver = active()?;
+    driver.allow_unordered_call()?;
+    address.set(driver.allocate_at(place, bytes, kind, flags)?)
+}
+
+fn free(address: u64, kinds: &[Kind]) -> Result {
+    let mut driver = active()?;
+    driver.allow_unordered_call()?;
+    driver.free_as(address, kinds)
 }
 
 fn outside_capture(stream: Handle) -> Result {
@@ -164,6 +173,7 @@ impl Driver {
 
     pub fn free(&mut self, address: u64) -> Result {
         self.objects.regions.remove(&address);
+        self.objects.images.remove(&address);
         self.ask(Request::Free { address }).map(drop)
     }
 

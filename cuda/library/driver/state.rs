@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::ffi::{Handle, require, tell};
 use crate::function::Function;
 use crate::graph::Graph;
+use crate::layout::{Resource, Sampling};
 use crate::memory::Region;
 use crate::module::{Linker, Module};
 use crate::protocol::{self, Answer, Reply, Request, Welcome};
@@ -43,6 +44,8 @@ pub struct Objects {
     pub graphs: Table<Graph>,
     pub executables: Table<Graph>,
     pub arrays: Table<Array>,
+    /// What each texture and surface object was made from.
+    pub images: BTreeMap<u64, (Resource, Option<Sampling>)>,
 }
 
 pub type Locked = MutexGuard<'static, Driver>;

@@ -1,22 +1,21 @@
-//! Streams and events, and capturing them as graphs.
+//! Streams and events.
 
-use std::collections::BTreeSet;
 use std::time::Instant;
 
+use crate::capture::Point;
 use crate::context::current;
 use crate::copy::Fill;
 use crate::error::{Error, Result};
 use crate::ffi::{Handle, Out, require, unsupported};
-use crate::graph::Graph;
 use crate::layout::Transfer;
 use crate::protocol::Launch;
-use crate::state::{Driver, active, driver};
+use crate::state::{active, driver};
 
 pub const TOP_PRIORITY: i32 = -5;
 
 /// Handles up to this one are the default streams.
-const PER_THREAD: Handle = 2;
-const NON_BLOCKING: u32 = 1;
+pub const PER_THREAD: Handle = 2;
+pub const NON_BLOCKING: u32 = 1;
 const UNTIMED: u32 = 2;
 
 pub type HostFunction = Option<extern "C" fn(usize)>;
@@ -33,26 +32,16 @@ pub enum Work {
 #[derive(Clone)]
 pub struct Stream {
     pub context: Handle,
-    flags: u32,
+    pub flags: u32,
     priority: i32,
-    capture: Option<Point>,
+    pub capture: Option<Point>,
 }
 
 pub struct Event {
     pub context: Handle,
     flags: u32,
     time: Option<Instant>,
-    capture: Option<Point>,
-}
-
-/// A place in a capture.
-#[derive(Clone)]
-struct Point {
-    /// The stream in which the capture began.
-    origin: Handle,
-    graph: Handle,
-    /// The nodes that come before.
-    after: BTreeSet<Handle>,
+    pub capture: Option<Point>,
 }
 
 api! {
@@ -77,8 +66,14 @@ api! {
     }
 
     fn cuStreamAddCallback["", "_ptsz"](stream: Handle, callback: Option<extern "C" fn(Handle, u32, usize)>, data: usize) {
-        synchronize(stream)?;
-        callback.ok_or(Error::INVALID_VALUE).map(|callback| callback(stream, 0, data))
+        let callback = callback.ok_or(Error::INVALID_VALUE)?;
+        // Unlike a host function, it is told of a kernel's failure.
+        let status = match synchronize(stream) {
+            Err(Error(code @ 700..=719)) => code,
+            other => other.map(|()| 0)?,
+        };
+        callback(stream, status, data);
+        Ok(())
     }
 
     fn cuStreamWaitEvent["", "_ptsz"](stream: Handle, event: Handle) { active()?.wait(stream, event) }
@@ -98,33 +93,6 @@ api! {
         let (start, end) = time(start)?.zip(time(end)?).ok_or(Error::INVALID_HANDLE)?;
         milliseconds.set(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1e3)
     }
-
-    fn cuStreamBeginCapture["", "_ptsz", "_v2", "_v2_ptsz"](stream: Handle) { active()?.begin_capture(stream) }
-
-    fn cuStreamEndCapture["", "_ptsz"](stream: Handle, graph: Out<Handle>) {
-        graph.set(0)?;
-        graph.set(active()?.end_capture(stream)?)
-    }
-
-    fn cuStreamIsCapturing["", "_ptsz"](stream: Handle, status: Out<u32>) { status.set(capture_status(stream)?.0) }
-
-    fn cuStreamGetCaptureInfo["", "_ptsz"](stream: Handle, status: Out<u32>, id: Out<Handle>) {
-        let (state, graph) = capture_status(stream)?;
-        status.set(state)?;
-        id.offer(graph)
-    }
-
-    fn cuStreamGetCaptureInfo["_v2", "_v2_ptsz", "_v3", "_v3_ptsz"](
-        stream: Handle, status: Out<u32>, id: Out<Handle>, graph: Out<Handle>, dependencies: usize
-    ) {
-        let (state, captured) = capture_status(stream)?;
-        if state == 1 && dependencies != 0 {
-            return Err(unsupported("cuStreamGetCaptureInfo with dependencies"));
-        }
-        status.set(state)?;
-        id.offer(captured)?;
-        graph.offer(captured)
-    }
 }
 
 /// Does the work now, or adds it to the stream's capture.
@@ -134,14 +102,7 @@ pub fn submit(stream: Handle, work: Work) -> Result {
         drop(driver);
         return perform(work);
     }
-    let objects = &mut driver.objects;
-    let point = objects.streams.get(stream)?.capture.as_mut().ok_or(Error::UNKNOWN)?;
-    let graph = objects.graphs.get(point.graph)?;
-    if graph.is_spoiled {
-        return Err(Error::CAPTURE_INVALIDATED);
-    }
-    point.after.insert(graph.nodes.add(work));
-    Ok(())
+    driver.capture(stream, work)
 }
 
 /// Host functions run without the lock. Nothing runs after a kernel has failed, which the next call reports.
@@ -168,7 +129,7 @@ fn create(stream: Out<Handle>, flags: u32, priority: i32) -> Result {
     stream.set(active()?.objects.streams.add(Stream { context: current(), flags, priority, capture: None }))
 }
 
-fn find(stream: Handle) -> Result<Stream> {
+pub fn find(stream: Handle) -> Result<Stream> {
     let mut driver = driver()?;
     if stream > PER_THREAD {
         return driver.objects.streams.get(stream).cloned();
@@ -204,80 +165,4 @@ fn time(event: Handle) -> Result<Option<Instant>> {
     let event = objects.events.get(event)?;
     objects.contexts.get(event.context)?.failure.map_or(Ok(()), Err)?;
     if event.capture.is_some() { Err(Error::CAPTURED_EVENT) } else { Ok(event.time) }
-}
-
-/// A `CUstreamCaptureStatus`, and the graph.
-fn capture_status(stream: Handle) -> Result<(u32, Handle)> {
-    let Some(Point { graph, .. }) = find(stream)?.capture else { return Ok((0, 0)) };
-    Ok((if driver()?.objects.graphs.get(graph)?.is_spoiled { 2 } else { 1 }, graph))
-}
-
-impl Driver {
-    /// Checks that a stream can take work, and says whether that would be captured.
-    pub fn is_capturing(&mut self, stream: Handle) -> Result<bool> {
-        if stream > PER_THREAD {
-            return Ok(self.objects.streams.get(stream)?.capture.is_some());
-        }
-        let waits = |other: &Stream| stream != PER_THREAD && other.flags != NON_BLOCKING && other.context == current();
-        self.forbid_captures(waits, Error::CAPTURE_IMPLICIT).map(|()| false)
-    }
-
-    /// Fails if any of the chosen streams is capturing, and spoils their captures.
-    pub fn forbid_captures(&mut self, chosen: impl Fn(&Stream) -> bool, error: Error) -> Result {
-        let mut result = Ok(());
-        for point in self.objects.streams.0.values().filter(|stream| chosen(stream)).flat_map(|stream| &stream.capture) {
-            self.objects.graphs.get(point.graph)?.is_spoiled = true;
-            result = Err(error);
-        }
-        result
-    }
-
-    fn point(&self, stream: Handle) -> Option<Point> {
-        self.objects.streams.0.get(&stream)?.capture.clone()
-    }
-
-    fn wait(&mut self, stream: Handle, event: Handle) -> Result {
-        self.is_capturing(stream)?;
-        let Some(mut point) = self.objects.events.get(event)?.capture.clone() else { return Ok(()) };
-        if stream <= PER_THREAD || self.point(point.origin).is_none_or(|origin| origin.graph != point.graph) {
-            return Err(Error::CAPTURE_ISOLATION);
-        }
-        match self.point(stream) {
-            Some(own) if own.graph != point.graph => return Err(Error::CAPTURE_MERGE),
-            Some(own) => point.after.extend(own.after),
-            None => {}
-        }
-        self.objects.streams.get(stream).map(|stream| stream.capture = Some(point))
-    }
-
-    fn begin_capture(&mut self, origin: Handle) -> Result {
-        match origin {
-            PER_THREAD => Err(unsupported("capturing the per-thread default stream")),
-            ..PER_THREAD => Err(Error::CAPTURE_UNSUPPORTED),
-            _ if self.is_capturing(origin)? => Err(Error::ILLEGAL_STATE),
-            _ => {
-                let point = Point { origin, graph: self.objects.graphs.add(Graph::default()), after: BTreeSet::new() };
-                self.objects.streams.get(origin).map(|stream| stream.capture = Some(point))
-            }
-        }
-    }
-
-    fn end_capture(&mut self, stream: Handle) -> Result<Handle> {
-        let end = self.point(stream).ok_or(Error::ILLEGAL_STATE)?;
-        if end.origin != stream {
-            return Err(Error::CAPTURE_UNMATCHED);
-        }
-        let mut is_joined = true;
-        for stream in self.objects.streams.0.values_mut() {
-            let point = stream.capture.take_if(|point| point.graph == end.graph);
-            is_joined &= point.is_none_or(|point| point.after.is_subset(&end.after));
-        }
-        let error = match (self.objects.graphs.get(end.graph)?.is_spoiled, is_joined) {
-            (true, _) => Error::CAPTURE_INVALIDATED,
-            (_, false) => Error::CAPTURE_UNJOINED,
-            _ => return Ok(end.graph),
-        };
-        self.objects.graphs.remove(end.graph)?;
-        Err(error)
-    }
 }

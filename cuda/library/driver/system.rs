@@ -15,6 +15,8 @@ unsafe extern "C" {
     fn mmap(at: usize, bytes: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> isize;
     fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> usize;
+    fn dladdr(address: usize, info: &mut [*const c_char; 4]) -> c_int;
+    fn backtrace(frames: *mut usize, room: c_int) -> c_int;
     safe fn msync(at: usize, bytes: usize, flags: c_int) -> c_int;
     safe fn getpagesize() -> c_int;
 }
@@ -43,6 +45,20 @@ pub fn export(name: &CStr) -> Option<usize> {
     // SAFETY: both names are C strings, and nothing is loaded.
     let address = unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), LAZY_IF_LOADED), name.as_ptr()) };
     (address != 0).then_some(address)
+}
+
+/// The name of the program or library that has called this one.
+pub fn caller() -> Option<String> {
+    let mut frames = [0; 32];
+    // SAFETY: there is that much room.
+    unsafe { backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
+    let file = |address| {
+        let mut info = [ptr::null(); 4];
+        // SAFETY: a `Dl_info` is four pointers, and the first names a file that is loaded.
+        let path = unsafe { (dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info[0])) }?;
+        path.to_string_lossy().rsplit('/').next().map(String::from)
+    };
+    frames.into_iter().map_while(file).find(|name| !name.starts_with("libcuda.so"))
 }
 
 /// Bytes of this process: a part of the arena, or memory that the caller has lent for a copy.

@@ -20,10 +20,23 @@ pub struct Array {
     shape: ArrayShape,
 }
 
+impl Array {
+    pub fn texel_bytes(&self) -> usize {
+        self.extent[0] / self.shape.sides[0]
+    }
+}
+
 /// `CUDA_ARRAY_DESCRIPTOR`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct FlatShape([usize; 2], Texel);
+
+/// A structure of which only the start is in use.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Padded<T, const WORDS: usize>(T, [u64; WORDS]);
+
+const _: () = assert!(size_of::<Padded<Resource, 12>>() == 144 && size_of::<Padded<Sampling, 6>>() == 104);
 
 api! {
     fn cuArray3DCreate["_v2"](array: Out<Handle>, shape: In<ArrayShape>) { array.set(create_array(shape.get()?)?) }
@@ -57,8 +70,20 @@ api! {
         surface.set(create_object(resource.get()?, None)?)
     }
 
-    fn cuTexObjectDestroy(texture: u64) { active()?.free_as(texture, &[Kind::Image]) }
-    fn cuSurfObjectDestroy(surface: u64) { active()?.free_as(surface, &[Kind::Image]) }
+    fn cuTexObjectDestroy(texture: u64) { destroy_object(texture) }
+    fn cuSurfObjectDestroy(surface: u64) { destroy_object(surface) }
+    fn cuTexObjectGetResourceDesc(resource: Out<Padded<Resource, 12>>, texture: u64) { resource_of(texture, resource) }
+    fn cuSurfObjectGetResourceDesc(resource: Out<Padded<Resource, 12>>, surface: u64) { resource_of(surface, resource) }
+
+    fn cuTexObjectGetTextureDesc(sampling: Out<Padded<Sampling, 6>>, texture: u64) {
+        sampling.set(Padded(object(texture)?.1.ok_or(Error::INVALID_VALUE)?, [0; 6]))
+    }
+
+    /// A map starts with its address.
+    fn cuTensorMapReplaceAddress(map: Out<u64>, address: u64) {
+        require(address.is_multiple_of(16))?;
+        driver().and_then(|_| map.set(address))
+    }
 
     fn cuTensorMapEncodeTiled(
         map: Out<u8>, element: u32, rank: u32, address: u64, sides: In<u64>, strides: In<u64>, box_sides: In<u32>,
@@ -75,6 +100,18 @@ api! {
 
 fn shape_of(array: Handle) -> Result<ArrayShape> {
     Ok(driver()?.objects.arrays.get(array)?.shape)
+}
+
+fn object(handle: u64) -> Result<(Resource, Option<Sampling>)> {
+    active()?.objects.images.get(&handle).copied().ok_or(Error::INVALID_VALUE)
+}
+
+fn resource_of(handle: u64, resource: Out<Padded<Resource, 12>>) -> Result {
+    resource.set(Padded(object(handle)?.0, [0; 12]))
+}
+
+fn destroy_object(handle: u64) -> Result {
+    if handle == 0 { Ok(()) } else { object(handle).and_then(|_| active()?.free(handle)) }
 }
 
 fn texel_bytes(texel: Texel) -> Result<usize> {
@@ -117,5 +154,6 @@ fn create_object(resource: Resource, sampling: Option<Sampling>) -> Result<u64> 
     let descriptor = driver.ask_for_bytes(Request::DescribeImage { image })?;
     let object = driver.allocate_at(Place::Device, descriptor.len() as u64, Kind::Image, 0)?;
     driver.span(object, descriptor.len())?.write(&descriptor);
+    driver.objects.images.insert(object, (resource, sampling));
     Ok(object)
 }

@@ -1,0 +1,201 @@
+//! Capturing the work of streams as a graph.
+
+use std::cell::Cell;
+use std::ptr;
+
+use crate::context::current;
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, Out, require, unsupported};
+use crate::graph::Graph;
+use crate::state::{Driver, active, driver, new_handle};
+use crate::stream::{NON_BLOCKING, PER_THREAD, Stream, Work, find};
+
+/// The first and last `CUstreamCaptureMode`. The one between them minds only its own thread.
+const GLOBAL: u32 = 0;
+const RELAXED: u32 = 2;
+
+thread_local! {
+    static MODE: Cell<u32> = const { Cell::new(GLOBAL) };
+    /// The standard library's identity is gone before exit handlers run.
+    static THREAD: Handle = new_handle();
+}
+
+/// A place in a capture.
+#[derive(Clone)]
+pub struct Point {
+    pub graph: Handle,
+    /// The stream and the thread in which the capture began.
+    origin: Handle,
+    thread: Handle,
+    mode: u32,
+    /// The nodes that the next will wait for.
+    after: Vec<Handle>,
+}
+
+api! {
+    fn cuStreamBeginCapture(stream: Handle) { begin(stream, GLOBAL) }
+    fn cuStreamBeginCapture["_v2"](stream: Handle, mode: u32) { begin(stream, mode) }
+    fn cuStreamBeginCapture["_ptsz"](stream: Handle) { begin(if stream == 0 { PER_THREAD } else { stream }, GLOBAL) }
+
+    fn cuStreamBeginCapture["_v2_ptsz"](stream: Handle, mode: u32) {
+        begin(if stream == 0 { PER_THREAD } else { stream }, mode)
+    }
+
+    fn cuStreamEndCapture["", "_ptsz"](stream: Handle, graph: Out<Handle>) {
+        graph.set(0)?;
+        graph.set(active()?.end_capture(stream)?)
+    }
+
+    fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) {
+        let new = mode.input().get()?;
+        require(new <= RELAXED)?;
+        mode.set(MODE.replace(new))
+    }
+
+    fn cuStreamIsCapturing["", "_ptsz"](stream: Handle, status: Out<u32>) { describe(stream, status).map(drop) }
+
+    fn cuStreamGetCaptureInfo["", "_ptsz"](stream: Handle, status: Out<u32>, id: Out<Handle>) {
+        id.offer(describe(stream, status)?)
+    }
+
+    fn cuStreamGetCaptureInfo["_v2", "_v2_ptsz"](
+        stream: Handle, status: Out<u32>, id: Out<Handle>, graph: Out<Handle>, after: Out<*const Handle>,
+        count: Out<usize>
+    ) {
+        let captured = describe(stream, status)?;
+        id.offer(captured)?;
+        graph.offer(captured)?;
+        dependencies(stream, after, count).map(drop)
+    }
+
+    fn cuStreamGetCaptureInfo["_v3", "_v3_ptsz"](
+        stream: Handle, status: Out<u32>, id: Out<Handle>, graph: Out<Handle>, after: Out<*const Handle>,
+        edge_data: Out<*const u64>, count: Out<usize>
+    ) {
+        static PLAIN_EDGES: [u64; 1024] = [0; 1024];
+        let captured = describe(stream, status)?;
+        id.offer(captured)?;
+        graph.offer(captured)?;
+        if dependencies(stream, after, count)? > PLAIN_EDGES.len() && !edge_data.is_null() {
+            return Err(unsupported("cuStreamGetCaptureInfo with so many edges"));
+        }
+        edge_data.offer(PLAIN_EDGES.as_ptr())
+    }
+}
+
+fn this_thread() -> Handle {
+    THREAD.with(|id| *id)
+}
+
+fn begin(origin: Handle, mode: u32) -> Result {
+    require(mode <= RELAXED)?;
+    let mut driver = active()?;
+    match origin {
+        PER_THREAD => Err(unsupported("capturing the per-thread default stream")),
+        0 | 1 => Err(Error::CAPTURE_UNSUPPORTED),
+        _ if driver.is_capturing(origin)? => Err(Error::ILLEGAL_STATE),
+        _ => {
+            let graph = driver.objects.graphs.add(Graph::default());
+            let point = Point { graph, origin, thread: this_thread(), mode, after: Vec::new() };
+            driver.objects.streams.get(origin).map(|stream| stream.capture = Some(point))
+        }
+    }
+}
+
+/// Sets a `CUstreamCaptureStatus`, and gives the graph or 0.
+fn describe(stream: Handle, status: Out<u32>) -> Result<Handle> {
+    let Some(Point { graph, .. }) = find(stream)?.capture else { return status.set(0).map(|()| 0) };
+    status.set(if driver()?.objects.graphs.get(graph)?.is_spoiled { 2 } else { 1 })?;
+    Ok(graph)
+}
+
+/// Lends the list until the stream's next call, and gives its length.
+fn dependencies(stream: Handle, after: Out<*const Handle>, count: Out<usize>) -> Result<usize> {
+    let driver = driver()?;
+    let point = driver.objects.streams.0.get(&stream).and_then(|stream| stream.capture.as_ref());
+    let (nodes, length) = point.map_or((ptr::null(), 0), |it| (it.after.as_ptr(), it.after.len()));
+    after.offer(nodes)?;
+    count.offer(length).map(|()| length)
+}
+
+impl Driver {
+    /// Checks that a stream can take work, and says whether that would be captured.
+    pub fn is_capturing(&mut self, stream: Handle) -> Result<bool> {
+        if stream > PER_THREAD {
+            return Ok(self.objects.streams.get(stream)?.capture.is_some());
+        }
+        let waits = |other: &Stream| stream != PER_THREAD && other.flags != NON_BLOCKING && other.context == current();
+        self.forbid_captures(waits, Error::CAPTURE_IMPLICIT).map(|()| false)
+    }
+
+    pub fn capture(&mut self, stream: Handle, work: Work) -> Result {
+        let point = self.objects.streams.get(stream)?.capture.as_mut().ok_or(Error::UNKNOWN)?;
+        let graph = self.objects.graphs.get(point.graph)?;
+        if graph.is_spoiled {
+            return Err(Error::CAPTURE_INVALIDATED);
+        }
+        point.after = vec![graph.add(&point.after, work)?];
+        Ok(())
+    }
+
+    /// For a call such as `cuMemAlloc`, which a graph would not replay. The modes say whose captures forbid it.
+    pub fn allow_unordered_call(&mut self) -> Result {
+        let (mode, thread) = (MODE.get(), this_thread());
+        let forbids = |point: &Point| {
+            if point.thread == thread { mode.max(point.mode) != RELAXED } else { mode.max(point.mode) == GLOBAL }
+        };
+        self.forbid_captures(|stream| stream.capture.as_ref().is_some_and(forbids), Error::CAPTURE_UNSUPPORTED)
+    }
+
+    /// Fails if any of the chosen streams is capturing, and spoils their captures.
+    pub fn forbid_captures(&mut self, chosen: impl Fn(&Stream) -> bool, error: Error) -> Result {
+        let mut result = Ok(());
+        for point in self.objects.streams.0.values().filter(|stream| chosen(stream)).flat_map(|stream| &stream.capture) {
+            self.objects.graphs.get(point.graph)?.is_spoiled = true;
+            result = Err(error);
+        }
+        result
+    }
+
+    pub fn point(&self, stream: Handle) -> Option<Point> {
+        self.objects.streams.0.get(&stream)?.capture.clone()
+    }
+
+    pub fn wait(&mut self, stream: Handle, event: Handle) -> Result {
+        self.is_capturing(stream)?;
+        let Some(mut point) = self.objects.events.get(event)?.capture.clone() else { return Ok(()) };
+        if stream <= PER_THREAD || self.point(point.origin).is_none_or(|origin| origin.graph != point.graph) {
+            return Err(Error::CAPTURE_ISOLATION);
+        }
+        match self.point(stream) {
+            Some(own) if own.graph != point.graph => return Err(Error::CAPTURE_MERGE),
+            Some(own) => point.after.extend(own.after),
+            None => {}
+        }
+        point.after.sort_unstable();
+        point.after.dedup();
+        self.objects.streams.get(stream).map(|stream| stream.capture = Some(point))
+    }
+
+    fn end_capture(&mut self, stream: Handle) -> Result<Handle> {
+        let end = self.point(stream).ok_or(Error::ILLEGAL_STATE)?;
+        if end.origin != stream {
+            return Err(Error::CAPTURE_UNMATCHED);
+        }
+        if end.mode != RELAXED && end.thread != this_thread() {
+            return Err(Error::CAPTURE_WRONG_THREAD);
+        }
+        for stream in self.objects.streams.0.values_mut() {
+            stream.capture.take_if(|point| point.graph == end.graph);
+        }
+        let graph = self.objects.graphs.get(end.graph)?;
+        let is_joined = graph.leaves().all(|node| end.after.contains(&node));
+        let error = match (graph.is_spoiled, is_joined) {
+            (true, _) => Error::CAPTURE_INVALIDATED,
+            (_, false) => Error::CAPTURE_UNJOINED,
+            _ => return Ok(end.graph),
+        };
+        self.objects.graphs.remove(end.graph)?;
+        Err(error)
+    }
+}

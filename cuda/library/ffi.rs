@@ -121,7 +121,13 @@ impl<T: Copy> Out<T> {
     pub fn set_all(self, values: &[T]) -> Result {
         require(!self.is_null())?;
         // SAFETY: see the top of the file. Copying bytes needs no alignment.
-        unsafe { ptr::copy_nonoverlapping(values.as_ptr().cast::<u8>(), self.0.cast(), size_of_val(values)) };
+        unsafe {
+            ptr::copy_nonoverlapping(
+                values.as_ptr().cast::<u8>(),
+                self.0.cast(),
+                size_of_val(values),
+            )
+        };
         Ok(())
     }
 

@@ -1,7 +1,9 @@
 """Jobs for cuda-bindings and NVRTC, each checked against the CPU. They need `--arch sm_90`."""
 
 import ctypes
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 from cuda.bindings import driver as cu
@@ -83,6 +85,13 @@ def copies_and_fills():
     ok(cu.cuStreamSynchronize(stream))
     assert_array_equal(download(y, (2, 3)), patch[::-1])
 
+    box = cu.CUDA_MEMCPY3D_BATCH_OP()
+    box.src.type = box.dst.type = cu.CUmemcpy3DOperandType.CU_MEMCPY_OPERAND_TYPE_POINTER
+    box.src.op.ptr.ptr, box.src.op.ptr.rowLength, box.dst.op.ptr.ptr = int(address) + 3 * pitch + 20, pitch, y
+    box.extent.width, box.extent.height, box.extent.depth, box.srcAccessOrder = 12, 2, 1, order.srcAccessOrder
+    ok(cu.cuMemcpy3DBatchAsync(1, [box], 0, stream))
+    assert_array_equal(download(y, (2, 3)), expected[3:5, 5:8])
+
 
 @job
 def library_with_variables():
@@ -146,9 +155,34 @@ def captured_graph():
     ok(cu.cuGraphLaunch(graph, first))
     assert_array_equal(download(y, 32), (np.arange(32) * 8 + 7) * 2 + 100)
 
-    ok(cu.cuStreamBeginCapture(first, cu.CUstreamCaptureMode(0)))
-    assert cu.cuStreamSynchronize(first)[0] == Error.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
-    assert cu.cuStreamEndCapture(first)[0] == Error.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+    clone = ok(cu.cuGraphClone(capture(1)))
+    sources, targets, _, count = ok(cu.cuGraphGetEdges(clone, 1))
+    assert [count, *(ok(cu.cuGraphNodeGetType(node)) for node in sources + targets)] == [1, 0, 1]
+    ok(cu.cuGraphAddEmptyNode(clone, [], 0))
+    assert cu.cuGraphExecUpdate(graph, clone)[0] == Error.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE
+
+
+@job
+def spoiled_captures():
+    stream, other, event = ok(cu.cuStreamCreate(0)), ok(cu.cuStreamCreate(0)), ok(cu.cuEventCreate(0))
+    x = upload(np.zeros(1, "i4"))
+
+    def fork():
+        ok(cu.cuEventRecord(event, stream))
+        ok(cu.cuStreamWaitEvent(other, event, 0))
+        return cu.cuMemsetD32Async(x, 1, 1, other)
+
+    # The mode, what is tried, and the codes of that and of the capture's end.
+    for mode, call, *expected in [
+        (0, lambda: cu.cuStreamSynchronize(stream), 900, 901),
+        (0, lambda: cu.cuMemAlloc(4), 900, 901),
+        (2, lambda: cu.cuMemAlloc(4), 0, 0),
+        (0, lambda: cu.cuMemsetD32(x, 1, 1), 906, 901),
+        (0, fork, 0, 904),
+    ]:
+        ok(cu.cuStreamBeginCapture(stream, cu.CUstreamCaptureMode(mode)))
+        assert ok(cu.cuStreamGetCaptureInfo(stream))[0] == 1
+        assert [call()[0], cu.cuStreamEndCapture(stream)[0]] == expected
 
 
 @job
@@ -283,6 +317,18 @@ def sticky_errors():
     assert not own.any()
     ok(cu.cuCtxDestroy(context))
     ok(cu.cuCtxSynchronize())
+
+
+@job
+def whole_header():
+    """Every function of cuda.h is exported, and each version of it is found by its name."""
+    folder, library = Path(find_nvidia_header_directory("cudart")), ctypes.CDLL("libcuda.so.1")
+    names = re.findall(r"CUresult CUDAAPI (cu\w+) ?\(", (folder / "cuda.h").read_text())
+    assert len(names) > 400 and [name for name in names if not hasattr(library, name)] == []
+    types = re.findall(r"\*PFN_(cu\w+?)_v(\d+)(_pt..)?\)", (folder / "cudaTypedefs.h").read_text())
+    found = {(name, version, suffix): ok(cu.cuGetProcAddress(name.encode(), int(version), 2 if suffix else 1))[0]
+             for name, version, suffix in types}
+    assert len(found) > 400 and [key for key, address in found.items() if not address] == []
 
 
 main()

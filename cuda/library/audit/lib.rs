@@ -16,7 +16,8 @@ const SEARCH_IN_RUN_PATH: c_uint = 0x04;
 const BIND_TO: c_uint = 0x01;
 const BIND_FROM: c_uint = 0x02;
 
-const REPLACED: [&CStr; 4] = [c"libcuda.so", c"libcuda.so.1", c"libcudart.so.12", c"libcudart.so.13"];
+const REPLACED: [&CStr; 4] =
+    [c"libcuda.so", c"libcuda.so.1", c"libcudart.so.12", c"libcudart.so.13"];
 
 /// The start of `struct link_map`.
 #[repr(C)]
@@ -39,7 +40,11 @@ extern "C" fn la_version(offered: c_uint) -> c_uint {
 
 /// Leaves only `LD_LIBRARY_PATH` as the way to a library that warpstep replaces.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn la_objsearch(path: *const c_char, _cookie: *mut usize, stage: c_uint) -> *const c_char {
+unsafe extern "C" fn la_objsearch(
+    path: *const c_char,
+    _cookie: *mut usize,
+    stage: c_uint,
+) -> *const c_char {
     // SAFETY: the loader passes a C string.
     let file = unsafe { file_name(path) };
     match (REPLACED.iter().find(|name| name.to_bytes() == file), stage) {
@@ -68,11 +73,15 @@ unsafe extern "C" fn la_symbind64(
 ) -> usize {
     // SAFETY: the loader passes a C string.
     let name = unsafe { CStr::from_ptr(name) }.to_bytes();
-    if !matches!(name, b"nvrtcCompileProgram" | b"nvJitLinkCreate") && !name.starts_with(b"__nvJitLinkCreate_") {
+    if !matches!(name, b"nvrtcCompileProgram" | b"nvJitLinkCreate")
+        && !name.starts_with(b"__nvJitLinkCreate_")
+    {
         return symbol.address;
     }
     let claims = |slot: &AtomicUsize| {
-        slot.compare_exchange(0, symbol.address, Relaxed, Relaxed).err().is_none_or(|held| held == symbol.address)
+        slot.compare_exchange(0, symbol.address, Relaxed, Relaxed)
+            .err()
+            .is_none_or(|held| held == symbol.address)
     };
     ORIGINALS.iter().position(claims).map_or(symbol.address, |slot| FORWARDERS[slot] as usize)
 }
@@ -82,10 +91,22 @@ type Function = unsafe extern "C" fn(usize, c_int, *const *const c_char) -> c_in
 
 /// Each forwarder leads to one function, and a process may load several versions of a compiler.
 static ORIGINALS: [AtomicUsize; 8] = [const { AtomicUsize::new(0) }; 8];
-const FORWARDERS: [Function; 8] =
-    [forward::<0>, forward::<1>, forward::<2>, forward::<3>, forward::<4>, forward::<5>, forward::<6>, forward::<7>];
+const FORWARDERS: [Function; 8] = [
+    forward::<0>,
+    forward::<1>,
+    forward::<2>,
+    forward::<3>,
+    forward::<4>,
+    forward::<5>,
+    forward::<6>,
+    forward::<7>,
+];
 
-unsafe extern "C" fn forward<const SLOT: usize>(handle: usize, count: c_int, options: *const *const c_char) -> c_int {
+unsafe extern "C" fn forward<const SLOT: usize>(
+    handle: usize,
+    count: c_int,
+    options: *const *const c_char,
+) -> c_int {
     // This library has a C library of its own, which knows nothing of the program's threads, so it must not allocate.
     let mut extended = [c"-lineinfo".as_ptr(); 1024];
     // SAFETY: the slot was filled with such a function before this forwarder was handed out, and the caller passes
@@ -94,7 +115,9 @@ unsafe extern "C" fn forward<const SLOT: usize>(handle: usize, count: c_int, opt
         let original = mem::transmute::<usize, Function>(ORIGINALS[SLOT].load(Relaxed));
         let given = match usize::try_from(count) {
             Ok(0) => &[],
-            Ok(count) if count < extended.len() && !options.is_null() => slice::from_raw_parts(options, count),
+            Ok(count) if count < extended.len() && !options.is_null() => {
+                slice::from_raw_parts(options, count)
+            }
             _ => return original(handle, count, options),
         };
         if given.iter().any(|&option| option.is_null() || keeps_ptx(CStr::from_ptr(option))) {
@@ -113,5 +136,9 @@ fn keeps_ptx(option: &CStr) -> bool {
 /// `path` is a C string that outlives the result.
 unsafe fn file_name<'a>(path: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(path) }.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+    unsafe { CStr::from_ptr(path) }
+        .to_bytes()
+        .rsplit(|&byte| byte == b'/')
+        .next()
+        .unwrap_or_default()
 }

@@ -90,5 +90,8 @@ fn copy_box(stream: Handle, Operation { ends, extent, .. }: Operation, flags: u6
         ARRAY_OPERAND => Ok(End { origin: [bytes(x), y, z], ..End::new(ARRAY, place) }),
         _ => Err(Error::INVALID_VALUE),
     });
-    submit(stream, Work::Copy(Transfer { from: from?, to: to?, extent: [bytes(width), height, depth] }))
+    submit(
+        stream,
+        Work::Copy(Transfer { from: from?, to: to?, extent: [bytes(width), height, depth] }),
+    )
 }

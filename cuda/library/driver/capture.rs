@@ -124,7 +124,9 @@ impl Driver {
         if stream > PER_THREAD {
             return Ok(self.objects.streams.get(stream)?.capture.is_some());
         }
-        let waits = |other: &Stream| stream != PER_THREAD && other.flags != NON_BLOCKING && other.context == current();
+        let waits = |other: &Stream| {
+            stream != PER_THREAD && other.flags != NON_BLOCKING && other.context == current()
+        };
         self.forbid_captures(waits, Error::CAPTURE_IMPLICIT).map(|()| false)
     }
 
@@ -142,15 +144,29 @@ impl Driver {
     pub fn allow_unordered_call(&mut self) -> Result {
         let (mode, thread) = (MODE.get(), this_thread());
         let forbids = |point: &Point| {
-            if point.thread == thread { mode.max(point.mode) != RELAXED } else { mode.max(point.mode) == GLOBAL }
+            if point.thread == thread {
+                mode.max(point.mode) != RELAXED
+            } else {
+                mode.max(point.mode) == GLOBAL
+            }
         };
-        self.forbid_captures(|stream| stream.capture.as_ref().is_some_and(forbids), Error::CAPTURE_UNSUPPORTED)
+        self.forbid_captures(
+            |stream| stream.capture.as_ref().is_some_and(forbids),
+            Error::CAPTURE_UNSUPPORTED,
+        )
     }
 
     /// Fails if any of the chosen streams is capturing, and spoils their captures.
     pub fn forbid_captures(&mut self, chosen: impl Fn(&Stream) -> bool, error: Error) -> Result {
         let mut result = Ok(());
-        for point in self.objects.streams.0.values().filter(|stream| chosen(stream)).flat_map(|stream| &stream.capture) {
+        for point in self
+            .objects
+            .streams
+            .0
+            .values()
+            .filter(|stream| chosen(stream))
+            .flat_map(|stream| &stream.capture)
+        {
             self.objects.graphs.get(point.graph)?.is_spoiled = true;
             result = Err(error);
         }
@@ -163,8 +179,12 @@ impl Driver {
 
     pub fn wait(&mut self, stream: Handle, event: Handle) -> Result {
         self.is_capturing(stream)?;
-        let Some(mut point) = self.objects.events.get(event)?.capture.clone() else { return Ok(()) };
-        if stream <= PER_THREAD || self.point(point.origin).is_none_or(|origin| origin.graph != point.graph) {
+        let Some(mut point) = self.objects.events.get(event)?.capture.clone() else {
+            return Ok(());
+        };
+        if stream <= PER_THREAD
+            || self.point(point.origin).is_none_or(|origin| origin.graph != point.graph)
+        {
             return Err(Error::CAPTURE_ISOLATION);
         }
         match self.point(stream) {

@@ -200,9 +200,18 @@ impl Driver {
         objects.streams.0.retain(|_, stream| stream.context != context);
         objects.events.0.retain(|_, event| event.context != context);
         objects.arrays.0.retain(|_, array| array.context != context);
-        let modules = objects.modules.0.iter().filter(|(_, module)| module.context == Some(context));
-        modules.map(|(&handle, _)| handle).collect::<Vec<_>>().into_iter().try_for_each(|module| self.unload(module))?;
+        let modules =
+            objects.modules.0.iter().filter(|(_, module)| module.context == Some(context));
+        modules
+            .map(|(&handle, _)| handle)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|module| self.unload(module))?;
         let regions = self.objects.regions.iter().filter(|(_, region)| region.is_owned_by(context));
-        regions.map(|(&address, _)| address).collect::<Vec<_>>().into_iter().try_for_each(|address| self.free(address))
+        regions
+            .map(|(&address, _)| address)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|address| self.free(address))
     }
 }

@@ -108,20 +108,21 @@ pub fn line(to: End, from: End, bytes: usize) -> Work {
 }
 
 fn flat(transfer: FlatTransfer) -> Work {
-    let [from, to] = transfer.ends.map(|FlatEnd { x, y, memory, host, device, array, pitch }| End {
-        origin: [x, y, 0],
-        memory,
-        host,
-        device,
-        array,
-        pitch,
-        ..End::default()
+    let [from, to] = transfer.ends.map(|FlatEnd { x, y, memory, host, device, array, pitch }| {
+        End { origin: [x, y, 0], memory, host, device, array, pitch, ..End::default() }
     });
     Work::Copy(Transfer { from, to, extent: [transfer.width, transfer.height, 1] })
 }
 
 fn fill<T: Into<u32>>(address: u64, pitch: usize, value: T, width: usize, height: usize) -> Work {
-    Work::Fill(Fill { address, pitch, value: value.into(), element_bytes: size_of::<T>() as u32, width, height })
+    Work::Fill(Fill {
+        address,
+        pitch,
+        value: value.into(),
+        element_bytes: size_of::<T>() as u32,
+        width,
+        height,
+    })
 }
 
 /// One end of a copy, from its first byte to its last.
@@ -150,8 +151,13 @@ impl Driver {
         Ok(())
     }
 
-    pub fn fill(&mut self, Fill { address, pitch, value, element_bytes, width, height }: Fill) -> Result {
-        require(matches!(element_bytes, 1 | 2 | 4) && address.is_multiple_of(element_bytes.into()))?;
+    pub fn fill(
+        &mut self,
+        Fill { address, pitch, value, element_bytes, width, height }: Fill,
+    ) -> Result {
+        require(
+            matches!(element_bytes, 1 | 2 | 4) && address.is_multiple_of(element_bytes.into()),
+        )?;
         if width == 0 || height == 0 {
             return Ok(());
         }

@@ -92,28 +92,28 @@ impl Driver {
     fn attribute(&self, which: u32) -> Result<u32> {
         let (arch, processor) = (self.device.arch, self.processor());
         Ok(match which {
-            1..=3 => 1024,              // threads in a block, and along its x and y
-            4 => 64,                    // along its z
-            5 | 11 => i32::MAX as u32,  // a grid's x; pitch
-            6 | 7 => 65535,             // a grid's y and z
+            1..=3 => 1024,             // threads in a block, and along its x and y
+            4 => 64,                   // along its z
+            5 | 11 => i32::MAX as u32, // a grid's x; pitch
+            6 | 7 => 65535,            // a grid's y and z
             8 => PLAIN_SHARED_BYTES,
-            9 | 12 | 82 => 65536,       // constant bytes; registers of a block and of a processor
-            10 | 51 => 32,              // warp size; alignment of a texture's pitch
-            13 | 36 => 1_000_000,       // clocks, in kHz
-            14 | 30 => 256,             // alignment of textures and surfaces
+            9 | 12 | 82 => 65536, // constant bytes; registers of a block and of a processor
+            10 | 51 => 32,        // warp size; alignment of a texture's pitch
+            13 | 36 => 1_000_000, // clocks, in kHz
+            14 | 30 => 256,       // alignment of textures and surfaces
             16 => PROCESSORS,
             21..=23 | 27 | 28 | 42 | 45 | 46 | 55..=57 | 61 | 63 | 64 | 70 | 71 => 32768, // sides of images
             24..=26 | 47..=49 | 58..=60 => 16384, // sides of 3D images
-            29 | 43 | 62 | 65 => 2048,  // layers
-            37 => 256,                  // bits of the memory bus
-            38 => 4 << 20,              // bytes of L2 cache
+            29 | 43 | 62 | 65 => 2048,            // layers
+            37 => 256,                            // bits of the memory bus
+            38 => 4 << 20,                        // bytes of L2 cache
             39 => processor.threads,
-            69 => 1 << 28,              // texels in linear memory
-            72 => 1 << 20,              // a texture's pitch
+            69 => 1 << 28, // texels in linear memory
+            72 => 1 << 20, // a texture's pitch
             75 => arch / 10,
             76 => arch % 10,
             81 => processor.shared_bytes,
-            87 => 2,                    // speed of single against double precision
+            87 => 2, // speed of single against double precision
             97 => processor.shared_bytes_per_block(),
             106 => processor.blocks,
             111 => processor.reserved_bytes,

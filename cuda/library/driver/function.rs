@@ -103,14 +103,18 @@ pub fn product(sides: [u32; 3]) -> u32 {
     sides.into_iter().fold(1, u32::saturating_mul)
 }
 
-fn with<T>(function: Handle, action: impl FnOnce(&mut Function, &Processor) -> Result<T>) -> Result<T> {
+fn with<T>(
+    function: Handle,
+    action: impl FnOnce(&mut Function, &Processor) -> Result<T>,
+) -> Result<T> {
     let mut driver = driver()?;
     let processor = driver.processor();
     action(driver.objects.functions.get(function)?, &processor)
 }
 
 fn param(function: Handle, index: usize, offset: Out<u64>, bytes: Out<u64>) -> Result {
-    let param = with(function, |it, _| it.kernel.params.get(index).copied().ok_or(Error::INVALID_VALUE))?;
+    let param =
+        with(function, |it, _| it.kernel.params.get(index).copied().ok_or(Error::INVALID_VALUE))?;
     offset.set(param.offset.into())?;
     bytes.offer(param.bytes.into())
 }
@@ -140,11 +144,15 @@ fn attribute(function: Handle, which: u32) -> Result<u32> {
 fn set_attribute(function: Handle, which: u32, value: u32) -> Result {
     with(function, |function, processor| {
         match which {
-            8 if value.saturating_add(function.kernel.shared_bytes) <= processor.shared_bytes_per_block() => {
+            8 if value.saturating_add(function.kernel.shared_bytes)
+                <= processor.shared_bytes_per_block() =>
+            {
                 function.dynamic_shared_limit = value;
             }
             9 if (-1..=100).contains(&(value as i32)) => function.carveout = value,
-            11..=13 if function.kernel.cluster.is_none() => function.cluster[which as usize - 11] = value,
+            11..=13 if function.kernel.cluster.is_none() => {
+                function.cluster[which as usize - 11] = value
+            }
             14 => function.allows_large_clusters = value != 0,
             15 if value <= 2 => function.cluster_policy = value,
             _ => return Err(Error::INVALID_VALUE),
@@ -177,7 +185,12 @@ impl Function {
     }
 
     /// How many blocks fit on a multiprocessor.
-    pub fn resident_blocks(&self, processor: &Processor, threads: u32, dynamic_bytes: usize) -> u32 {
+    pub fn resident_blocks(
+        &self,
+        processor: &Processor,
+        threads: u32,
+        dynamic_bytes: usize,
+    ) -> u32 {
         if threads > self.kernel.max_threads || dynamic_bytes > self.dynamic_shared_limit as usize {
             return 0;
         }

@@ -192,7 +192,8 @@ fn list(mut nodes: Vec<Handle>, out: Out<Handle>, count: Out<usize>) -> Result {
 
 fn edges(graph: Handle, from: Out<Handle>, to: Out<Handle>, count: Out<usize>) -> Result {
     require(from.is_null() == to.is_null())?;
-    let ((sources, targets), room) = (copy_of(graph)?.edges.into_iter().unzip(), count.input().get()?);
+    let ((sources, targets), room) =
+        (copy_of(graph)?.edges.into_iter().unzip(), count.input().get()?);
     list(sources, from, count)?;
     count.set(room)?;
     list(targets, to, count)
@@ -206,7 +207,9 @@ fn update(executable: Handle, graph: Handle) -> Result<(u32, Handle)> {
         return Ok((2, 0));
     }
     let mut pairs = old.nodes.0.values().zip(&new.nodes.0);
-    if let Some((_, (&node, _))) = pairs.find(|(old, (_, new))| discriminant(*old) != discriminant(*new)) {
+    if let Some((_, (&node, _))) =
+        pairs.find(|(old, (_, new))| discriminant(*old) != discriminant(*new))
+    {
         return Ok((3, node));
     }
     old.nodes.0.values_mut().zip(new.nodes.0.into_values()).for_each(|(old, new)| *old = new);
@@ -215,7 +218,13 @@ fn update(executable: Handle, graph: Handle) -> Result<(u32, Handle)> {
 
 fn replace(executable: Handle, node: Handle, work: Work) -> Result {
     let mut driver = driver()?;
-    let old = driver.objects.executables.get(executable)?.nodes.get(node).map_err(|_| Error::INVALID_VALUE)?;
+    let old = driver
+        .objects
+        .executables
+        .get(executable)?
+        .nodes
+        .get(node)
+        .map_err(|_| Error::INVALID_VALUE)?;
     require(discriminant(old) == discriminant(&work))?;
     *old = work;
     Ok(())

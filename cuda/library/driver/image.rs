@@ -47,12 +47,14 @@ fn elf_length(elf: In<u8>) -> Result<usize> {
     if elf.at(4)? != 2 || segments.max(sections) > u32::MAX as usize {
         return Err(Error::INVALID_IMAGE);
     }
-    let mut length = (segments + half(0x36)? * half(0x38)?).max(sections + half(0x3a)? * half(0x3c)?);
+    let mut length =
+        (segments + half(0x36)? * half(0x38)?).max(sections + half(0x3a)? * half(0x3c)?);
     for index in 0..half(0x3c)? {
         let header = sections + index * half(0x3a)?;
         // NVIDIA's own types of section may also take no room, and hold nothing that is needed.
         if elf.field::<u32>(header + 4)? < SECTION_WITHOUT_BYTES {
-            length = length.max(elf.field::<usize>(header + 0x18)?.saturating_add(elf.field(header + 0x20)?));
+            length = length
+                .max(elf.field::<usize>(header + 0x18)?.saturating_add(elf.field(header + 0x20)?));
         }
     }
     Ok(length)

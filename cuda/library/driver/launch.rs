@@ -77,7 +77,9 @@ impl Shape {
 
     pub fn configured(config: Config<In<Attribute>>) -> Result<Self> {
         let mut shape = Self::new(config.grid, config.block, config.shared_bytes);
-        for Attribute { id, value: [x, y, z, ..], .. } in config.attributes.to_vec(config.attribute_count as usize)? {
+        for Attribute { id, value: [x, y, z, ..], .. } in
+            config.attributes.to_vec(config.attribute_count as usize)?
+        {
             match id {
                 2 => shape.cooperative = x != 0,
                 4 => shape.cluster = Some([x, y, z]),
@@ -91,8 +93,12 @@ impl Shape {
 
     /// The device's limits. The simulator checks what the kernel itself asks for.
     fn check(&self, function: &Function) -> Result {
-        let fits = |sides: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sides[axis]));
-        require(fits(self.grid, [i32::MAX as u32, 65535, 65535]) && fits(self.block, [1024, 1024, 64]))?;
+        let fits = |sides: [u32; 3], limits: [u32; 3]| {
+            (0..3).all(|axis| (1..=limits[axis]).contains(&sides[axis]))
+        };
+        require(
+            fits(self.grid, [i32::MAX as u32, 65535, 65535]) && fits(self.block, [1024, 1024, 64]),
+        )?;
         require(product(self.block) <= 1024 && self.shared_bytes <= function.dynamic_shared_limit)?;
         let Some(cluster) = self.cluster else { return Ok(()) };
         let divides = (0..3).all(|axis| self.grid[axis].is_multiple_of(cluster[axis]));
@@ -110,23 +116,44 @@ impl KernelNode {
     /// The second version may give a `CUkernel` after these fields, in place of the function.
     pub fn work_v2(params: In<Self>) -> Result<Work> {
         let node = params.get()?;
-        if node.function == 0 { Self { function: params.field(size_of::<Self>())?, ..node } } else { node }.work()
+        if node.function == 0 {
+            Self { function: params.field(size_of::<Self>())?, ..node }
+        } else {
+            node
+        }
+        .work()
     }
 }
 
-fn prepare(function: Handle, mut shape: Shape, arguments: impl FnOnce(&[Param]) -> Result<Vec<u8>>) -> Result<Work> {
+fn prepare(
+    function: Handle,
+    mut shape: Shape,
+    arguments: impl FnOnce(&[Param]) -> Result<Vec<u8>>,
+) -> Result<Work> {
     let mut driver = active()?;
     let (processor, heap_bytes) = (driver.processor(), driver.context()?.heap_bytes());
     let function = driver.objects.functions.get(function)?;
     shape.cluster = shape.cluster.or(function.cluster());
     shape.check(function)?;
     let Shape { grid, block, shared_bytes, cluster, cooperative } = shape;
-    let resident = function.resident_blocks(&processor, product(block), shared_bytes as usize) * PROCESSORS;
+    let resident =
+        function.resident_blocks(&processor, product(block), shared_bytes as usize) * PROCESSORS;
     if cooperative && product(grid) > resident {
         return Err(Error::COOPERATIVE_LAUNCH_TOO_LARGE);
     }
-    let (module, kernel, params) = (function.module_id, function.kernel.id, arguments(&function.kernel.params)?);
-    Ok(Work::Launch(Launch { module, kernel, grid, block, cluster, cooperative, shared_bytes, heap_bytes, params }))
+    let (module, kernel, params) =
+        (function.module_id, function.kernel.id, arguments(&function.kernel.params)?);
+    Ok(Work::Launch(Launch {
+        module,
+        kernel,
+        grid,
+        block,
+        cluster,
+        cooperative,
+        shared_bytes,
+        heap_bytes,
+        params,
+    }))
 }
 
 fn gather(params: &[Param], arguments: Arguments, extra: Extra) -> Result<Vec<u8>> {
@@ -166,17 +193,21 @@ impl Driver {
         let result = self.ask(Request::Launch { launch });
         mirrors.into_iter().for_each(Mirror::write_back);
         match result {
-            Err(error @ Error(700 | 702..=719)) => self.context().map(|context| context.failure = Some(error)),
+            Err(error @ Error(700 | 702..=719)) => {
+                self.context().map(|context| context.failure = Some(error))
+            }
             other => other.map(drop),
         }
     }
 
     fn mirror_registered(&self) -> Result<Vec<Mirror>> {
         let mut mirrors = Vec::new();
-        for region in self.objects.regions.values().filter(|region| region.kind == Kind::Registered) {
+        for region in self.objects.regions.values().filter(|region| region.kind == Kind::Registered)
+        {
             let bytes = region.allocation.bytes as usize;
             let host = Span::new(region.allocation.address, bytes)?;
-            let (device, before) = (Span::new(self.base + region.allocation.offset, bytes)?, host.to_vec());
+            let (device, before) =
+                (Span::new(self.base + region.allocation.offset, bytes)?, host.to_vec());
             device.write(&before);
             mirrors.push(Mirror { host, device, before });
         }

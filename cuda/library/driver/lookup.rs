@@ -90,13 +90,17 @@ fn explain_private_tables(caller: &str) {
 fn find(name: Text, version: i32, flags: u64) -> Result<Option<usize>> {
     require(flags <= 2)?;
     let name = name.get()?.to_string_lossy();
-    let revised = |(since, names): &&(i32, &str)| *since <= version && names.split(' ').any(|other| other == name);
+    let revised = |(since, names): &&(i32, &str)| {
+        *since <= version && names.split(' ').any(|other| other == name)
+    };
     let symbol = match REVISIONS.iter().filter(revised).count() {
         0 => name.to_string(),
         revisions => format!("{name}_v{}", revisions + 1),
     };
-    let suffixes: &[&str] = if flags == PER_THREAD_STREAM { &["_ptsz", "_ptds", ""] } else { &[""] };
-    let symbols = suffixes.iter().filter_map(|suffix| CString::new(format!("{symbol}{suffix}")).ok());
+    let suffixes: &[&str] =
+        if flags == PER_THREAD_STREAM { &["_ptsz", "_ptds", ""] } else { &[""] };
+    let symbols =
+        suffixes.iter().filter_map(|suffix| CString::new(format!("{symbol}{suffix}")).ok());
     // The search also covers the C library, which has a `cuserid`.
     let is_cuda = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
     Ok(symbols.filter(|_| is_cuda).find_map(|symbol| system::export(&symbol)))

@@ -144,7 +144,11 @@ fn free(address: u64, kinds: &[Kind]) -> Result {
 }
 
 fn outside_capture(stream: Handle) -> Result {
-    if active()?.is_capturing(stream)? { Err(unsupported("allocating or freeing in a capture")) } else { Ok(()) }
+    if active()?.is_capturing(stream)? {
+        Err(unsupported("allocating or freeing in a capture"))
+    } else {
+        Ok(())
+    }
 }
 
 fn hint(address: u64, bytes: usize) -> Result {
@@ -159,7 +163,9 @@ impl Driver {
         let Reply::Memory { allocation } = self.ask(Request::Allocate { bytes, place })? else {
             return Err(Error::UNKNOWN);
         };
-        self.objects.regions.insert(allocation.address, Region { flags, ..Region::new(allocation, kind) });
+        self.objects
+            .regions
+            .insert(allocation.address, Region { flags, ..Region::new(allocation, kind) });
         Ok(allocation.address)
     }
 
@@ -184,7 +190,9 @@ impl Driver {
     }
 
     fn region_of(&self, address: u64, kinds: &[Kind]) -> Result<Region> {
-        self.region(address).filter(|region| kinds.contains(&region.kind)).ok_or(Error::INVALID_VALUE)
+        self.region(address)
+            .filter(|region| kinds.contains(&region.kind))
+            .ok_or(Error::INVALID_VALUE)
     }
 
     /// The bytes of a range that must lie inside one region.
@@ -192,7 +200,10 @@ impl Driver {
         let Region { allocation, kind, .. } = self.region(address).ok_or(Error::INVALID_VALUE)?;
         let offset = address - allocation.address;
         require(bytes as u64 <= allocation.bytes - offset)?;
-        Span::new(if kind == Kind::Registered { address } else { self.base + allocation.offset + offset }, bytes)
+        Span::new(
+            if kind == Kind::Registered { address } else { self.base + allocation.offset + offset },
+            bytes,
+        )
     }
 
     /// Whether the program can use a region's address itself.
@@ -209,7 +220,9 @@ impl Driver {
     /// The bytes of a `CUpointer_attribute`, which are zeros for a pointer that is not CUDA's.
     fn pointer_attribute(&self, which: u32, address: u64) -> Result<Vec<u8>> {
         let region = self.region(address);
-        let field = |bytes: usize, value: &dyn Fn(Region) -> u64| region.map_or(0, value).to_le_bytes()[..bytes].into();
+        let field = |bytes: usize, value: &dyn Fn(Region) -> u64| {
+            region.map_or(0, value).to_le_bytes()[..bytes].into()
+        };
         let on_host = |region: Region| matches!(region.kind, Kind::Pinned | Kind::Registered);
         Ok(match which {
             1 => field(8, &|region| region.context as u64),

@@ -124,13 +124,21 @@ fn enumerate(list: Out<Handle>, room: u32, module: Handle) -> Result {
 
 fn function(module: Handle, name: Text) -> Result<Handle> {
     let (functions, name, driver) = (functions(module)?, name.get()?, driver()?);
-    let is_named = |handle: &Handle| driver.objects.functions.0.get(handle).is_some_and(|found| *found.name == *name);
+    let is_named = |handle: &Handle| {
+        driver.objects.functions.0.get(handle).is_some_and(|found| *found.name == *name)
+    };
     functions.into_iter().find(is_named).ok_or(Error::NOT_FOUND)
 }
 
 fn variable(module: Handle, name: Text) -> Result<Allocation> {
     let (mut driver, name) = (driver()?, name.get()?.to_bytes());
-    let found = driver.objects.modules.get(module)?.variables.iter().find(|found| found.name.as_bytes() == name);
+    let found = driver
+        .objects
+        .modules
+        .get(module)?
+        .variables
+        .iter()
+        .find(|found| found.name.as_bytes() == name);
     Ok(found.ok_or(Error::NOT_FOUND)?.allocation)
 }
 
@@ -151,7 +159,11 @@ impl Options {
     const INFO_LOG: u32 = 3;
     const ERROR_LOG: u32 = 5;
 
-    fn logged<T>(self, driver: &mut Driver, action: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
+    fn logged<T>(
+        self,
+        driver: &mut Driver,
+        action: impl FnOnce(&mut Driver) -> Result<T>,
+    ) -> Result<T> {
         driver.log.clear();
         let result = action(driver);
         self.write_log(Self::INFO_LOG, "")?;
@@ -173,13 +185,18 @@ impl Options {
 
 impl Driver {
     fn load(&mut self, image: Vec<u8>, context: Option<Handle>) -> Result<Handle> {
-        let Reply::Module { module } = self.ask(Request::Load { image })? else { return Err(Error::UNKNOWN) };
+        let Reply::Module { module } = self.ask(Request::Load { image })? else {
+            return Err(Error::UNKNOWN);
+        };
         let (id, variables, objects) = (module.id, module.variables, &mut self.objects);
         for Variable { allocation, .. } in &variables {
             objects.regions.insert(allocation.address, Region::new(*allocation, Kind::Variable));
         }
         let handle = objects.modules.add(Module { context, id, functions: Vec::new(), variables });
-        let functions = module.kernels.into_iter().map(|kernel| objects.functions.add(Function::new(handle, id, kernel)));
+        let functions = module
+            .kernels
+            .into_iter()
+            .map(|kernel| objects.functions.add(Function::new(handle, id, kernel)));
         objects.modules.get(handle)?.functions = functions.collect();
         Ok(handle)
     }

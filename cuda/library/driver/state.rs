@@ -90,7 +90,8 @@ impl Driver {
             Error::NO_DEVICE
         })?;
         let base = system::map(&arena, device.arena_bytes)?;
-        let mut driver = Self { socket, device, base, log: String::new(), objects: Objects::default() };
+        let mut driver =
+            Self { socket, device, base, log: String::new(), objects: Objects::default() };
         driver.ask(Request::Attach { base })?;
         Ok(driver)
     }

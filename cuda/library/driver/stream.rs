@@ -126,7 +126,12 @@ fn perform(work: Work) -> Result {
 fn create(stream: Out<Handle>, flags: u32, priority: i32) -> Result {
     require(flags <= NON_BLOCKING)?;
     let priority = priority.clamp(TOP_PRIORITY, 0);
-    stream.set(active()?.objects.streams.add(Stream { context: current(), flags, priority, capture: None }))
+    stream.set(active()?.objects.streams.add(Stream {
+        context: current(),
+        flags,
+        priority,
+        capture: None,
+    }))
 }
 
 pub fn find(stream: Handle) -> Result<Stream> {

@@ -12,7 +12,14 @@ unsafe extern "C" {
     static stdout: *mut c_void;
     fn fwrite(bytes: *const u8, size: usize, count: usize, stream: *mut c_void) -> usize;
     fn fflush(stream: *mut c_void) -> c_int;
-    fn mmap(at: usize, bytes: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> isize;
+    fn mmap(
+        at: usize,
+        bytes: usize,
+        protection: c_int,
+        flags: c_int,
+        file: c_int,
+        offset: i64,
+    ) -> isize;
     fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> usize;
     fn dladdr(address: usize, info: &mut [*const c_char; 4]) -> c_int;
@@ -76,7 +83,11 @@ impl Span {
         const ASYNC: c_int = 1;
         let start = start as usize;
         let slack = start % getpagesize() as usize;
-        require(start != 0 && isize::try_from(bytes).is_ok() && msync(start - slack, slack + bytes, ASYNC) == 0)?;
+        require(
+            start != 0
+                && isize::try_from(bytes).is_ok()
+                && msync(start - slack, slack + bytes, ASYNC) == 0,
+        )?;
         Ok(Self { start, bytes })
     }
 

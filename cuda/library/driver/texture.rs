@@ -36,7 +36,8 @@ struct FlatShape([usize; 2], Texel);
 #[derive(Clone, Copy)]
 struct Padded<T, const WORDS: usize>(T, [u64; WORDS]);
 
-const _: () = assert!(size_of::<Padded<Resource, 12>>() == 144 && size_of::<Padded<Sampling, 6>>() == 104);
+const _: () =
+    assert!(size_of::<Padded<Resource, 12>>() == 144 && size_of::<Padded<Sampling, 6>>() == 104);
 
 api! {
     fn cuArray3DCreate["_v2"](array: Out<Handle>, shape: In<ArrayShape>) { array.set(create_array(shape.get()?)?) }
@@ -128,7 +129,12 @@ fn create_array(shape: ArrayShape) -> Result<Handle> {
     require(if shape.flags & LAYERED == 0 { depth == 0 || height > 0 } else { depth > 0 })?;
     let extent = [width * texel_bytes(shape.texel)?, height.max(1), depth.max(1)];
     let mut driver = active()?;
-    let address = driver.allocate_at(Place::Device, extent.iter().product::<usize>() as u64, Kind::Image, 0)?;
+    let address = driver.allocate_at(
+        Place::Device,
+        extent.iter().product::<usize>() as u64,
+        Kind::Image,
+        0,
+    )?;
     Ok(driver.objects.arrays.add(Array { context: current(), address, extent, shape }))
 }
 
@@ -138,19 +144,38 @@ fn create_object(resource: Resource, sampling: Option<Sampling>) -> Result<u64> 
     let Resource { place, texel, sizes: [size, height, pitch], .. } = resource;
     let plain = |sides| ArrayShape { sides, texel, flags: 0 };
     let (address, pitch, shape) = match resource.kind {
-        0 => driver.objects.arrays.get(place as Handle).map(|array| (array.address, array.extent[0], array.shape))?,
+        0 => driver
+            .objects
+            .arrays
+            .get(place as Handle)
+            .map(|array| (array.address, array.extent[0], array.shape))?,
         1 => return Err(unsupported("a mipmapped texture")),
         2 => (place, size, plain([size / texel_bytes(texel)?, 0, 0])),
         3 => (place, pitch, plain([size, height, 0])),
         _ => return Err(Error::INVALID_VALUE),
     };
-    require(driver.region(address).is_some() && shape.sides.iter().chain([&pitch]).all(|&n| n <= u32::MAX as usize))?;
+    require(
+        driver.region(address).is_some()
+            && shape.sides.iter().chain([&pitch]).all(|&n| n <= u32::MAX as usize),
+    )?;
     let mut sides = shape.sides.map(|side| side as u32);
     let layers = if shape.flags & LAYERED == 0 { 0 } else { std::mem::take(&mut sides[2]) };
     let Sampling { addressing, filter, flags, border, .. } = sampling.unwrap_or_default();
     let (Texel { format, channels }, pitch) = (shape.texel, pitch as u32);
     let (is_surface, linear) = (sampling.is_none(), filter == 1);
-    let image = Image { is_surface, address, sides, layers, pitch, channels, format, flags, linear, addressing, border };
+    let image = Image {
+        is_surface,
+        address,
+        sides,
+        layers,
+        pitch,
+        channels,
+        format,
+        flags,
+        linear,
+        addressing,
+        border,
+    };
     let descriptor = driver.ask_for_bytes(Request::DescribeImage { image })?;
     let object = driver.allocate_at(Place::Device, descriptor.len() as u64, Kind::Image, 0)?;
     driver.span(object, descriptor.len())?.write(&descriptor);

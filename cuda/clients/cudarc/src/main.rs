@@ -80,7 +80,9 @@ fn graph(context: &Arc<CudaContext>, module: &Arc<CudaModule>) -> Outcome {
     let mut expected: Vec<u32> = (1..=64).collect();
     let mut numbers = stream.clone_htod(&expected)?;
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
-    unsafe { stream.launch_builder(&kernel).arg(&mut numbers).launch(shape((1, 1, 1), (64, 1, 1))) }?;
+    unsafe {
+        stream.launch_builder(&kernel).arg(&mut numbers).launch(shape((1, 1, 1), (64, 1, 1)))
+    }?;
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     let graph = stream.end_capture(flags)?.ok_or("nothing was captured")?;
     for _ in 0..5 {

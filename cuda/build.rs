@@ -23,9 +23,10 @@ fn main() {
 }
 
 fn build(out: &Path) -> Vec<&'static str> {
-    let [driver, runtime, audit] = ["driver", "runtime", "audit"].map(|name| compile(name, out));
+    let [driver, audit] = ["driver", "audit"].map(|name| compile(name, name, out));
     link(out, "libcuda.so.1", "{ global: cu[A-Z]*; local: *; };", &[&driver]);
-    for name in ["libcudart.so.12", "libcudart.so.13"] {
+    for (name, variant) in [("libcudart.so.12", "cuda12"), ("libcudart.so.13", "cuda13")] {
+        let runtime = compile("runtime", variant, out);
         let exports = format!("{name} {{ global: cuda[A-Z]*; __cuda*; local: *; }};");
         link(out, name, &exports, &[&runtime, &out.join("libcuda.so.1")]);
     }
@@ -33,12 +34,13 @@ fn build(out: &Path) -> Vec<&'static str> {
     vec!["libcuda.so.1", "libcudart.so.12", "libcudart.so.13", "libwarpstep-audit.so"]
 }
 
-/// Compiles `library/NAME/lib.rs` to an archive.
-fn compile(name: &str, out: &Path) -> PathBuf {
-    let archive = out.join(format!("{name}.a"));
+/// Compiles `library/NAME/lib.rs` to an archive, with `--cfg VARIANT`.
+fn compile(name: &str, variant: &str, out: &Path) -> PathBuf {
+    let archive = out.join(format!("{variant}.a"));
     let optimize = if variable("OPT_LEVEL") == "0" { "-Copt-level=0" } else { "-Copt-level=2" };
     run(Command::new(variable("RUSTC"))
         .args(["--edition=2024", "--crate-type=staticlib", "--crate-name", name, optimize])
+        .args(["--cfg", variant])
         .args(["--target", &variable("TARGET"), &format!("library/{name}/lib.rs"), "-o"])
         .arg(&archive));
     archive

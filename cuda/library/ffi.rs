@@ -73,6 +73,11 @@ impl<T: Copy> In<T> {
         self.0.is_null()
     }
 
+    #[allow(dead_code, reason = "only the runtime needs it")]
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
     pub fn get(self) -> Result<T> {
         self.at(0)
     }

@@ -1,0 +1,263 @@
+//! Copies and fills.
+
+use crate::driver::{PER_THREAD, Pointer, device};
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, In, require};
+use crate::last_error::BAD_PITCH;
+use crate::layout::{ARRAY, DEVICE, End, Transfer, UNIFIED};
+use crate::registry::variable;
+use crate::texture::shape_of;
+
+const DEVICE_TO_DEVICE: u32 = 3;
+const INFERRED: u32 = 4;
+
+/// `cudaPitchedPtr`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Pitched {
+    pub address: u64,
+    pub pitch: usize,
+    pub width: usize,
+    pub height: usize,
+}
+
+/// `cudaExtent`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Extent(pub [usize; 3]);
+
+/// One end of a 3D copy: an array or a pointer, and a place in it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Solid(Handle, [usize; 3], Pitched);
+
+/// `cudaMemcpy3DParms`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct SolidCopy(Solid, Solid, Extent, u32);
+
+/// `cudaMemcpy3DPeerParms`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct PeerCopy(Solid, i32, Solid, i32, Extent);
+
+/// Exports a call that waits, and its twin that takes a stream.
+macro_rules! queued {
+    ($($name:ident $async:ident ($($param:ident: $type:ty),*) => $work:expr;)*) => {$(
+        entered! {
+            fn $name($($param: $type),*) { wait($work, 0) }
+            fn $name["_ptds"]($($param: $type),*) { wait($work, PER_THREAD) }
+        }
+        streamed! { fn $async($($param: $type,)* stream: Handle) on stream { $work.submit(stream) } }
+    )*};
+}
+
+queued! {
+    cudaMemcpy cudaMemcpyAsync(to: u64, from: u64, bytes: usize, kind: u32) => line(to, from, bytes, kind)?;
+    cudaMemcpyPeer cudaMemcpyPeerAsync(to: u64, to_device: i32, from: u64, from_device: i32, bytes: usize)
+        => device(to_device | from_device).and(line(to, from, bytes, DEVICE_TO_DEVICE))?;
+    cudaMemcpyToSymbol cudaMemcpyToSymbolAsync(symbol: Pointer, from: u64, bytes: usize, offset: usize, kind: u32)
+        => to_symbol(symbol, from, bytes, offset, kind)?;
+    cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync(to: u64, symbol: Pointer, bytes: usize, offset: usize, kind: u32)
+        => from_symbol(to, symbol, bytes, offset, kind)?;
+    cudaMemcpy2D cudaMemcpy2DAsync
+        (to: u64, to_pitch: usize, from: u64, from_pitch: usize, width: usize, height: usize, kind: u32)
+        => directed(rows(to, to_pitch), rows(from, from_pitch), [width, height, 1], kind).and_then(pitched)?;
+    cudaMemcpy2DToArray cudaMemcpy2DToArrayAsync
+        (to: u64, x: usize, y: usize, from: u64, pitch: usize, width: usize, height: usize, kind: u32)
+        => directed(array(to, x, y), rows(from, pitch), [width, height, 1], kind).and_then(pitched)?;
+    cudaMemcpy2DFromArray cudaMemcpy2DFromArrayAsync
+        (to: u64, pitch: usize, from: u64, x: usize, y: usize, width: usize, height: usize, kind: u32)
+        => directed(rows(to, pitch), array(from, x, y), [width, height, 1], kind).and_then(pitched)?;
+    cudaMemcpyToArray cudaMemcpyToArrayAsync(to: u64, x: usize, y: usize, from: u64, bytes: usize, kind: u32)
+        => wrapped(directed(array(to, x, y), rows(from, 0), [bytes, 1, 1], kind)?)?;
+    cudaMemcpyFromArray cudaMemcpyFromArrayAsync(to: u64, from: u64, x: usize, y: usize, bytes: usize, kind: u32)
+        => wrapped(directed(rows(to, 0), array(from, x, y), [bytes, 1, 1], kind)?)?;
+    cudaMemcpy3D cudaMemcpy3DAsync(copy: In<SolidCopy>) => copy.get()?.transfer()?;
+    cudaMemcpy3DPeer cudaMemcpy3DPeerAsync(copy: In<PeerCopy>) => copy.get()?.transfer()?;
+
+    cudaMemset cudaMemsetAsync(to: u64, value: i32, bytes: usize) => Fill::flat(to, bytes, value, bytes, 1);
+    cudaMemset2D cudaMemset2DAsync(to: u64, pitch: usize, value: i32, width: usize, height: usize)
+        => Fill::flat(to, pitch, value, width, height);
+    cudaMemset3D cudaMemset3DAsync(to: Pitched, value: i32, extent: Extent) => Fill(to, value as u8, extent);
+}
+
+entered! {
+    fn cudaMemcpy2DArrayToArray["", "_ptds"](
+        to: u64, to_x: usize, to_y: usize, from: u64, x: usize, y: usize, width: usize, height: usize, kind: u32
+    ) {
+        wait(directed(array(to, to_x, to_y), array(from, x, y), [width, height, 1], kind)?, PER_THREAD)
+    }
+
+    fn cudaMemcpyArrayToArray["", "_ptds"](
+        to: u64, to_x: usize, to_y: usize, from: u64, x: usize, y: usize, bytes: usize, kind: u32
+    ) {
+        wait(wrapped(directed(array(to, to_x, to_y), array(from, x, y), [bytes, 1, 1], kind)?)?, PER_THREAD)
+    }
+}
+
+#[cfg(cuda13)]
+streamed! {
+    fn cudaMemcpyBatchAsync(
+        to: In<u64>, from: In<u64>, bytes: In<usize>, count: usize, _hints: Pointer, _starts: Pointer, _hint_count: usize,
+        stream: Handle
+    ) on stream { batch(to, from, bytes, count)?.submit(stream) }
+
+    fn cudaMemcpyWithAttributesAsync(to: u64, from: u64, bytes: usize, _hints: Pointer, stream: Handle) on stream {
+        line(to, from, bytes, INFERRED)?.submit(stream)
+    }
+}
+
+#[cfg(not(cuda13))]
+streamed! {
+    fn cudaMemcpyBatchAsync(
+        to: In<u64>, from: In<u64>, bytes: In<usize>, count: usize, _hints: Pointer, _starts: Pointer, _hint_count: usize,
+        failed: crate::ffi::Out<usize>, stream: Handle
+    ) on stream {
+        failed.offer(usize::MAX)?;
+        batch(to, from, bytes, count)?.submit(stream)
+    }
+}
+
+trait Work {
+    fn submit(self, stream: Handle) -> Result;
+}
+
+impl Work for Transfer {
+    fn submit(self, stream: Handle) -> Result {
+        call!(cuMemcpy3DAsync_v2(&raw const self, stream))
+    }
+}
+
+impl Work for Vec<Transfer> {
+    fn submit(self, stream: Handle) -> Result {
+        self.into_iter().try_for_each(|transfer| transfer.submit(stream))
+    }
+}
+
+struct Fill(Pitched, u8, Extent);
+
+impl Fill {
+    fn flat(address: u64, pitch: usize, value: i32, width: usize, height: usize) -> Self {
+        Self(Pitched { address, pitch, width, height }, value as u8, Extent([width, height, 1]))
+    }
+}
+
+impl Work for Fill {
+    fn submit(self, stream: Handle) -> Result {
+        let Self(to, value, Extent([width, height, depth])) = self;
+        require(depth <= 1 || height <= to.height)?;
+        (0..if width == 0 || height == 0 { 0 } else { depth }).try_for_each(|z| {
+            let slice = to.address.saturating_add(z.saturating_mul(to.height).saturating_mul(to.pitch) as u64);
+            call!(cuMemsetD2D8Async(slice, to.pitch, value, width, height, stream))
+        })
+    }
+}
+
+fn wait(work: impl Work, stream: Handle) -> Result {
+    work.submit(stream)?;
+    call!(cuStreamSynchronize(stream))
+}
+
+fn rows(address: u64, pitch: usize) -> End {
+    End { pitch, ..End::new(UNIFIED, address) }
+}
+
+fn array(array: u64, x: usize, y: usize) -> End {
+    End { origin: [x, y, 0], ..End::new(ARRAY, array) }
+}
+
+/// An end that the `cudaMemcpyKind` puts on the device must be there. The driver tells where the others are.
+fn directed(mut to: End, mut from: End, extent: [usize; 3], kind: u32) -> Result<Transfer> {
+    for (end, is_on_device) in [(&mut to, kind & 1 != 0), (&mut from, kind & 2 != 0)] {
+        match (end.memory, is_on_device) {
+            _ if kind == INFERRED => {}
+            _ if kind > INFERRED => return Err(Error::INVALID_DIRECTION),
+            (UNIFIED, true) => end.memory = DEVICE,
+            (UNIFIED, false) | (_, true) => {}
+            (_, false) => return Err(Error::INVALID_DIRECTION),
+        }
+    }
+    Ok(Transfer { from, to, extent })
+}
+
+pub fn line(to: u64, from: u64, bytes: usize, kind: u32) -> Result<Transfer> {
+    directed(rows(to, bytes), rows(from, bytes), [bytes, 1, 1], kind)
+}
+
+fn batch(to: In<u64>, from: In<u64>, bytes: In<usize>, count: usize) -> Result<Vec<Transfer>> {
+    (0..count).map(|at| line(to.at(at)?, from.at(at)?, bytes.at(at)?, INFERRED)).collect()
+}
+
+pub fn to_symbol(symbol: Pointer, from: u64, bytes: usize, offset: usize, kind: u32) -> Result<Transfer> {
+    directed(inside(symbol, offset, bytes)?, rows(from, bytes), [bytes, 1, 1], kind)
+}
+
+pub fn from_symbol(to: u64, symbol: Pointer, bytes: usize, offset: usize, kind: u32) -> Result<Transfer> {
+    directed(rows(to, bytes), inside(symbol, offset, bytes)?, [bytes, 1, 1], kind)
+}
+
+fn inside(symbol: Pointer, offset: usize, bytes: usize) -> Result<End> {
+    let (address, size) = variable(symbol)?;
+    require(offset.saturating_add(bytes) <= size)?;
+    Ok(End { memory: DEVICE, ..rows(address + offset as u64, bytes) })
+}
+
+fn pitched(transfer: Transfer) -> Result<Transfer> {
+    let is_narrow = |end: End| end.memory != ARRAY && end.pitch < transfer.extent[0];
+    let has_rows = transfer.extent[1] > 1 || transfer.extent[2] > 1;
+    if has_rows && (is_narrow(transfer.to) || is_narrow(transfer.from)) { Err(BAD_PITCH) } else { Ok(transfer) }
+}
+
+/// Splits a run of bytes where it passes the end of an array's row.
+fn wrapped(Transfer { from, to, extent: [mut left, ..] }: Transfer) -> Result<Vec<Transfer>> {
+    let row_bytes = |end: End| match end.memory {
+        ARRAY => shape_of(end.array).and_then(|(shape, texel)| {
+            let row = shape.sides[0] * texel;
+            let start = end.origin[1].saturating_mul(row).saturating_add(end.origin[0]);
+            require(end.origin[0] < row && start.saturating_add(left) <= row * shape.sides[1].max(1)).map(|()| row)
+        }),
+        _ => Ok(usize::MAX),
+    };
+    let (mut ends, mut parts) = ([(from, row_bytes(from)?), (to, row_bytes(to)?)], Vec::new());
+    while left > 0 {
+        let bytes = ends.iter().map(|(end, row)| row - end.origin[0]).fold(left, usize::min);
+        parts.push(Transfer { from: ends[0].0, to: ends[1].0, extent: [bytes, 1, 1] });
+        for (End { origin: [x, y, _], .. }, row) in &mut ends {
+            (*x, *y) = if *x + bytes == *row { (0, *y + 1) } else { (*x + bytes, *y) };
+        }
+        left -= bytes;
+    }
+    Ok(parts)
+}
+
+impl Solid {
+    /// With the bytes of an array's texel, in which its places and the copy's width are counted.
+    fn end(self) -> Result<(End, Option<usize>)> {
+        let Self(array, [x, y, z], Pitched { address, pitch, height, .. }) = self;
+        require((array == 0) != (address == 0))?;
+        if array == 0 {
+            return Ok((End { origin: [x, y, z], height, ..rows(address, pitch) }, None));
+        }
+        let texel = shape_of(array)?.1;
+        Ok((End { origin: [x.saturating_mul(texel), y, z], ..End::new(ARRAY, array as u64) }, Some(texel)))
+    }
+}
+
+impl SolidCopy {
+    pub fn transfer(self) -> Result<Transfer> {
+        let Self(from, to, Extent([width, height, depth]), kind) = self;
+        let ((from, from_texel), (to, to_texel)) = (from.end()?, to.end()?);
+        require(from_texel.zip(to_texel).is_none_or(|(from, to)| from == to))?;
+        let width = width.saturating_mul(from_texel.or(to_texel).unwrap_or(1));
+        directed(to, from, [width, height, depth], kind).and_then(pitched)
+    }
+}
+
+impl PeerCopy {
+    fn transfer(self) -> Result<Transfer> {
+        let Self(from, from_device, to, to_device, extent) = self;
+        device(from_device | to_device)?;
+        SolidCopy(from, to, extent, DEVICE_TO_DEVICE).transfer()
+    }
+}

@@ -1,0 +1,106 @@
+//! Choosing, setting up and resetting the device, and versions.
+
+use crate::driver::{Pointer, device, enter_primary, start};
+use crate::error::{Error, Result};
+use crate::ffi::{In, Out, require};
+use crate::{VERSION, last_error, registry};
+
+const MAP_HOST: u32 = 8;
+const FOUR_BYTE_BANKS: u32 = 1;
+const PEER_NOT_ENABLED: Error = Error(705);
+
+api! {
+    fn cudaRuntimeGetVersion(version: Out<i32>) { version.set(VERSION) }
+    fn cudaDriverGetVersion(version: Pointer) { call!(cuDriverGetVersion(version)) }
+    fn cudaGetDevice(ordinal: Out<i32>) { start().and_then(|()| ordinal.set(0)) }
+    fn cudaSetDevice(ordinal: i32) { device(ordinal).and_then(|()| enter_primary()) }
+    fn cudaChooseDevice(ordinal: Out<i32>, wishes: Pointer) { require(wishes != 0).and(start()).and(ordinal.set(0)) }
+    fn cudaSetValidDevices(list: In<i32>, count: u32) { list.to_vec(count as usize)?.into_iter().try_for_each(device) }
+    fn cudaSetDeviceFlags(flags: u32) { set_flags(flags) }
+    fn cudaDeviceReset() { reset() }
+
+    fn cudaGetDeviceCount(count: Out<i32>) {
+        count.set(0)?;
+        start().and_then(|()| call!(cuDeviceGetCount(count)))
+    }
+
+    fn cudaInitDevice(ordinal: i32, device_flags: u32, flags: u32) {
+        device(ordinal)?;
+        require(flags <= 1)?;
+        if flags == 1 { set_flags(device_flags) } else { Ok(()) }
+    }
+
+    /// There is one device, which is not its own peer.
+    fn cudaDeviceEnablePeerAccess() { Err(Error::INVALID_DEVICE) }
+    fn cudaDeviceGetP2PAttribute() { Err(Error::INVALID_DEVICE) }
+    fn cudaDeviceDisablePeerAccess(peer: i32) { device(peer).and(Err(PEER_NOT_ENABLED)) }
+
+    fn cudaGetDriverEntryPoint["", "_ptsz"](name: Pointer, function: Pointer, flags: u64, missing: Pointer) {
+        call!(cuGetProcAddress_v2(name, function, VERSION, flags, missing))
+    }
+
+    fn cudaGetDriverEntryPointByVersion["", "_ptsz"](
+        name: Pointer, function: Pointer, version: i32, flags: u64, missing: Pointer
+    ) {
+        call!(cuGetProcAddress_v2(name, function, version, flags, missing))
+    }
+
+    fn cudaGetExportTable(table: Pointer, id: Pointer) { call!(cuGetExportTable(table, id)) }
+}
+
+entered! {
+    fn cudaGetDeviceFlags(flags: Out<u32>) { flags.set(get!(cuCtxGetFlags() -> u32)? | MAP_HOST) }
+    fn cudaDeviceGetSharedMemConfig(width: Out<u32>) { width.set(FOUR_BYTE_BANKS) }
+
+    /// Banks have had one width since Maxwell.
+    fn cudaDeviceSetSharedMemConfig(width: u32) { require(width <= 2) }
+
+    /// No line of a cache persists.
+    fn cudaCtxResetPersistingL2Cache() { Ok(()) }
+
+    fn cudaDeviceGetTexture1DLinearMaxWidth(texels: Out<usize>, _channels: Pointer, ordinal: i32) {
+        texels.set(get!(cuDeviceGetAttribute(69u32, ordinal) -> u32)? as usize)
+    }
+}
+
+forwarded! {
+    cudaDeviceSynchronize = cuCtxSynchronize();
+    cudaDeviceGetAttribute = cuDeviceGetAttribute(value: Pointer, which: u32, ordinal: i32);
+    cudaDeviceGetLimit = cuCtxGetLimit(value: Pointer, which: u32);
+    cudaDeviceSetLimit = cuCtxSetLimit(which: u32, value: usize);
+    cudaDeviceGetCacheConfig = cuCtxGetCacheConfig(wish: Pointer);
+    cudaDeviceSetCacheConfig = cuCtxSetCacheConfig(wish: u32);
+    cudaDeviceGetStreamPriorityRange = cuCtxGetStreamPriorityRange(least: Pointer, greatest: Pointer);
+    cudaDeviceGetPCIBusId = cuDeviceGetPCIBusId(id: Pointer, room: i32, ordinal: i32);
+    cudaDeviceGetByPCIBusId = cuDeviceGetByPCIBusId(ordinal: Pointer, id: Pointer);
+    cudaDeviceCanAccessPeer = cuDeviceCanAccessPeer(can: Pointer, ordinal: i32, peer: i32);
+    cudaProfilerStart = cuProfilerStart();
+    cudaProfilerStop = cuProfilerStop();
+}
+
+#[cfg(not(cuda13))]
+forwarded! {
+    cudaThreadSynchronize = cuCtxSynchronize();
+    cudaThreadGetLimit = cuCtxGetLimit(value: Pointer, which: u32);
+    cudaThreadSetLimit = cuCtxSetLimit(which: u32, value: usize);
+    cudaThreadGetCacheConfig = cuCtxGetCacheConfig(wish: Pointer);
+    cudaThreadSetCacheConfig = cuCtxSetCacheConfig(wish: u32);
+}
+
+#[cfg(not(cuda13))]
+api! {
+    fn cudaThreadExit() { reset() }
+}
+
+fn set_flags(flags: u32) -> Result {
+    require(flags <= 0xff && matches!(flags & 7, 0 | 1 | 2 | 4))?;
+    start()?;
+    call!(cuDevicePrimaryCtxSetFlags_v2(0i32, flags & !MAP_HOST))
+}
+
+fn reset() -> Result {
+    enter_primary()?;
+    call!(cuDevicePrimaryCtxReset_v2(0i32))?;
+    last_error::forget_failure();
+    registry::reload()
+}

@@ -1,0 +1,67 @@
+//! Streams, events and captures, whose handles are the driver's.
+
+use std::cell::Cell;
+
+use crate::driver::Pointer;
+use crate::ffi::{Handle, Out, require};
+
+thread_local! {
+    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
+}
+
+entered! {
+    fn cudaStreamCreate(stream: Pointer) { call!(cuStreamCreate(stream, 0u32)) }
+    fn cudaEventCreate(event: Pointer) { call!(cuEventCreate(event, 0u32)) }
+
+    fn cudaThreadExchangeStreamCaptureMode(mode: Out<u32>) {
+        let wanted = mode.input().get()?;
+        require(wanted <= 2)?;
+        mode.set(CAPTURE_MODE.replace(wanted))
+    }
+}
+
+forwarded! {
+    cudaStreamCreateWithFlags = cuStreamCreate(stream: Pointer, flags: u32);
+    cudaStreamCreateWithPriority = cuStreamCreateWithPriority(stream: Pointer, flags: u32, priority: i32);
+    cudaStreamDestroy = cuStreamDestroy_v2(stream: Handle);
+    cudaStreamGetFlags = cuStreamGetFlags(stream: Handle, flags: Pointer) on stream;
+    cudaStreamGetPriority = cuStreamGetPriority(stream: Handle, priority: Pointer) on stream;
+    cudaStreamGetId = cuStreamGetId(stream: Handle, id: Pointer) on stream;
+    cudaStreamGetDevice = cuStreamGetDevice(stream: Handle, ordinal: Pointer) on stream;
+    cudaStreamSynchronize = cuStreamSynchronize(stream: Handle) on stream;
+    cudaStreamQuery = cuStreamQuery(stream: Handle) on stream;
+    cudaStreamWaitEvent = cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) on stream;
+    cudaStreamAddCallback = cuStreamAddCallback(stream: Handle, callback: Pointer, data: Pointer, flags: u32) on stream;
+    cudaLaunchHostFunc = cuLaunchHostFunc(stream: Handle, function: Pointer, data: Pointer) on stream;
+
+    cudaEventCreateWithFlags = cuEventCreate(event: Pointer, flags: u32);
+    cudaEventDestroy = cuEventDestroy_v2(event: Handle);
+    cudaEventRecord = cuEventRecord(event: Handle, stream: Handle) on stream;
+    cudaEventRecordWithFlags = cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) on stream;
+    cudaEventQuery = cuEventQuery(event: Handle);
+    cudaEventSynchronize = cuEventSynchronize(event: Handle);
+    cudaEventElapsedTime["", "_v2"] = cuEventElapsedTime(milliseconds: Pointer, start: Handle, end: Handle);
+
+    cudaStreamBeginCapture = cuStreamBeginCapture_v2(stream: Handle, mode: u32) on stream;
+    cudaStreamEndCapture = cuStreamEndCapture(stream: Handle, graph: Pointer) on stream;
+    cudaStreamIsCapturing = cuStreamIsCapturing(stream: Handle, status: Pointer) on stream;
+}
+
+#[cfg(cuda13)]
+forwarded! {
+    cudaLaunchHostFunc_v2 = cuLaunchHostFunc_v2(stream: Handle, function: Pointer, data: Pointer, mode: u32) on stream;
+    cudaStreamGetCaptureInfo = cuStreamGetCaptureInfo_v3(
+        stream: Handle, status: Pointer, id: Pointer, graph: Pointer, nodes: Pointer, edges: Pointer, count: Pointer
+    ) on stream;
+}
+
+#[cfg(not(cuda13))]
+forwarded! {
+    cudaStreamGetCaptureInfo = cuStreamGetCaptureInfo(stream: Handle, status: Pointer, id: Pointer) on stream;
+    cudaStreamGetCaptureInfo_v2 = cuStreamGetCaptureInfo_v2(
+        stream: Handle, status: Pointer, id: Pointer, graph: Pointer, nodes: Pointer, count: Pointer
+    ) on stream;
+    cudaStreamGetCaptureInfo_v3 = cuStreamGetCaptureInfo_v3(
+        stream: Handle, status: Pointer, id: Pointer, graph: Pointer, nodes: Pointer, edges: Pointer, count: Pointer
+    ) on stream;
+}

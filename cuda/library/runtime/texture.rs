@@ -1,0 +1,170 @@
+//! Arrays, and texture and surface objects.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use crate::copy::Extent;
+use crate::driver::{Pointer, lock};
+use crate::error::{Error, Result};
+use crate::ffi::{Handle, In, Out, unsupported};
+use crate::last_error::{BAD_CHANNELS, BAD_FILTER, BAD_NORMALIZATION};
+use crate::layout::{ArrayShape, Resource, Sampling, Texel};
+
+/// `cudaChannelFormatDesc`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Channels {
+    bits: [u32; 4],
+    kind: u32,
+}
+
+const FLOAT: u32 = 2;
+const NO_KIND: u32 = 3;
+
+/// The kind and the bits of each `CUarray_format`.
+const FORMATS: [(u32, u32, u32); 8] =
+    [(0, 8, 0x08), (0, 16, 0x09), (0, 32, 0x0a), (1, 8, 0x01), (1, 16, 0x02), (1, 32, 0x03), (2, 16, 0x10), (2, 32, 0x20)];
+
+/// `cudaTextureDesc`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Reading {
+    addressing: [u32; 3],
+    filter: u32,
+    as_fraction: u32,
+    srgb: u32,
+    border: [u32; 4],
+    normalized: u32,
+    mipmaps: [u32; 5],
+    no_trilinear_shortcut: u32,
+    seamless: u32,
+}
+
+/// A structure of the driver's with its reserved end, which must be zeros.
+#[repr(C)]
+struct Padded<T>(T, [u32; 32]);
+
+/// What each object was made from.
+static OBJECTS: Mutex<BTreeMap<u64, (Resource<Channels>, Option<Reading>)>> = Mutex::new(BTreeMap::new());
+
+#[unsafe(export_name = "cudaCreateChannelDesc")]
+extern "C" fn describe_channels(x: u32, y: u32, z: u32, w: u32, kind: u32) -> Channels {
+    Channels { bits: [x, y, z, w], kind }
+}
+
+entered! {
+    fn cudaMallocArray(array: Pointer, channels: In<Channels>, width: usize, height: usize, flags: u32) {
+        create_array(array, channels.get()?, [width, height, 0], flags)
+    }
+
+    fn cudaMalloc3DArray(array: Pointer, channels: In<Channels>, extent: Extent, flags: u32) {
+        create_array(array, channels.get()?, extent.0, flags)
+    }
+
+    fn cudaFreeArray(array: Handle) { if array == 0 { Ok(()) } else { call!(cuArrayDestroy(array)) } }
+    fn cudaGetChannelDesc(channels: Out<Channels>, array: Handle) { channels.set(Channels::of(shape_of(array)?.0.texel)?) }
+
+    fn cudaArrayGetInfo(channels: Out<Channels>, extent: Out<Extent>, flags: Out<u32>, array: Handle) {
+        let shape = shape_of(array)?.0;
+        channels.offer(Channels::of(shape.texel)?)?;
+        extent.offer(Extent(shape.sides))?;
+        flags.offer(shape.flags)
+    }
+
+    fn cudaCreateTextureObject(texture: Out<u64>, resource: In<Resource<Channels>>, reading: In<Reading>, view: Pointer) {
+        let (resource, reading) = (resource.get()?, reading.get()?);
+        let source = source(resource)?;
+        let sampling = Padded(reading.sampling(Channels::of(source.texel)?)?, [0; 32]);
+        let source = padded(source);
+        let object = get!(cuTexObjectCreate(&raw const source, &raw const sampling, view) -> u64)?;
+        lock(&OBJECTS).insert(object, (resource, Some(reading)));
+        texture.set(object)
+    }
+
+    fn cudaCreateSurfaceObject(surface: Out<u64>, resource: In<Resource<Channels>>) {
+        let resource = resource.get()?;
+        let source = padded(source(resource)?);
+        let object = get!(cuSurfObjectCreate(&raw const source) -> u64)?;
+        lock(&OBJECTS).insert(object, (resource, None));
+        surface.set(object)
+    }
+
+    fn cudaDestroyTextureObject(texture: u64) {
+        lock(&OBJECTS).remove(&texture);
+        call!(cuTexObjectDestroy(texture))
+    }
+
+    fn cudaDestroySurfaceObject(surface: u64) {
+        lock(&OBJECTS).remove(&surface);
+        call!(cuSurfObjectDestroy(surface))
+    }
+
+    fn cudaGetTextureObjectResourceDesc(resource: Out<Resource<Channels>>, texture: u64) { resource.set(find(texture)?.0) }
+    fn cudaGetSurfaceObjectResourceDesc(resource: Out<Resource<Channels>>, surface: u64) { resource.set(find(surface)?.0) }
+
+    fn cudaGetTextureObjectTextureDesc(reading: Out<Reading>, texture: u64) {
+        reading.set(find(texture)?.1.ok_or(Error::INVALID_VALUE)?)
+    }
+}
+
+/// With the bytes of a texel.
+pub fn shape_of(array: Handle) -> Result<(ArrayShape, usize)> {
+    let mut shape = ArrayShape { sides: [0; 3], texel: Texel { format: 0, channels: 0 }, flags: 0 };
+    call!(cuArray3DGetDescriptor_v2(&raw mut shape, array))?;
+    Ok((shape, shape.texel.bytes().ok_or(BAD_CHANNELS)?))
+}
+
+fn create_array(array: Pointer, channels: Channels, sides: [usize; 3], flags: u32) -> Result {
+    let shape = ArrayShape { sides, texel: channels.texel()?, flags };
+    call!(cuArray3DCreate_v2(array, &raw const shape))
+}
+
+fn find(object: u64) -> Result<(Resource<Channels>, Option<Reading>)> {
+    lock(&OBJECTS).get(&object).copied().ok_or(Error::INVALID_VALUE)
+}
+
+fn source(Resource { kind, place, texel, sizes }: Resource<Channels>) -> Result<Resource> {
+    let texel = match kind {
+        0 => shape_of(place as Handle)?.0.texel,
+        1 => return Err(unsupported("a mipmapped texture")),
+        _ => texel.texel()?,
+    };
+    Ok(Resource { kind, place, texel, sizes })
+}
+
+fn padded(resource: Resource) -> Padded<Resource> {
+    Padded(resource, [0; 32])
+}
+
+impl Channels {
+    fn of(Texel { format, channels }: Texel) -> Result<Self> {
+        let (kind, bits, _) = FORMATS.into_iter().find(|known| known.2 == format).ok_or(BAD_CHANNELS)?;
+        Ok(Self { bits: [0, 1, 2, 3].map(|channel| if channel < channels { bits } else { 0 }), kind })
+    }
+
+    fn texel(self) -> Result<Texel> {
+        if self.kind > NO_KIND {
+            return Err(unsupported(&format!("channel format kind {}", self.kind)));
+        }
+        let known = FORMATS.into_iter().find(|known| (known.0, known.1) == (self.kind, self.bits[0]));
+        let channels = self.bits.iter().filter(|&&bits| bits != 0).count() as u32;
+        let texel = Texel { format: known.ok_or(BAD_CHANNELS)?.2, channels };
+        if channels != 3 && Self::of(texel)?.bits == self.bits { Ok(texel) } else { Err(BAD_CHANNELS) }
+    }
+}
+
+impl Reading {
+    fn sampling(self, channels: Channels) -> Result<Sampling> {
+        let Self { addressing, filter, border, mipmaps, .. } = self;
+        let as_integer = channels.kind != FLOAT && self.as_fraction == 0;
+        if as_integer && filter != 0 {
+            return Err(BAD_FILTER);
+        }
+        if channels.kind != FLOAT && channels.bits[0] == 32 && !as_integer {
+            return Err(BAD_NORMALIZATION);
+        }
+        let flag = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
+        let flags = flag(as_integer, 1) | flag(self.normalized != 0, 2) | flag(self.srgb != 0, 0x10);
+        Ok(Sampling { addressing, filter, flags, mipmaps, border })
+    }
+}

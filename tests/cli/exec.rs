@@ -92,6 +92,26 @@ fn captures_replay_to_the_same_bytes() {
 }
 
 #[test]
+fn the_heap_lasts_from_launch_to_launch() {
+    let (sandbox, client) = (Sandbox::new(), client("heap"));
+    has(&sandbox.run(0, &format!("exec -- {client}")).1, &["OutOfBounds", "in the heap"]);
+    let report = sandbox.run(1, &format!("exec --check --capture all -- {client}")).1;
+    has(&report, &["checked 5 launches: 1 finding"]);
+    has(&sandbox.output("test all"), &["5 passed"]);
+
+    let (path, text) = ("all/0003-walk/launch.ron", sandbox.text("all/0003-walk/launch.ron"));
+    for (right, wrong, cause) in [
+        ("64: 12", "64: 100", "apart"),
+        ("64: 12", "64: 0xffffffffffffffff", "within the heap"),
+        ("heap_bytes: 65536", "heap_bytes: 16", "needs a buffer of 208"),
+        ("heap: ", "// ", "`allocated` needs a `heap`"),
+    ] {
+        sandbox.write(path, text.replace(right, wrong));
+        has(&sandbox.refusal(&format!("run {path}")), &[cause]);
+    }
+}
+
+#[test]
 fn each_process_has_a_device_of_its_own() {
     let sandbox = Sandbox::new();
     let (first, second, third) = (client("variables"), client("fork"), client("pointers"));

@@ -19,6 +19,8 @@ pub fn obstacle(job: &Job) -> Option<&'static str> {
         Some("`--gpu` runs only PTX with 64-bit addresses")
     } else if job.module.functions[job.launch.function].kind != FunctionKind::Kernel {
         Some("`--gpu` runs only kernels")
+    } else if job.memory.kept_heap().is_some() {
+        Some("`--gpu` cannot give a GPU a heap")
     } else {
         job.has_descriptors().then_some("`--gpu` passes no images or tensor maps")
     }

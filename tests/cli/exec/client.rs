@@ -23,6 +23,7 @@ fn main() {
     match &*job {
         "pointers" => pointers(&cuda),
         "variables" => variables(&cuda),
+        "heap" => heap(&cuda, out),
         "texture" => texture(&cuda),
         "race" => (0..2).for_each(|_| assert_eq!(cuda.launch("mark", 64, &[&[out]]), 0)),
         "unwritten" => _ = cuda.launch("walk", 1, &[&[0, cuda.allocate(16)], &[out]]),
@@ -58,6 +59,19 @@ fn variables(cuda: &Cuda) {
     cuda.must("cuMemsetD32_v2", &[variable("step"), 5, 1]);
     (0..3).for_each(|_| assert_eq!(cuda.launch("count", 1, &[]), 0));
     assert_eq!([cuda.read(variable("total")), cuda.read(variable("seen"))], [115, 110]);
+}
+
+/// What one launch allocates, later ones use and free.
+fn heap(cuda: &Cuda, head: u64) {
+    cuda.must("cuCtxSetLimit", &[2, 1 << 16]);
+    [20, 300]
+        .into_iter()
+        .for_each(|value| assert_eq!(cuda.launch("push", 1, &[&[head], &[value]]), 0));
+    let (list, out) = (cuda.get("cuMemcpyDtoH_v2", &[head, 8]), cuda.allocate(4));
+    let walk = || cuda.launch("walk", 1, &[&[1, list], &[out]]);
+    assert_eq!((walk(), cuda.read(out)), (0, 321));
+    assert_eq!(cuda.launch("release", 1, &[&[list]]), 0);
+    assert_eq!(walk(), 700);
 }
 
 fn texture(cuda: &Cuda) {

@@ -46,6 +46,15 @@ pub struct Arena {
     /// Where the search for room goes on from.
     cursor: u64,
     allocations: u64,
+    heap: Option<Heap>,
+}
+
+/// What kernels allocate from, which lasts from launch to launch.
+struct Heap {
+    address: u64,
+    limit: u64,
+    /// The offset and size of each allocation.
+    live: Vec<(u64, u64)>,
 }
 
 struct Block {
@@ -72,6 +81,7 @@ impl Arena {
             taken: BTreeMap::new(),
             cursor: 0,
             allocations: 0,
+            heap: None,
         })
     }
 
@@ -152,6 +162,29 @@ impl Arena {
         Ok(())
     }
 
+    /// Makes a heap, unless there is one of this size. A program can change the size only by
+    /// starting afresh.
+    pub fn provide_heap(&mut self, limit: u64) -> Result<()> {
+        if let Some(old) = self.heap.take_if(|heap| heap.limit != limit) {
+            self.free(old.address)?;
+        }
+        if self.heap.is_none() {
+            let bytes = Memory::room_for_heap(limit);
+            let address = self.allocate(None, bytes, &Place::Device).map(|it| it.address);
+            let message = format!("a limit of {limit} bytes needs {bytes}, which are not free");
+            let address = address.map_err(|_| Code::OutOfMemory.because("the heap", message))?;
+            self.heap = Some(Heap { address, limit, live: Vec::new() });
+        }
+        Ok(())
+    }
+
+    /// Keeps what the latest launch has left in the heap.
+    pub fn note_heap(&mut self) {
+        if let Some((heap, memory)) = self.heap.as_mut().zip(self.memory.take()) {
+            heap.live = memory.left_in_heap();
+        }
+    }
+
     /// Sets the first bytes of an allocation.
     pub fn write(&self, allocation: Allocation, bytes: &[u8]) -> Result<()> {
         self.file.write_all_at(bytes, allocation.offset).map_err(|_| Code::OutOfMemory.into())
@@ -187,6 +220,10 @@ impl Arena {
                 let bytes = unsafe { std::slice::from_raw_parts_mut(start, allocation.bytes as _) };
                 let lent = memory.lend(name, allocation.address, bytes);
                 *buffer = Some(lent.expect("`allocate` has checked its size and address"));
+            }
+            if let Some(Heap { address, limit, live }) = &self.heap {
+                let buffer = self.blocks[address].buffer.expect("it has just been lent");
+                memory.keep_heap(buffer, *limit, live).expect("the engine made the allocations");
             }
             memory
         })

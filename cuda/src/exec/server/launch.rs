@@ -32,6 +32,9 @@ impl Device<'_> {
         let loaded = self.modules.get_mut(&request.module).ok_or(Code::InvalidHandle)?;
         let kernel = loaded.kernels.get_mut(&request.kernel).ok_or(Code::InvalidHandle)?;
         let module = &loaded.module;
+        if kernel.uses_heap {
+            self.arena.provide_heap(request.heap_bytes)?;
+        }
         let launch = Launch {
             workspace: workspace.map(|address| self.arena.buffer(address)).transpose()?,
             ..translate(request, module, kernel, &mut self.arena)?
@@ -65,6 +68,9 @@ impl Device<'_> {
         if let Some(capture) = capture {
             let ending = capture.end(memory, outcome.clone());
             (self.tell)(Event::Ended(capture, ending));
+        }
+        if kernel.uses_heap {
+            self.arena.note_heap();
         }
         self.printed = outcome.printed;
         outcome.stop.map_or(Ok(()), |stop| {

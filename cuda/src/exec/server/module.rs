@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use warpstep_engine::{function_address, static_shared_bytes};
+use warpstep_engine::{function_address, static_shared_bytes, uses_heap};
 use warpstep_launch::container::{self, Unreadable};
 use warpstep_launch::program;
 use warpstep_uop::{
@@ -24,6 +24,7 @@ pub struct Kernel {
     /// The address of each variable that it can reach, and that has a home.
     pub variables: Vec<(VarId, u64)>,
     pub is_watched: bool,
+    pub uses_heap: bool,
     /// The warp instructions for each thread of its last launch.
     pub effort: Option<f64>,
     pub repeater: Option<warpstep_engine::Repeater>,
@@ -55,6 +56,7 @@ impl Device<'_> {
                     params: description.params.clone(),
                     variables: used.iter().filter_map(home).collect(),
                     is_watched: self.settings.watched.includes(&function.name),
+                    uses_heap: uses_heap(&module, id),
                     effort: None,
                     repeater: None,
                 };

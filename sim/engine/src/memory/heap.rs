@@ -28,6 +28,27 @@ impl Heap {
         Self { free_bytes: bytes, ring_bytes: Self::ring_bytes(bytes), ..Self::default() }
     }
 
+    /// A heap with these offsets and sizes allocated, unless it could not have given them out.
+    pub fn resume(bytes: u64, live: &[(u64, u64)]) -> Option<Self> {
+        let mut heap = Self::new(bytes);
+        for &(start, bytes) in live {
+            let size = bytes.max(1).checked_next_multiple_of(ALIGNMENT)?;
+            let end = start.checked_add(size).filter(|&end| end <= heap.ring_bytes - GAP)?;
+            if start < heap.next + GAP || !start.is_multiple_of(ALIGNMENT) {
+                return None;
+            }
+            heap.allocations.insert(start, Allocation { bytes, is_freed: false });
+            (heap.next, heap.free_bytes) = (end, heap.free_bytes.checked_sub(size)?);
+        }
+        Some(heap)
+    }
+
+    /// The offset and size of each allocation that has not been freed, in order.
+    pub fn live(&self) -> Vec<(u64, u64)> {
+        let live = self.allocations.iter().filter(|(_, it)| !it.is_freed);
+        live.map(|(&start, it)| (start, it.bytes)).collect()
+    }
+
     /// Room for a heap full of the smallest allocations.
     pub fn ring_bytes(bytes: u64) -> u64 {
         bytes.saturating_mul(1 + GAP / ALIGNMENT).saturating_add(2 * GAP)

@@ -137,16 +137,20 @@ impl Layout {
             Range { start: self.addresses[id], cells, name, writable: *space == Space::Global }
         };
         ranges.extend(variables.owned.iter_mut().map(|(id, storage)| range(*id, storage.cells())));
-        let heap = variables.heap.as_mut().map(|(start, storage, heap)| {
-            ranges.push(Range {
-                start: *start,
-                cells: storage.cells(),
-                name: HEAP,
-                writable: true,
-            });
-            (*start, heap.clone())
-        });
-        AddressMap::new(self.windows, ranges, buffers, heap)
+        let (start, first) = match (&memory.heap, &mut variables.heap) {
+            (Some((buffer, heap)), _) => {
+                ranges[buffer.0].name = HEAP;
+                (Some(ranges[buffer.0].start), heap.clone())
+            }
+            (None, Some((start, storage, heap))) => {
+                let (start, cells) = (*start, storage.cells());
+                ranges.push(Range { start, cells, name: HEAP, writable: true });
+                (Some(start), heap.clone())
+            }
+            (None, None) => (None, Heap::default()),
+        };
+        memory.running_heap = first.into();
+        AddressMap::new(self.windows, ranges, buffers, start, &memory.running_heap)
     }
 
     fn place_local(&mut self, module: &Module, used: &[VarId]) -> Result<(), LaunchError> {
@@ -211,7 +215,7 @@ impl Layout {
                 variables.owned.push((id, Storage::zeroed(name, size)?));
             }
         }
-        if has_heap {
+        if has_heap && memory.heap.is_none() {
             let bytes = Heap::ring_bytes(launch.heap_bytes);
             variables.heap = Some((
                 globals.reserve(HEAP, bytes)?,
@@ -263,6 +267,11 @@ pub fn function_address(function: FuncId) -> u64 {
     FIRST_FUNCTION + FUNCTION_SPACING * u64::from(function.0)
 }
 
+/// Whether a function or one of its callees allocates or frees.
+pub fn uses_heap(module: &Module, function: FuncId) -> bool {
+    Reach::of(module, function).has_heap
+}
+
 /// The bytes of shared memory that a function and its callees declare, with their padding.
 pub fn static_shared_bytes(module: &Module, function: FuncId) -> u64 {
     place_shared(module, &Reach::of(module, function).variables, |_, _| ())
@@ -278,8 +287,10 @@ impl Reach {
             }
         }
         variables.sort_unstable_by_key(|id| id.index());
-        let allocates = |uop: &Uop| uop.op == Op::Service(Service::Runtime(RuntimeOp::Allocate));
-        let has_heap = functions.iter().flat_map(|&id| module.functions[id].uops()).any(allocates);
+        let needs_heap = |uop: &Uop| {
+            matches!(uop.op, Op::Service(Service::Runtime(RuntimeOp::Allocate | RuntimeOp::Free)))
+        };
+        let has_heap = functions.iter().flat_map(|&id| module.functions[id].uops()).any(needs_heap);
         Self { functions, variables, has_heap }
     }
 }

@@ -100,7 +100,7 @@ pub struct AddressMap<'a> {
     buffers: Vec<Cells<'a>>,
     /// Where the heap's ring starts, if the program has a heap, and what is allocated in it.
     heap_start: Option<u64>,
-    heap: Mutex<Heap>,
+    heap: &'a Mutex<Heap>,
 }
 
 /// One lane's access.
@@ -153,12 +153,12 @@ impl<'a> AddressMap<'a> {
         windows: Windows,
         mut ranges: Vec<Range<'a>>,
         buffers: usize,
-        heap: Option<(u64, Heap)>,
+        heap_start: Option<u64>,
+        heap: &'a Mutex<Heap>,
     ) -> Self {
         let buffers = ranges[..buffers].iter().map(|range| range.cells).collect();
         ranges.sort_unstable_by_key(|range| range.start);
-        let (heap_start, heap) = heap.unzip();
-        Self { windows, ranges, buffers, heap_start, heap: Mutex::new(heap.unwrap_or_default()) }
+        Self { windows, ranges, buffers, heap_start, heap }
     }
 
     pub fn heap(&self) -> MutexGuard<'_, Heap> {

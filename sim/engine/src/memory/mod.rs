@@ -7,10 +7,13 @@ pub(crate) mod layout;
 pub(crate) mod local;
 pub(crate) mod map;
 
+use std::sync::{Mutex, PoisonError};
+
 use warpstep_uop::{Width, limits};
 
 use crate::LaunchError;
 use cells::Storage;
+use heap::Heap;
 
 /// A buffer of a [`Memory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +24,10 @@ pub struct BufferId(usize);
 pub struct Memory {
     buffers: Vec<Buffer>,
     addresses: GlobalAddresses,
+    /// The buffer that is the heap, and how each run finds it. Otherwise a run has its own.
+    heap: Option<(BufferId, Heap)>,
+    /// That of the current or latest run.
+    running_heap: Mutex<Heap>,
 }
 
 #[derive(Debug)]
@@ -36,7 +43,8 @@ impl Memory {
 
     /// An empty memory for programs whose addresses have this width.
     pub fn new(address_width: Width) -> Self {
-        Self { buffers: Vec::new(), addresses: GlobalAddresses::new(address_width) }
+        let (addresses, running_heap) = (GlobalAddresses::new(address_width), Mutex::default());
+        Self { buffers: Vec::new(), addresses, heap: None, running_heap }
     }
 
     /// Adds a buffer of zeros. Faults call it by `name`.
@@ -92,6 +100,45 @@ impl Memory {
     /// Whether a memory that has only lent buffers would take these addresses.
     pub fn can_lend(address_width: Width, address: u64, bytes: u64) -> bool {
         GlobalAddresses::new(address_width).is_free(address, bytes)
+    }
+
+    /// The size of a buffer that is to be a heap of `heap_bytes`.
+    pub fn room_for_heap(heap_bytes: u64) -> u64 {
+        Heap::ring_bytes(heap_bytes)
+    }
+
+    /// Makes a buffer the heap, so that what a kernel allocates outlasts it. `live` has the offsets
+    /// and sizes that are allocated already, in order.
+    ///
+    /// # Errors
+    /// When the buffer has the wrong size, or the heap could not have given those out.
+    pub fn keep_heap(
+        &mut self,
+        buffer: BufferId,
+        heap_bytes: u64,
+        live: &[(u64, u64)],
+    ) -> Result<(), LaunchError> {
+        let room = Self::room_for_heap(heap_bytes);
+        if self.bytes(buffer).len() as u64 != room {
+            let message = format!("a heap of {heap_bytes} bytes needs a buffer of {room}");
+            return Err(LaunchError::Mismatch(message));
+        }
+        let heap = Heap::resume(heap_bytes, live).ok_or_else(|| {
+            let message = "allocations must be in order, aligned, apart, and within the heap";
+            LaunchError::Mismatch(message.into())
+        })?;
+        self.heap = Some((buffer, heap));
+        Ok(())
+    }
+
+    /// What [`keep_heap`](Self::keep_heap) was given.
+    pub fn kept_heap(&self) -> Option<(BufferId, Vec<(u64, u64)>)> {
+        self.heap.as_ref().map(|(buffer, heap)| (*buffer, heap.live()))
+    }
+
+    /// The offsets and sizes that the latest run left allocated in its heap.
+    pub fn left_in_heap(&self) -> Vec<(u64, u64)> {
+        self.running_heap.lock().unwrap_or_else(PoisonError::into_inner).live()
     }
 
     fn add(&mut self, name: &str, address: u64, storage: Storage) -> BufferId {

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use warpstep_engine::{Argument, BufferId, Launch, Memory, Outcome};
+use warpstep_engine::{Argument, BufferId, Launch, Memory, Outcome, uses_heap};
 use warpstep_uop::{Module, Space};
 
 use crate::data::Data;
@@ -23,6 +23,8 @@ pub struct Capture {
     module: Arc<Module>,
     launch: Launch,
     regions: Vec<Region>,
+    /// As [`Memory::kept_heap`] gives it.
+    heap: Option<(BufferId, Vec<(u64, u64)>)>,
 }
 
 /// What came of a captured launch.
@@ -65,8 +67,13 @@ impl Capture {
     ) -> Self {
         let origin = Origin { memory, is_unwritten };
         let finder = Finder::new(memory);
+        let (regions, heap) = (Vec::new(), memory.kept_heap());
         let mut capture =
-            Self { module: Arc::clone(module), launch: launch.clone(), regions: Vec::new() };
+            Self { module: Arc::clone(module), launch: launch.clone(), regions, heap };
+        if let Some(&(id, _)) = capture.heap.as_ref().filter(|_| uses_heap(module, launch.function))
+        {
+            capture.add(origin, id, "heap", None);
+        }
         for &(variable, id) in &launch.bindings {
             capture.add(origin, id, &program::short_name(&module.variables[variable].name), None);
         }
@@ -79,7 +86,8 @@ impl Capture {
         }
         let mut searched = 0;
         while let Some(region) = capture.regions.get(searched) {
-            let targets: Vec<_> = finder.targets(&region.bytes).collect();
+            let bytes = if region.is_unwritten { &[] } else { &region.bytes[..] };
+            let targets: Vec<_> = finder.targets(bytes).collect();
             targets.into_iter().for_each(|id| capture.add(origin, id, "memory", None));
             searched += 1;
         }
@@ -194,7 +202,8 @@ impl Finder {
     }
 
     fn targets(&self, bytes: &[u8]) -> impl Iterator<Item = BufferId> {
-        bytes.as_chunks().0.iter().filter_map(|&word| self.nearest(u64::from_le_bytes(word)))
+        let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+        words.filter(|&word| word != 0).filter_map(|word| self.nearest(word))
     }
 
     fn nearest(&self, address: u64) -> Option<BufferId> {

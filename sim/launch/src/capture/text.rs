@@ -8,7 +8,7 @@ use crate::{ElementType, FindingKind};
 pub const PROGRAM: &str = "program.ptx";
 
 pub fn launch_file(capture: &Capture, ending: Option<&Ending>) -> String {
-    let Capture { module, launch, regions } = capture;
+    let Capture { module, launch, regions, heap } = capture;
     let kernel = &module.functions[launch.function];
     let mut fields = vec![
         format!("program: {PROGRAM:?}"),
@@ -20,6 +20,13 @@ pub fn launch_file(capture: &Capture, ending: Option<&Ending>) -> String {
     fields.extend(launch.workspace.map(|_| "cooperative: true".into()));
     fields.push(format!("shared_bytes: {}", launch.shared_bytes));
     fields.push(format!("heap_bytes: {}", launch.heap_bytes));
+    let heap =
+        heap.as_ref().and_then(|(id, live)| Some((regions.iter().find(|it| it.id == *id)?, live)));
+    if let Some((region, live)) = heap {
+        let live = live.iter().map(|(offset, bytes)| format!("{offset}: {bytes}"));
+        fields.push(format!("heap: {:?}", region.name));
+        fields.extend(list("allocated: {", live.collect(), '}'));
+    }
 
     let buffers =
         regions.iter().map(|it| format!("{:?}: {}", it.name, first_contents(it, "Uninit")));

@@ -176,10 +176,29 @@ fn lay_out(
         bindings: bindings::bindings(module, parts, &buffers, memory)?,
         ..Launch::new(function, grid, block)
     };
+    keep_heap(parts, &buffers, launch.heap_bytes, memory)?;
     buffers.fill(&parts.buffers, memory)?;
     arguments::pass(module, parts, &buffers, memory, &mut launch)?;
     bindings::check_complete(module, &launch)?;
     Ok((launch, buffers))
+}
+
+fn keep_heap(
+    parts: &Parts,
+    buffers: &Buffers,
+    heap_bytes: u64,
+    memory: &mut Memory,
+) -> Result<(), Diagnostic> {
+    match (&parts.heap, parts.allocated.first()) {
+        (Some(name), _) => {
+            let live: Vec<_> =
+                parts.allocated.iter().map(|(at, bytes)| (at.value, *bytes)).collect();
+            let kept = memory.keep_heap(buffers.named(name)?.id, heap_bytes, &live);
+            kept.map_err(|why| Diagnostic::error(name.span, why.to_string()))
+        }
+        (None, Some((at, _))) => Err(Diagnostic::error(at.span, "`allocated` needs a `heap`")),
+        (None, None) => Ok(()),
+    }
 }
 
 fn workspace(memory: &mut Memory) -> Result<BufferId, Diagnostic> {

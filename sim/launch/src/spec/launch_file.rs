@@ -33,6 +33,8 @@ struct Launch<'a> {
     cooperative: bool,
     shared_bytes: Option<Raw<'a>>,
     heap_bytes: Option<Raw<'a>>,
+    heap: Option<Raw<'a>>,
+    allocated: Option<Raw<'a>>,
     buffers: Option<Raw<'a>>,
     addresses: Option<Raw<'a>>,
     args: Option<Raw<'a>>,
@@ -119,6 +121,10 @@ fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
         cluster: extent(launch.cluster)?,
         cooperative: launch.cooperative,
         heap_bytes: field(launch.heap_bytes).map(size).transpose()?,
+        heap: name(launch.heap)?,
+        allocated: map(launch.allocated)?
+            .map(|(offset, bytes)| Ok((size(offset)?, size(bytes)?.value)))
+            .collect::<Result<_, Diagnostic>>()?,
         shared_bytes: field(launch.shared_bytes).map(size).transpose()?,
         buffers: map(launch.buffers)?
             .map(|(name, data)| Ok((name.read_spanned()?, forms::data(data, folder)?)))

@@ -53,6 +53,9 @@ pub(crate) struct Parts {
     pub cooperative: bool,
     pub shared_bytes: Option<Spanned<u64>>,
     pub heap_bytes: Option<Spanned<u64>>,
+    /// The buffer that is the heap, and the offsets and sizes that are allocated in it.
+    pub heap: Option<Name>,
+    pub allocated: Vec<(Spanned<u64>, u64)>,
     pub buffers: Vec<(Name, Spanned<Data>)>,
     /// The buffers that must be at a certain address, because something holds a pointer to them.
     pub addresses: Vec<(Name, Spanned<u64>)>,

@@ -74,6 +74,7 @@ run_cudarc() {
 }
 
 run_nvcc() {
+    install nvidia-cuda-nvcc==13.5.37
     "$here/nvcc/run.sh"
 }
 

@@ -132,8 +132,12 @@ fn prepare(
 ) -> Result<Work> {
     let mut driver = active()?;
     let (processor, heap_bytes) = (driver.processor(), driver.context()?.heap_bytes());
+    let has_clusters = driver.device.arch >= 90;
     let function = driver.objects.functions.get(function)?;
     shape.cluster = shape.cluster.or(function.cluster());
+    if !has_clusters && shape.cluster.is_some_and(|sides| product(sides) > 1) {
+        return Err(unsupported("a cluster launch without `--arch sm_90` or later"));
+    }
     shape.check(function)?;
     let Shape { grid, block, shared_bytes, cluster, cooperative } = shape;
     let resident =

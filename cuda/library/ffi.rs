@@ -4,6 +4,7 @@
 //! either null or as valid as CUDA's documentation requires of that argument. That is the argument for every `unsafe`
 //! block here.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::io::{self, Write};
@@ -16,6 +17,11 @@ use crate::error::{Error, Result};
 /// Names an object: a context, a stream, a function and so on.
 pub type Handle = usize;
 
+thread_local! {
+    /// That of the function that this thread called last, which says what stream 0 means.
+    pub static SUFFIX: Cell<&'static str> = const { Cell::new("") };
+}
+
 /// Exports C functions that return an error code. A list after the name gives the suffixes to export it with.
 macro_rules! api {
     ($($(#[doc = $doc:literal])* fn $name:ident $([$($suffix:literal),+])? ($($params:tt)*) $body:block)*) => {
@@ -27,6 +33,7 @@ macro_rules! api {
         const _: () = {
             #[unsafe(export_name = concat!(stringify!($name), $suffix))]
             extern "C" fn exported($($params)*) -> u32 {
+                $crate::ffi::SUFFIX.set($suffix);
                 $crate::status($crate::ffi::contain(|| $body))
             }
         };

@@ -2,10 +2,12 @@
 
 import ctypes
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from cuda import core
 from cuda.bindings import driver as cu
 from cuda.bindings import nvjitlink, nvrtc
 from cuda.pathfinder import find_nvidia_header_directory
@@ -134,7 +136,7 @@ def linking():
 
 @job
 def captured_graph():
-    first, second = (ok(cu.cuStreamCreate(0)) for _ in range(2))
+    first, second = cu.CUstream(cu.CU_STREAM_PER_THREAD), ok(cu.cuStreamCreate(0))
     event, x, y = ok(cu.cuEventCreate(0)), upload(np.arange(32, dtype="i4")), upload(np.zeros(32, "i4"))
 
     def capture(step):
@@ -160,6 +162,32 @@ def captured_graph():
     assert [count, *(ok(cu.cuGraphNodeGetType(node)) for node in sources + targets)] == [1, 0, 1]
     ok(cu.cuGraphAddEmptyNode(clone, [], 0))
     assert cu.cuGraphExecUpdate(graph, clone)[0] == Error.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE
+
+
+@job
+def graph_owns_object():
+    ended = threading.Event()
+    destructor = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: ended.set())
+    thing = ok(cu.cuUserObjectCreate(0, cu.CUhostFn(ctypes.cast(destructor, ctypes.c_void_p).value), 1, 1))
+    graph = ok(cu.cuGraphCreate(0))
+    ok(cu.cuGraphRetainUserObject(graph, thing, 1, 1))
+    executable = ok(cu.cuGraphInstantiate(graph, 0))
+    ok(cu.cuGraphDestroy(graph))
+    assert not ended.wait(0.05)
+    ok(cu.cuGraphExecDestroy(executable))
+    assert ended.wait(60)
+
+
+@job
+def through_cuda_core():
+    device = core.Device()
+    device.set_current()
+    stream, builder = device.create_stream(), device.create_graph_builder().begin_building()
+    x, kernel = upload(np.arange(32, dtype="i4")), core.ObjectCode.from_cubin(AFFINE_IMAGE).get_kernel("kernel")
+    core.launch(builder, core.LaunchConfig(grid=1, block=32), kernel, x, np.int64(3), np.int64(2))
+    builder.end_building().complete().launch(stream)
+    stream.sync()
+    assert_array_equal(download(x, 32), np.arange(32) * 3 + 2)
 
 
 @job

@@ -7,8 +7,8 @@ use crate::context::current;
 use crate::error::{Error, Result};
 use crate::ffi::{Handle, Out, require, unsupported};
 use crate::graph::Graph;
-use crate::state::{Driver, active, driver, new_handle};
-use crate::stream::{NON_BLOCKING, PER_THREAD, Stream, Work, find};
+use crate::state::{Driver, active, driver};
+use crate::stream::{LEGACY, NON_BLOCKING, Stream, THREAD, Work, find};
 
 /// The first and last `CUstreamCaptureMode`. The one between them minds only its own thread.
 const GLOBAL: u32 = 0;
@@ -16,8 +16,6 @@ const RELAXED: u32 = 2;
 
 thread_local! {
     static MODE: Cell<u32> = const { Cell::new(GLOBAL) };
-    /// The standard library's identity is gone before exit handlers run.
-    static THREAD: Handle = new_handle();
 }
 
 /// A place in a capture.
@@ -33,13 +31,8 @@ pub struct Point {
 }
 
 api! {
-    fn cuStreamBeginCapture(stream: Handle) { begin(stream, GLOBAL) }
-    fn cuStreamBeginCapture["_v2"](stream: Handle, mode: u32) { begin(stream, mode) }
-    fn cuStreamBeginCapture["_ptsz"](stream: Handle) { begin(if stream == 0 { PER_THREAD } else { stream }, GLOBAL) }
-
-    fn cuStreamBeginCapture["_v2_ptsz"](stream: Handle, mode: u32) {
-        begin(if stream == 0 { PER_THREAD } else { stream }, mode)
-    }
+    fn cuStreamBeginCapture["", "_ptsz"](stream: Handle) { begin(stream, GLOBAL) }
+    fn cuStreamBeginCapture["_v2", "_v2_ptsz"](stream: Handle, mode: u32) { begin(stream, mode) }
 
     fn cuStreamEndCapture["", "_ptsz"](stream: Handle, graph: Out<Handle>) {
         graph.set(0)?;
@@ -90,9 +83,9 @@ fn this_thread() -> Handle {
 fn begin(origin: Handle, mode: u32) -> Result {
     require(mode <= RELAXED)?;
     let mut driver = active()?;
+    let origin = driver.resolve(origin)?;
     match origin {
-        PER_THREAD => Err(unsupported("capturing the per-thread default stream")),
-        0 | 1 => Err(Error::CAPTURE_UNSUPPORTED),
+        LEGACY => Err(Error::CAPTURE_UNSUPPORTED),
         _ if driver.is_capturing(origin)? => Err(Error::ILLEGAL_STATE),
         _ => {
             let graph = driver.objects.graphs.add(Graph::default());
@@ -111,7 +104,8 @@ fn describe(stream: Handle, status: Out<u32>) -> Result<Handle> {
 
 /// Lends the list until the stream's next call, and gives its length.
 fn dependencies(stream: Handle, after: Out<*const Handle>, count: Out<usize>) -> Result<usize> {
-    let driver = driver()?;
+    let mut driver = driver()?;
+    let stream = driver.resolve(stream)?;
     let point = driver.objects.streams.0.get(&stream).and_then(|stream| stream.capture.as_ref());
     let (nodes, length) = point.map_or((ptr::null(), 0), |it| (it.after.as_ptr(), it.after.len()));
     after.offer(nodes)?;
@@ -121,12 +115,11 @@ fn dependencies(stream: Handle, after: Out<*const Handle>, count: Out<usize>) ->
 impl Driver {
     /// Checks that a stream can take work, and says whether that would be captured.
     pub fn is_capturing(&mut self, stream: Handle) -> Result<bool> {
-        if stream > PER_THREAD {
+        let stream = self.resolve(stream)?;
+        if stream != LEGACY {
             return Ok(self.objects.streams.get(stream)?.capture.is_some());
         }
-        let waits = |other: &Stream| {
-            stream != PER_THREAD && other.flags != NON_BLOCKING && other.context == current()
-        };
+        let waits = |other: &Stream| other.flags != NON_BLOCKING && other.context == current();
         self.forbid_captures(waits, Error::CAPTURE_IMPLICIT).map(|()| false)
     }
 
@@ -178,11 +171,12 @@ impl Driver {
     }
 
     pub fn wait(&mut self, stream: Handle, event: Handle) -> Result {
+        let stream = self.resolve(stream)?;
         self.is_capturing(stream)?;
         let Some(mut point) = self.objects.events.get(event)?.capture.clone() else {
             return Ok(());
         };
-        if stream <= PER_THREAD
+        if stream == LEGACY
             || self.point(point.origin).is_none_or(|origin| origin.graph != point.graph)
         {
             return Err(Error::CAPTURE_ISOLATION);
@@ -198,6 +192,7 @@ impl Driver {
     }
 
     fn end_capture(&mut self, stream: Handle) -> Result<Handle> {
+        let stream = self.resolve(stream)?;
         let end = self.point(stream).ok_or(Error::ILLEGAL_STATE)?;
         if end.origin != stream {
             return Err(Error::CAPTURE_UNMATCHED);

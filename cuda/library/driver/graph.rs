@@ -10,12 +10,14 @@ use crate::launch::KernelNode;
 use crate::layout::Transfer;
 use crate::state::{Table, driver};
 use crate::stream::{HostFunction, Work, submit};
+use crate::user::References;
 
 #[derive(Clone, Default)]
 pub struct Graph {
     nodes: Table<Work>,
     /// From a node to one that waits for it.
     edges: Vec<(Handle, Handle)>,
+    pub references: References,
     /// Something that a capture forbids was tried during it.
     pub is_spoiled: bool,
 }
@@ -44,8 +46,8 @@ impl Graph {
         (nodes.len(), self.edges.iter().map(|&(from, to)| [from, to].map(place)).collect())
     }
 
-    fn work(&self) -> Work {
-        Work::Group(self.nodes.0.values().cloned().collect())
+    pub fn into_work(self) -> impl Iterator<Item = Work> {
+        self.nodes.0.into_values()
     }
 }
 
@@ -84,7 +86,7 @@ nodes! {
     cuGraphAddMemsetNode cuGraphExecMemsetNodeSetParams [""] (params: In<Fill>) => Work::Fill(params.get()?);
     cuGraphAddHostNode cuGraphExecHostNodeSetParams [""]
         (params: In<HostNode>) => params.get().map(|HostNode(function, data)| Work::Call(function, data))?;
-    cuGraphAddChildGraphNode cuGraphExecChildGraphNodeSetParams [""] (child: Handle) => copy_of(child)?.work();
+    cuGraphAddChildGraphNode cuGraphExecChildGraphNodeSetParams [""] (child: Handle) => Work::Graph(copy_of(child)?);
 }
 
 api! {
@@ -94,7 +96,7 @@ api! {
     }
 
     fn cuGraphAddEmptyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize) {
-        node.set(add(graph, &after.to_vec(count)?, Work::Group(Vec::new()))?)
+        node.set(add(graph, &after.to_vec(count)?, Work::Nothing)?)
     }
 
     fn cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) {
@@ -123,8 +125,8 @@ api! {
             Work::Copy(_) => 1,
             Work::Fill(_) => 2,
             Work::Call(..) => 3,
-            Work::Group(parts) if parts.is_empty() => 5,
-            Work::Group(_) => 4,
+            Work::Graph(_) => 4,
+            Work::Nothing => 5,
         })
     }
 
@@ -132,6 +134,7 @@ api! {
         let (original, mut copy, mut twins) = (copy_of(graph)?, Graph::default(), BTreeMap::new());
         twins.extend(original.nodes.0.into_iter().map(|(node, work)| (node, copy.nodes.add(work))));
         copy.edges = original.edges.iter().map(|(from, to)| (twins[from], twins[to])).collect();
+        copy.references = original.references;
         clone.set(driver()?.objects.graphs.add(copy))
     }
 
@@ -161,8 +164,8 @@ api! {
     }
 
     fn cuGraphLaunch["", "_ptsz"](executable: Handle, stream: Handle) {
-        let work = driver()?.objects.executables.get(executable)?.work();
-        submit(stream, work)
+        let graph = driver()?.objects.executables.get(executable)?.clone();
+        submit(stream, Work::Graph(graph))
     }
 
     fn cuGraphUpload["", "_ptsz"](executable: Handle) { driver()?.objects.executables.get(executable).map(drop) }
@@ -213,6 +216,7 @@ fn update(executable: Handle, graph: Handle) -> Result<(u32, Handle)> {
         return Ok((3, node));
     }
     old.nodes.0.values_mut().zip(new.nodes.0.into_values()).for_each(|(old, new)| *old = new);
+    old.references = new.references;
     Ok((0, 0))
 }
 

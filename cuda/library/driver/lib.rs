@@ -35,6 +35,7 @@ mod stream;
 mod system;
 mod texture;
 mod unsupported;
+mod user;
 
 fn status(result: error::Result) -> u32 {
     result.map_or_else(|error| error.0, |()| 0)

@@ -20,6 +20,7 @@ use crate::protocol::{self, Answer, Reply, Request, Welcome};
 use crate::stream::{Event, Stream};
 use crate::system;
 use crate::texture::Array;
+use crate::user::References;
 
 pub struct Driver {
     socket: BufReader<UnixStream>,
@@ -43,6 +44,8 @@ pub struct Objects {
     pub events: Table<Event>,
     pub graphs: Table<Graph>,
     pub executables: Table<Graph>,
+    /// The program's own.
+    pub references: References,
     pub arrays: Table<Array>,
     /// What each texture and surface object was made from.
     pub images: BTreeMap<u64, (Resource, Option<Sampling>)>,

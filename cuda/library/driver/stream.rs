@@ -6,17 +6,24 @@ use crate::capture::Point;
 use crate::context::current;
 use crate::copy::Fill;
 use crate::error::{Error, Result};
-use crate::ffi::{Handle, Out, require, unsupported};
+use crate::ffi::{Handle, Out, SUFFIX, require, unsupported};
+use crate::graph::Graph;
 use crate::layout::Transfer;
 use crate::protocol::Launch;
-use crate::state::{active, driver};
+use crate::state::{Driver, active, driver, new_handle};
 
 pub const TOP_PRIORITY: i32 = -5;
 
-/// Handles up to this one are the default streams.
-pub const PER_THREAD: Handle = 2;
+/// The default streams. Handle 0 stands for one of them.
+pub const LEGACY: Handle = 1;
+const PER_THREAD: Handle = 2;
 pub const NON_BLOCKING: u32 = 1;
 const UNTIMED: u32 = 2;
+
+thread_local! {
+    /// Names the thread, and its default stream.
+    pub static THREAD: Handle = new_handle();
+}
 
 pub type HostFunction = Option<extern "C" fn(usize)>;
 
@@ -26,7 +33,8 @@ pub enum Work {
     Copy(Transfer),
     Fill(Fill),
     Call(HostFunction, usize),
-    Group(Vec<Work>),
+    Graph(Graph),
+    Nothing,
 }
 
 #[derive(Clone)]
@@ -50,7 +58,7 @@ api! {
     fn cuStreamDestroy["", "_v2"](stream: Handle) { driver()?.objects.streams.remove(stream).map(drop) }
     fn cuStreamGetFlags["", "_ptsz"](stream: Handle, flags: Out<u32>) { flags.set(find(stream)?.flags) }
     fn cuStreamGetPriority["", "_ptsz"](stream: Handle, priority: Out<i32>) { priority.set(find(stream)?.priority) }
-    fn cuStreamGetId["", "_ptsz"](stream: Handle, id: Out<usize>) { find(stream).and_then(|_| id.set(stream.max(1))) }
+    fn cuStreamGetId["", "_ptsz"](stream: Handle, id: Out<usize>) { find(stream).and_then(|_| id.set(driver()?.resolve(stream)?)) }
     fn cuStreamGetDevice["", "_ptsz"](stream: Handle, ordinal: Out<i32>) { find(stream).and_then(|_| ordinal.set(0)) }
     fn cuStreamGetCtx["", "_ptsz"](stream: Handle, context: Out<Handle>) { context.set(find(stream)?.context) }
     fn cuStreamSynchronize["", "_ptsz"](stream: Handle) { synchronize(stream) }
@@ -98,6 +106,7 @@ api! {
 /// Does the work now, or adds it to the stream's capture.
 pub fn submit(stream: Handle, work: Work) -> Result {
     let mut driver = active()?;
+    let stream = driver.resolve(stream)?;
     if !driver.is_capturing(stream)? {
         drop(driver);
         return perform(work);
@@ -116,9 +125,11 @@ fn perform(work: Work) -> Result {
             drop(driver);
             function.ok_or(Error::INVALID_VALUE).map(|function| function(data))
         }
-        Work::Group(parts) => {
+        Work::Nothing => Ok(()),
+        Work::Graph(graph) => {
             drop(driver);
-            parts.into_iter().try_for_each(perform)
+            let _alive = graph.references.clone();
+            graph.into_work().try_for_each(perform)
         }
     }
 }
@@ -136,7 +147,8 @@ fn create(stream: Out<Handle>, flags: u32, priority: i32) -> Result {
 
 pub fn find(stream: Handle) -> Result<Stream> {
     let mut driver = driver()?;
-    if stream > PER_THREAD {
+    let stream = driver.resolve(stream)?;
+    if stream != LEGACY {
         return driver.objects.streams.get(stream).cloned();
     }
     driver.context().map(|_| Stream { context: current(), flags: 0, priority: 0, capture: None })
@@ -145,6 +157,7 @@ pub fn find(stream: Handle) -> Result<Stream> {
 fn synchronize(stream: Handle) -> Result {
     let context = find(stream)?.context;
     let mut driver = driver()?;
+    let stream = driver.resolve(stream)?;
     driver.objects.contexts.get(context)?.failure.map_or(Ok(()), Err)?;
     if !driver.is_capturing(stream)? {
         return Ok(());
@@ -156,6 +169,7 @@ fn synchronize(stream: Handle) -> Result {
 
 fn record(event: Handle, stream: Handle, flags: u32) -> Result {
     let mut driver = active()?;
+    let stream = driver.resolve(stream)?;
     if driver.is_capturing(stream)? && flags != 0 {
         return Err(unsupported("an external event in a capture"));
     }
@@ -170,4 +184,18 @@ fn time(event: Handle) -> Result<Option<Instant>> {
     let event = objects.events.get(event)?;
     objects.contexts.get(event.context)?.failure.map_or(Ok(()), Err)?;
     if event.capture.is_some() { Err(Error::CAPTURED_EVENT) } else { Ok(event.time) }
+}
+
+impl Driver {
+    /// Gives [`LEGACY`], or a handle to look up. A thread's default stream is made on its first use.
+    pub fn resolve(&mut self, stream: Handle) -> Result<Handle> {
+        if stream != PER_THREAD && (stream != 0 || !SUFFIX.get().ends_with("_ptsz")) {
+            return Ok(stream.max(LEGACY));
+        }
+        self.context()?;
+        let (handle, context) = (THREAD.with(|handle| *handle), current());
+        let fresh = Stream { context, flags: 0, priority: 0, capture: None };
+        self.objects.streams.0.entry(handle).or_insert(fresh).context = context;
+        Ok(handle)
+    }
 }

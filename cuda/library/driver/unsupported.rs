@@ -58,11 +58,9 @@ unsupported! {
     cuGraphMemsetNodeSetParams cuGraphNodeFindInClone cuGraphNodeGetContainingGraph
     cuGraphNodeGetDependencies["", "_v2"] cuGraphNodeGetDependentNodes["", "_v2"]
     cuGraphNodeGetEnabled cuGraphNodeGetLocalId cuGraphNodeGetParams cuGraphNodeGetToolsId
-    cuGraphNodeSetEnabled cuGraphNodeSetParams["", "_v2"] cuGraphReleaseUserObject
-    cuGraphRemoveDependencies["", "_v2"] cuGraphRetainUserObject
+    cuGraphNodeSetEnabled cuGraphNodeSetParams["", "_v2"] cuGraphRemoveDependencies["", "_v2"]
     cuStreamBeginCaptureToGraph["", "_ptsz"] cuStreamBeginRecaptureToGraph["", "_ptsz"]
-    cuStreamUpdateCaptureDependencies["", "_ptsz", "_v2", "_v2_ptsz"] cuUserObjectCreate
-    cuUserObjectRelease cuUserObjectRetain
+    cuStreamUpdateCaptureDependencies["", "_ptsz", "_v2", "_v2_ptsz"]
 
     // Partitions of the device.
     cuCtxFromGreenCtx cuCtxGetDevResource cuCtxGetExecAffinity cuDevResourceGenerateDesc

@@ -13,6 +13,7 @@ use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=library");
+    println!("cargo::rustc-check-cfg=cfg(cuda13)");
     let out = PathBuf::from(variable("OUT_DIR"));
     let names = if variable("CARGO_CFG_TARGET_OS") == "linux" { build(&out) } else { Vec::new() };
     let entries: String = names

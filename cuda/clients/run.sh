@@ -52,7 +52,7 @@ run_bindings() {
 run_numba() {
     export NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS=0
     says 0 'no findings' python_job numba_jobs --check
-    says 1 'race' python_job numba_race --check
+    says 1 'DataRace' python_job numba_race --check
     echo 'ok planted race'
 }
 

@@ -35,7 +35,11 @@ type Homes = BTreeMap<u32, Allocation>;
 impl Device<'_> {
     pub(super) fn load(&mut self, image: Vec<u8>) -> Result<protocol::Module> {
         let name = self.next_name();
-        let module = decode(&name, &self.text(&name, image)?)?;
+        let mut text = self.text(&name, image)?;
+        if text.contains("cudaCGGetIntrinsicHandle") {
+            text.extend([container::SEPARATOR, include_str!("grid_group.ptx")]);
+        }
+        let module = decode(&name, &text)?;
         let mut homes = Homes::new();
         if let Err(failure) = self.settle(&module, &mut homes) {
             self.vacate(&homes)?;

@@ -98,25 +98,28 @@ entered! {
 
 #[cfg(cuda13)]
 streamed! {
-    fn cudaMemcpyBatchAsync(
-        to: In<u64>, from: In<u64>, bytes: In<usize>, count: usize, _hints: Pointer, _starts: Pointer, _hint_count: usize,
-        stream: Handle
-    ) on stream { batch(to, from, bytes, count)?.submit(stream) }
-
     fn cudaMemcpyWithAttributesAsync(to: u64, from: u64, bytes: usize, _hints: Pointer, stream: Handle) on stream {
         line(to, from, bytes, INFERRED)?.submit(stream)
     }
 }
 
+#[cfg(cuda13)]
+forwarded! {
+    cudaMemcpyBatchAsync = cuMemcpyBatchAsync_v2(
+        to: Pointer, from: Pointer, bytes: Pointer, count: usize, hints: Pointer, starts: Pointer, kinds: usize,
+        stream: Handle
+    ) on stream;
+    cudaMemcpy3DBatchAsync = cuMemcpy3DBatchAsync_v2(count: usize, copies: Pointer, flags: u64, stream: Handle) on stream;
+}
+
 #[cfg(not(cuda13))]
-streamed! {
-    fn cudaMemcpyBatchAsync(
-        to: In<u64>, from: In<u64>, bytes: In<usize>, count: usize, _hints: Pointer, _starts: Pointer, _hint_count: usize,
-        failed: crate::ffi::Out<usize>, stream: Handle
-    ) on stream {
-        failed.offer(usize::MAX)?;
-        batch(to, from, bytes, count)?.submit(stream)
-    }
+forwarded! {
+    cudaMemcpyBatchAsync = cuMemcpyBatchAsync(
+        to: Pointer, from: Pointer, bytes: Pointer, count: usize, hints: Pointer, starts: Pointer, kinds: usize,
+        failed: Pointer, stream: Handle
+    ) on stream;
+    cudaMemcpy3DBatchAsync =
+        cuMemcpy3DBatchAsync(count: usize, copies: Pointer, failed: Pointer, flags: u64, stream: Handle) on stream;
 }
 
 trait Work {
@@ -148,7 +151,9 @@ impl Work for Fill {
         let Self(to, value, Extent([width, height, depth])) = self;
         require(depth <= 1 || height <= to.height)?;
         (0..if width == 0 || height == 0 { 0 } else { depth }).try_for_each(|z| {
-            let slice = to.address.saturating_add(z.saturating_mul(to.height).saturating_mul(to.pitch) as u64);
+            let slice = to
+                .address
+                .saturating_add(z.saturating_mul(to.height).saturating_mul(to.pitch) as u64);
             call!(cuMemsetD2D8Async(slice, to.pitch, value, width, height, stream))
         })
     }
@@ -185,15 +190,23 @@ pub fn line(to: u64, from: u64, bytes: usize, kind: u32) -> Result<Transfer> {
     directed(rows(to, bytes), rows(from, bytes), [bytes, 1, 1], kind)
 }
 
-fn batch(to: In<u64>, from: In<u64>, bytes: In<usize>, count: usize) -> Result<Vec<Transfer>> {
-    (0..count).map(|at| line(to.at(at)?, from.at(at)?, bytes.at(at)?, INFERRED)).collect()
-}
-
-pub fn to_symbol(symbol: Pointer, from: u64, bytes: usize, offset: usize, kind: u32) -> Result<Transfer> {
+pub fn to_symbol(
+    symbol: Pointer,
+    from: u64,
+    bytes: usize,
+    offset: usize,
+    kind: u32,
+) -> Result<Transfer> {
     directed(inside(symbol, offset, bytes)?, rows(from, bytes), [bytes, 1, 1], kind)
 }
 
-pub fn from_symbol(to: u64, symbol: Pointer, bytes: usize, offset: usize, kind: u32) -> Result<Transfer> {
+pub fn from_symbol(
+    to: u64,
+    symbol: Pointer,
+    bytes: usize,
+    offset: usize,
+    kind: u32,
+) -> Result<Transfer> {
     directed(rows(to, bytes), inside(symbol, offset, bytes)?, [bytes, 1, 1], kind)
 }
 
@@ -206,7 +219,11 @@ fn inside(symbol: Pointer, offset: usize, bytes: usize) -> Result<End> {
 fn pitched(transfer: Transfer) -> Result<Transfer> {
     let is_narrow = |end: End| end.memory != ARRAY && end.pitch < transfer.extent[0];
     let has_rows = transfer.extent[1] > 1 || transfer.extent[2] > 1;
-    if has_rows && (is_narrow(transfer.to) || is_narrow(transfer.from)) { Err(BAD_PITCH) } else { Ok(transfer) }
+    if has_rows && (is_narrow(transfer.to) || is_narrow(transfer.from)) {
+        Err(BAD_PITCH)
+    } else {
+        Ok(transfer)
+    }
 }
 
 /// Splits a run of bytes where it passes the end of an array's row.
@@ -215,7 +232,10 @@ fn wrapped(Transfer { from, to, extent: [mut left, ..] }: Transfer) -> Result<Ve
         ARRAY => shape_of(end.array).and_then(|(shape, texel)| {
             let row = shape.sides[0] * texel;
             let start = end.origin[1].saturating_mul(row).saturating_add(end.origin[0]);
-            require(end.origin[0] < row && start.saturating_add(left) <= row * shape.sides[1].max(1)).map(|()| row)
+            require(
+                end.origin[0] < row && start.saturating_add(left) <= row * shape.sides[1].max(1),
+            )
+            .map(|()| row)
         }),
         _ => Ok(usize::MAX),
     };
@@ -240,7 +260,10 @@ impl Solid {
             return Ok((End { origin: [x, y, z], height, ..rows(address, pitch) }, None));
         }
         let texel = shape_of(array)?.1;
-        Ok((End { origin: [x.saturating_mul(texel), y, z], ..End::new(ARRAY, array as u64) }, Some(texel)))
+        Ok((
+            End { origin: [x.saturating_mul(texel), y, z], ..End::new(ARRAY, array as u64) },
+            Some(texel),
+        ))
     }
 }
 

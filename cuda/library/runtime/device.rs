@@ -6,7 +6,6 @@ use crate::ffi::{In, Out, require};
 use crate::{VERSION, last_error, registry};
 
 const MAP_HOST: u32 = 8;
-const FOUR_BYTE_BANKS: u32 = 1;
 const PEER_NOT_ENABLED: Error = Error(705);
 
 api! {
@@ -50,10 +49,8 @@ api! {
 
 entered! {
     fn cudaGetDeviceFlags(flags: Out<u32>) { flags.set(get!(cuCtxGetFlags() -> u32)? | MAP_HOST) }
-    fn cudaDeviceGetSharedMemConfig(width: Out<u32>) { width.set(FOUR_BYTE_BANKS) }
-
-    /// Banks have had one width since Maxwell.
-    fn cudaDeviceSetSharedMemConfig(width: u32) { require(width <= 2) }
+    fn cudaDeviceGetSharedMemConfig(width: Pointer) { call!(cuCtxGetSharedMemConfig(width)) }
+    fn cudaDeviceSetSharedMemConfig(width: u32) { call!(cuCtxSetSharedMemConfig(width)) }
 
     /// No line of a cache persists.
     fn cudaCtxResetPersistingL2Cache() { Ok(()) }
@@ -65,7 +62,6 @@ entered! {
 
 forwarded! {
     cudaDeviceSynchronize = cuCtxSynchronize();
-    cudaDeviceGetAttribute = cuDeviceGetAttribute(value: Pointer, which: u32, ordinal: i32);
     cudaDeviceGetLimit = cuCtxGetLimit(value: Pointer, which: u32);
     cudaDeviceSetLimit = cuCtxSetLimit(which: u32, value: usize);
     cudaDeviceGetCacheConfig = cuCtxGetCacheConfig(wish: Pointer);

@@ -84,7 +84,9 @@ pub fn enter() -> Result {
 pub fn enter_primary() -> Result {
     static PRIMARY: OnceLock<Result<Handle>> = OnceLock::new();
     start()?;
-    call!(cuCtxSetCurrent((*PRIMARY.get_or_init(|| get!(cuDevicePrimaryCtxRetain(0i32) -> Handle)))?))
+    call!(cuCtxSetCurrent(
+        (*PRIMARY.get_or_init(|| get!(cuDevicePrimaryCtxRetain(0i32) -> Handle)))?
+    ))
 }
 
 /// Checks the number of a device.

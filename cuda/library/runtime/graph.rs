@@ -53,17 +53,34 @@ forwarded! {
     cudaGraphCreate = cuGraphCreate(graph: Pointer, flags: u32);
     cudaGraphDestroy = cuGraphDestroy(graph: Handle);
     cudaGraphGetNodes = cuGraphGetNodes(graph: Handle, nodes: Pointer, count: Pointer);
+    cudaGraphGetRootNodes = cuGraphGetRootNodes(graph: Handle, nodes: Pointer, count: Pointer);
+    cudaGraphNodeGetType = cuGraphNodeGetType(node: Handle, kind: Pointer);
+    cudaGraphClone = cuGraphClone(clone: Pointer, graph: Handle);
     cudaGraphAddEmptyNode = cuGraphAddEmptyNode(node: Pointer, graph: Handle, after: Pointer, count: usize);
     cudaGraphAddHostNode = cuGraphAddHostNode(node: Pointer, graph: Handle, after: Pointer, count: usize, call: Pointer);
     cudaGraphAddChildGraphNode =
         cuGraphAddChildGraphNode(node: Pointer, graph: Handle, after: Pointer, count: usize, child: Handle);
     cudaGraphInstantiate["", "WithFlags"] = cuGraphInstantiateWithFlags(executable: Pointer, graph: Handle, flags: u64);
+    cudaGraphInstantiateWithParams["", "_ptsz"] =
+        cuGraphInstantiateWithParams(executable: Pointer, graph: Handle, params: Pointer);
+    cudaGraphExecUpdate = cuGraphExecUpdate_v2(executable: Handle, graph: Handle, verdict: Pointer);
     cudaGraphExecHostNodeSetParams = cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, call: Pointer);
     cudaGraphExecChildGraphNodeSetParams =
         cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, child: Handle);
     cudaGraphLaunch = cuGraphLaunch(executable: Handle, stream: Handle) on stream;
     cudaGraphUpload = cuGraphUpload(executable: Handle, stream: Handle) on stream;
     cudaGraphExecDestroy = cuGraphExecDestroy(executable: Handle);
+}
+
+#[cfg(cuda13)]
+forwarded! {
+    cudaGraphGetEdges = cuGraphGetEdges_v2(graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: Pointer);
+}
+
+#[cfg(not(cuda13))]
+forwarded! {
+    cudaGraphGetEdges = cuGraphGetEdges(graph: Handle, from: Pointer, to: Pointer, count: Pointer);
+    cudaGraphGetEdges_v2 = cuGraphGetEdges_v2(graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: Pointer);
 }
 
 /// The last argument for a copy or a fill. For a kernel it is one too many, which C's convention allows.

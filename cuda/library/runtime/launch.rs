@@ -149,7 +149,12 @@ forwarded! {
     cudaLibraryGetManaged = cuLibraryGetManaged(address: Pointer, bytes: Pointer, library: Handle, name: Pointer);
 }
 
-fn plain(Sides(grid): Sides, Sides(block): Sides, shared_bytes: usize, stream: Handle) -> WideConfig {
+fn plain(
+    Sides(grid): Sides,
+    Sides(block): Sides,
+    shared_bytes: usize,
+    stream: Handle,
+) -> WideConfig {
     Config { grid, block, shared_bytes, stream, attributes: 0, attribute_count: 0 }
 }
 
@@ -160,14 +165,18 @@ fn launch(config: WideConfig, kernel: Pointer, arguments: Pointer) -> Result {
 
 /// The runtime has a code of its own for a shape that no device takes.
 fn checked(config: WideConfig) -> Result<Config<Pointer>> {
-    let fits = |sides: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sides[axis]));
+    let fits = |sides: [u32; 3], limits: [u32; 3]| {
+        (0..3).all(|axis| (1..=limits[axis]).contains(&sides[axis]))
+    };
     let is_valid = fits(config.grid, [i32::MAX as u32, 65535, 65535])
         && fits(config.block, [1024, 1024, 64])
         && config.block.iter().product::<u32>() <= 1024;
     if is_valid { narrow(config) } else { Err(BAD_CONFIGURATION) }
 }
 
-fn narrow(Config { grid, block, shared_bytes, stream, attributes, attribute_count }: WideConfig) -> Result<Config<Pointer>> {
+fn narrow(
+    Config { grid, block, shared_bytes, stream, attributes, attribute_count }: WideConfig,
+) -> Result<Config<Pointer>> {
     let shared_bytes = shared_bytes.try_into().map_err(|_| Error::INVALID_VALUE)?;
     Ok(Config { grid, block, shared_bytes, stream, attributes, attribute_count })
 }

@@ -116,11 +116,19 @@ entered! {
 impl Location {
     #[cfg(not(cuda13))]
     fn of(ordinal: i32) -> Self {
-        if ordinal == -1 { Self { kind: ON_HOST, id: 0 } } else { Self { kind: ON_DEVICE, id: ordinal } }
+        if ordinal == -1 {
+            Self { kind: ON_HOST, id: 0 }
+        } else {
+            Self { kind: ON_DEVICE, id: ordinal }
+        }
     }
 
     pub fn check(self) -> Result {
-        if self.kind == ON_DEVICE { device(self.id) } else { require((ON_HOST..=4).contains(&self.kind)) }
+        if self.kind == ON_DEVICE {
+            device(self.id)
+        } else {
+            require((ON_HOST..=4).contains(&self.kind))
+        }
     }
 }
 
@@ -151,7 +159,13 @@ fn pin(address: Out<u64>, bytes: usize, flags: u32) -> Result {
 fn allocate_rows(width: usize, height: usize) -> Result<Pitched> {
     let mut rows = Pitched { address: 0, pitch: 0, width, height };
     if width > 0 && height > 0 {
-        call!(cuMemAllocPitch_v2(&raw mut rows.address, &raw mut rows.pitch, width, height, 16u32))?;
+        call!(cuMemAllocPitch_v2(
+            &raw mut rows.address,
+            &raw mut rows.pitch,
+            width,
+            height,
+            16u32
+        ))?;
     }
     Ok(rows)
 }

@@ -49,7 +49,12 @@ struct Pools {
 }
 
 static POOLS: LazyLock<Mutex<Pools>> = LazyLock::new(|| {
-    Mutex::new(Pools { pools: [(DEFAULT, Pool::new(0))].into(), current: DEFAULT, newest: DEFAULT, owners: [].into() })
+    Mutex::new(Pools {
+        pools: [(DEFAULT, Pool::new(0))].into(),
+        current: DEFAULT,
+        newest: DEFAULT,
+        owners: [].into(),
+    })
 });
 
 streamed! {
@@ -137,7 +142,10 @@ fn allocate(address: Out<u64>, bytes: u64, pool: Option<Handle>, stream: Handle)
     let mut pools = lock(&POOLS);
     let handle = pool.unwrap_or(pools.current);
     let pool = pools.get(handle)?;
-    let used = pool.attributes[USED].checked_add(bytes).filter(|&used| used <= pool.limit).ok_or(Error::OUT_OF_MEMORY)?;
+    let used = pool.attributes[USED]
+        .checked_add(bytes)
+        .filter(|&used| used <= pool.limit)
+        .ok_or(Error::OUT_OF_MEMORY)?;
     call!(cuMemAllocAsync(address, bytes, stream))?;
     pool.set_used(used);
     pools.owners.insert(address.input().get()?, (handle, bytes));
@@ -162,12 +170,16 @@ impl Pools {
 
 impl Pool {
     fn new(limit: u64) -> Self {
-        Self { attributes: [0, 1, 1, 1, 0, 0, 0, 0, 0], limit: if limit == 0 { u64::MAX } else { limit } }
+        Self {
+            attributes: [0, 1, 1, 1, 0, 0, 0, 0, 0],
+            limit: if limit == 0 { u64::MAX } else { limit },
+        }
     }
 
     fn set_used(&mut self, bytes: u64) {
         for (now, peak) in [(RESERVED, RESERVED_PEAK), (USED, USED_PEAK)] {
-            (self.attributes[now], self.attributes[peak]) = (bytes, self.attributes[peak].max(bytes));
+            (self.attributes[now], self.attributes[peak]) =
+                (bytes, self.attributes[peak].max(bytes));
         }
     }
 }

@@ -16,6 +16,8 @@ enum Fields {
 
 use Fields::{Ints, New, Old, Sizes};
 
+const HAS_POOLS: u32 = 115;
+
 /// All that follows `totalGlobalMem`.
 #[rustfmt::skip]
 const FIELDS: &[Fields] = &[
@@ -35,6 +37,13 @@ const FIELDS: &[Fields] = &[
     Ints(&[99, 112, 113, 114, 115, 116, 117, 118, 119, 121, 125, 120, 129]), New(&[130, 131, 133, 134, 139, 140, 143]),
 ];
 
+api! {
+    fn cudaDeviceGetAttribute(value: Out<u32>, which: u32, ordinal: i32) {
+        device(ordinal)?;
+        value.set(attribute(which, ordinal)?)
+    }
+}
+
 #[cfg(cuda13)]
 api! {
     fn cudaGetDeviceProperties(properties: Out<u8>, ordinal: i32) { properties.set_all(&describe(ordinal, 1008)?) }
@@ -46,6 +55,11 @@ api! {
 
     /// CUDA 11's structure ends sooner.
     fn cudaGetDeviceProperties(properties: Out<u8>, ordinal: i32) { properties.set_all(&describe(ordinal, 728)?) }
+}
+
+/// Pools are the runtime's own.
+fn attribute(which: u32, ordinal: i32) -> Result<u32> {
+    if which == HAS_POOLS { Ok(1) } else { get!(cuDeviceGetAttribute(which, ordinal) -> u32) }
 }
 
 fn describe(ordinal: i32, size: usize) -> Result<Vec<u8>> {
@@ -64,7 +78,7 @@ fn describe(ordinal: i32, size: usize) -> Result<Vec<u8>> {
         };
         bytes.resize(bytes.len().next_multiple_of(width), 0);
         for &which in attributes {
-            bytes.extend(&u64::from(get!(cuDeviceGetAttribute(which, ordinal) -> u32)?).to_le_bytes()[..width]);
+            bytes.extend(&u64::from(attribute(which, ordinal)?).to_le_bytes()[..width]);
         }
     }
     bytes.resize(size, 0);

@@ -46,12 +46,17 @@ struct Registry {
     variables: BTreeMap<Pointer, Symbol>,
 }
 
-static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { binaries: BTreeMap::new(), kernels: BTreeMap::new(), variables: BTreeMap::new() });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    binaries: BTreeMap::new(),
+    kernels: BTreeMap::new(),
+    variables: BTreeMap::new(),
+});
 
 #[unsafe(export_name = "__cudaRegisterFatBinary")]
 extern "C" fn register(wrapper: In<Wrapper>) -> Handle {
-    lock(&REGISTRY).binaries.insert(wrapper.address(), Binary { wrapper, library: None, managed: Vec::new() });
+    lock(&REGISTRY)
+        .binaries
+        .insert(wrapper.address(), Binary { wrapper, library: None, managed: Vec::new() });
     wrapper.address()
 }
 
@@ -97,10 +102,13 @@ pub fn function(host: Pointer) -> Result<Handle> {
     let (binary, name) = match registry.kernels.get(&host) {
         Some((_, Some(function))) => return Ok(*function),
         Some((symbol, None)) => (symbol.binary, symbol.name.clone()),
-        None => return get!(cuKernelGetFunction(host) -> Handle).map_err(|_| Error::INVALID_FUNCTION),
+        None => {
+            return get!(cuKernelGetFunction(host) -> Handle).map_err(|_| Error::INVALID_FUNCTION);
+        }
     };
     let kernel = get!(cuLibraryGetKernel(registry.library(binary)?, name.as_ptr()) -> Handle);
-    let function = get!(cuKernelGetFunction(kernel.map_err(|_| Error::INVALID_FUNCTION)?) -> Handle)?;
+    let function =
+        get!(cuKernelGetFunction(kernel.map_err(|_| Error::INVALID_FUNCTION)?) -> Handle)?;
     registry.kernels.entry(host).and_modify(|kernel| kernel.1 = Some(function));
     Ok(function)
 }
@@ -139,7 +147,10 @@ impl Registry {
             return Some((symbol.binary, symbol.name.clone()));
         }
         self.binaries.iter().find_map(|(&handle, binary)| {
-            let found = binary.managed.iter().find(|(pointer, _)| host != 0 && pointer.input().get() == Ok(host as u64));
+            let found = binary
+                .managed
+                .iter()
+                .find(|(pointer, _)| host != 0 && pointer.input().get() == Ok(host as u64));
             found.map(|(_, name)| (handle, name.clone()))
         })
     }
@@ -154,7 +165,11 @@ impl Binary {
 
     fn load(&self) -> Result<Handle> {
         let wrapper = self.wrapper.get()?;
-        let library = if wrapper.version == LINKED { link(wrapper.parts) } else { load(wrapper.fatbin.address()) }?;
+        let library = if wrapper.version == LINKED {
+            link(wrapper.parts)
+        } else {
+            load(wrapper.fatbin.address())
+        }?;
         for (pointer, name) in &self.managed {
             pointer.set(get!(cuLibraryGetManaged(0usize, library, name.as_ptr()) -> u64)?)?;
         }
@@ -162,7 +177,10 @@ impl Binary {
     }
 
     fn unload(&mut self) -> Result {
-        self.library.take().and_then(Result::ok).map_or(Ok(()), |library| call!(cuLibraryUnload(library)))
+        self.library
+            .take()
+            .and_then(Result::ok)
+            .map_or(Ok(()), |library| call!(cuLibraryUnload(library)))
     }
 }
 
@@ -176,7 +194,16 @@ fn link(parts: In<In<u8>>) -> Result<Handle> {
     let linked = || {
         for part in (0..).map_while(|index| parts.at(index).ok().filter(|part| !part.is_null())) {
             let bytes = part.field::<usize>(8)? + usize::from(part.field::<u16>(6)?);
-            call!(cuLinkAddData_v2(linker, FATBIN_INPUT, part, bytes, 0usize, 0u32, 0usize, 0usize))?;
+            call!(cuLinkAddData_v2(
+                linker,
+                FATBIN_INPUT,
+                part,
+                bytes,
+                0usize,
+                0u32,
+                0usize,
+                0usize
+            ))?;
         }
         let (mut image, mut bytes): (Pointer, usize) = (0, 0);
         call!(cuLinkComplete(linker, &raw mut image, &raw mut bytes))?;

@@ -1,23 +1,11 @@
 //! Streams, events and captures, whose handles are the driver's.
 
-use std::cell::Cell;
-
 use crate::driver::Pointer;
-use crate::ffi::{Handle, Out, require};
-
-thread_local! {
-    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
-}
+use crate::ffi::Handle;
 
 entered! {
     fn cudaStreamCreate(stream: Pointer) { call!(cuStreamCreate(stream, 0u32)) }
     fn cudaEventCreate(event: Pointer) { call!(cuEventCreate(event, 0u32)) }
-
-    fn cudaThreadExchangeStreamCaptureMode(mode: Out<u32>) {
-        let wanted = mode.input().get()?;
-        require(wanted <= 2)?;
-        mode.set(CAPTURE_MODE.replace(wanted))
-    }
 }
 
 forwarded! {
@@ -42,6 +30,7 @@ forwarded! {
     cudaEventSynchronize = cuEventSynchronize(event: Handle);
     cudaEventElapsedTime["", "_v2"] = cuEventElapsedTime(milliseconds: Pointer, start: Handle, end: Handle);
 
+    cudaThreadExchangeStreamCaptureMode = cuThreadExchangeStreamCaptureMode(mode: Pointer);
     cudaStreamBeginCapture = cuStreamBeginCapture_v2(stream: Handle, mode: u32) on stream;
     cudaStreamEndCapture = cuStreamEndCapture(stream: Handle, graph: Pointer) on stream;
     cudaStreamIsCapturing = cuStreamIsCapturing(stream: Handle, status: Pointer) on stream;

@@ -12,7 +12,7 @@ use crate::layout::{ArrayShape, Resource, Sampling, Texel};
 
 /// `cudaChannelFormatDesc`.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Channels {
     bits: [u32; 4],
     kind: u32,
@@ -22,8 +22,16 @@ const FLOAT: u32 = 2;
 const NO_KIND: u32 = 3;
 
 /// The kind and the bits of each `CUarray_format`.
-const FORMATS: [(u32, u32, u32); 8] =
-    [(0, 8, 0x08), (0, 16, 0x09), (0, 32, 0x0a), (1, 8, 0x01), (1, 16, 0x02), (1, 32, 0x03), (2, 16, 0x10), (2, 32, 0x20)];
+const FORMATS: [(u32, u32, u32); 8] = [
+    (0, 8, 0x08),
+    (0, 16, 0x09),
+    (0, 32, 0x0a),
+    (1, 8, 0x01),
+    (1, 16, 0x02),
+    (1, 32, 0x03),
+    (2, 16, 0x10),
+    (2, 32, 0x20),
+];
 
 /// `cudaTextureDesc`.
 #[repr(C)]
@@ -45,7 +53,8 @@ struct Reading {
 struct Padded<T>(T, [u32; 32]);
 
 /// What each object was made from.
-static OBJECTS: Mutex<BTreeMap<u64, (Resource<Channels>, Option<Reading>)>> = Mutex::new(BTreeMap::new());
+static OBJECTS: Mutex<BTreeMap<u64, (Resource<Channels>, Option<Reading>)>> =
+    Mutex::new(BTreeMap::new());
 
 #[unsafe(export_name = "cudaCreateChannelDesc")]
 extern "C" fn describe_channels(x: u32, y: u32, z: u32, w: u32, kind: u32) -> Channels {
@@ -75,7 +84,7 @@ entered! {
         let (resource, reading) = (resource.get()?, reading.get()?);
         let source = source(resource)?;
         let sampling = Padded(reading.sampling(Channels::of(source.texel)?)?, [0; 32]);
-        let source = padded(source);
+        let source = Padded(source, [0; 32]);
         let object = get!(cuTexObjectCreate(&raw const source, &raw const sampling, view) -> u64)?;
         lock(&OBJECTS).insert(object, (resource, Some(reading)));
         texture.set(object)
@@ -83,7 +92,7 @@ entered! {
 
     fn cudaCreateSurfaceObject(surface: Out<u64>, resource: In<Resource<Channels>>) {
         let resource = resource.get()?;
-        let source = padded(source(resource)?);
+        let source = Padded(source(resource)?, [0; 32]);
         let object = get!(cuSurfObjectCreate(&raw const source) -> u64)?;
         lock(&OBJECTS).insert(object, (resource, None));
         surface.set(object)
@@ -132,24 +141,29 @@ fn source(Resource { kind, place, texel, sizes }: Resource<Channels>) -> Result<
     Ok(Resource { kind, place, texel, sizes })
 }
 
-fn padded(resource: Resource) -> Padded<Resource> {
-    Padded(resource, [0; 32])
-}
-
 impl Channels {
     fn of(Texel { format, channels }: Texel) -> Result<Self> {
-        let (kind, bits, _) = FORMATS.into_iter().find(|known| known.2 == format).ok_or(BAD_CHANNELS)?;
-        Ok(Self { bits: [0, 1, 2, 3].map(|channel| if channel < channels { bits } else { 0 }), kind })
+        let (kind, bits, _) =
+            FORMATS.into_iter().find(|known| known.2 == format).ok_or(BAD_CHANNELS)?;
+        Ok(Self {
+            bits: [0, 1, 2, 3].map(|channel| if channel < channels { bits } else { 0 }),
+            kind,
+        })
     }
 
     fn texel(self) -> Result<Texel> {
         if self.kind > NO_KIND {
             return Err(unsupported(&format!("channel format kind {}", self.kind)));
         }
-        let known = FORMATS.into_iter().find(|known| (known.0, known.1) == (self.kind, self.bits[0]));
+        let known =
+            FORMATS.into_iter().find(|known| (known.0, known.1) == (self.kind, self.bits[0]));
         let channels = self.bits.iter().filter(|&&bits| bits != 0).count() as u32;
         let texel = Texel { format: known.ok_or(BAD_CHANNELS)?.2, channels };
-        if channels != 3 && Self::of(texel)?.bits == self.bits { Ok(texel) } else { Err(BAD_CHANNELS) }
+        if channels != 3 && Self::of(texel)?.bits == self.bits {
+            Ok(texel)
+        } else {
+            Err(BAD_CHANNELS)
+        }
     }
 }
 
@@ -164,7 +178,8 @@ impl Reading {
             return Err(BAD_NORMALIZATION);
         }
         let flag = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
-        let flags = flag(as_integer, 1) | flag(self.normalized != 0, 2) | flag(self.srgb != 0, 0x10);
+        let flags =
+            flag(as_integer, 1) | flag(self.normalized != 0, 2) | flag(self.srgb != 0, 0x10);
         Ok(Sampling { addressing, filter, flags, mipmaps, border })
     }
 }

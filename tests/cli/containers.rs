@@ -19,6 +19,13 @@ fn each_kind_runs_and_is_inspected() {
 }
 
 #[test]
+fn a_cubin_gets_back_its_places_in_the_source() {
+    let text = container::ptx(&Sandbox::new().bytes("containers/line.cubin"), 80);
+    let text = String::from_utf8(text.unwrap().unwrap()).unwrap();
+    assert!(text.contains(".loc 1 2 0\nld.param") && text.contains(".file 1 \"add.cu\""), "{text}");
+}
+
+#[test]
 fn machine_code_and_false_sizes_are_refused() {
     let sandbox = Sandbox::new();
     assert!(sandbox.refusal("info containers/bare.cubin").contains("only machine code"));

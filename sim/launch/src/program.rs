@@ -285,7 +285,11 @@ pub fn short_name(symbol: &str) -> String {
 fn demangle_with(symbol: &str, options: &DemangleOptions) -> Option<String> {
     // Without the prefix, a name such as `f` would be read as the type `float`.
     let symbol = Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
-    symbol.demangle_with_options(options).ok()
+    let text = symbol.demangle_with_options(options).ok()?;
+    // Numba keeps its settings in such tags, which nobody wants to read or type.
+    let mut parts = text.split("[abi:");
+    let first = parts.next();
+    Some(first.into_iter().chain(parts.filter_map(|part| Some(part.split_once(']')?.1))).collect())
 }
 
 /// A function's name and parameters, one a line, as its program declares them.
@@ -312,5 +316,6 @@ mod tests {
             assert!(!answers_to(symbol, name), "{name}");
         }
         assert_eq!(short_name("f"), "f");
+        assert_eq!(short_name("_ZN8__main__7reverseB2v1B4cw51Ei"), "__main__::reverse");
     }
 }

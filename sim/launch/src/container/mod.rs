@@ -3,6 +3,9 @@
 //! A linked cubin holds several files of PTX. They travel as one text, with a [`SEPARATOR`]
 //! between them, until they are decoded.
 
+mod cubin;
+mod lines;
+
 use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
@@ -16,7 +19,6 @@ pub const SEPARATOR: &str = "\n// The next file of PTX starts here.\n";
 const FATBIN: [u8; 4] = 0xba55_ed50u32.to_le_bytes();
 const ELF: &[u8] = b"\x7fELF\x02\x01";
 const CUDA_MACHINE: u64 = 190;
-const PTX_SECTION: &[u8] = b".nv_debug_ptx_txt";
 
 /// Why a container gives no PTX.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,7 +40,7 @@ pub fn ptx(bytes: &[u8], arch: u32) -> Result<Option<Vec<u8>>, Unreadable> {
     if bytes.starts_with(&FATBIN) {
         from_fatbin(bytes, arch).map(Some)
     } else if bytes.starts_with(ELF) && number(bytes, 18, 2) == Some(CUDA_MACHINE) {
-        from_cubin(bytes).map(Some)
+        cubin::ptx(bytes).map(Some)
     } else {
         Ok(None)
     }
@@ -102,12 +104,12 @@ impl Entry<'_> {
 
 fn from_fatbin(bytes: &[u8], arch: u32) -> Result<Vec<u8>, Unreadable> {
     let mut entries = entries(bytes).ok_or(Unreadable::Damaged("fatbin"))?;
-    // A cubin's copy of the PTX has lost the places in the source, so it comes second.
+    // A cubin's copy of the PTX has lost some places in the source, so it comes second.
     entries.sort_by_key(|it| (it.arch > arch.into(), it.kind, it.arch.abs_diff(arch.into())));
     for entry in entries {
         match entry.kind {
             Entry::PTX => return Ok(until_nul(&entry.contents()?).into()),
-            Entry::CUBIN => match from_cubin(&entry.contents()?) {
+            Entry::CUBIN => match cubin::ptx(&entry.contents()?) {
                 Err(Unreadable::MachineCode) => {}
                 found => return found,
             },
@@ -134,40 +136,6 @@ fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {
         rest = &rest[header_bytes as usize + payload.len()..];
     }
     Some(entries)
-}
-
-fn from_cubin(bytes: &[u8]) -> Result<Vec<u8>, Unreadable> {
-    let sections = ptx_sections(bytes).ok_or(Unreadable::Damaged("cubin"))?;
-    // Sections may overlap, but those of a true cubin do not.
-    if sections.iter().map(|section| section.len()).sum::<usize>() > bytes.len() {
-        return Err(Unreadable::Damaged("cubin"));
-    }
-    let (mut text, mut has_file) = (Vec::new(), false);
-    for line in sections.iter().flat_map(|section| section.split(|&byte| byte == 0)) {
-        if line.trim_ascii_start().starts_with(b".version")
-            && std::mem::replace(&mut has_file, true)
-        {
-            text.extend(SEPARATOR.as_bytes());
-        }
-        text.extend(line);
-        text.push(b'\n');
-    }
-    if has_file { Ok(text) } else { Err(Unreadable::MachineCode) }
-}
-
-fn ptx_sections(elf: &[u8]) -> Option<Vec<&[u8]>> {
-    let (table, stride) = (number(elf, 40, 8)?, number(elf, 58, 2)?);
-    let header = |index: u64| part(elf, table.checked_add(index * stride)?, stride);
-    let contents = |header| part(elf, number(header, 24, 8)?, number(header, 32, 8)?);
-    let names = contents(header(number(elf, 62, 2)?)?)?;
-    let mut sections = Vec::new();
-    for index in 0..number(elf, 60, 2)? {
-        let header = header(index)?;
-        if names.get(number(header, 0, 4)? as usize..)?.starts_with(PTX_SECTION) {
-            sections.push(contents(header)?);
-        }
-    }
-    Some(sections)
 }
 
 fn part(bytes: &[u8], start: u64, length: u64) -> Option<&[u8]> {

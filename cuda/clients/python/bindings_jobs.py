@@ -309,8 +309,8 @@ def host_threads():
             ok(launch(AFFINE, 1, 32, x, 1, step, stream=stream))
         ok(cu.cuStreamSynchronize(stream))
         found = download(x, 32)
-        ok(cu.cuMemFree(x))
         ok(cu.cuCtxPopCurrent())
+        ok(cu.cuMemFree(x))
         return found
 
     with ThreadPoolExecutor(16) as pool:

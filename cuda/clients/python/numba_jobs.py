@@ -86,4 +86,13 @@ def grid_barrier():
     assert_array_equal(rows.copy_to_host()[3], np.roll(np.arange(128), -120) + 3)
 
 
+@job
+def closing():
+    values = random.random(8)
+    kept = cuda.to_device(values), cuda.pinned_array(8)
+    cuda.close()
+    del kept
+    assert_array_equal(cuda.to_device(values).copy_to_host(), values)
+
+
 main()

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::ffi::{Handle, In, Out, require, unsupported};
 use crate::layout::{DEVICE, HOST};
 use crate::protocol::{Allocation, Place, Reply, Request};
-use crate::state::{Driver, active, driver, new_handle};
+use crate::state::{Driver, Locked, active, driver, new_handle};
 use crate::system::Span;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +81,7 @@ api! {
     }
 
     fn cuMemHostUnregister(address: u64) {
-        active()?.free_as(address, &[Kind::Registered]).map_err(|_| Error::NOT_REGISTERED)
+        owner(address)?.free_as(address, &[Kind::Registered]).map_err(|_| Error::NOT_REGISTERED)
     }
 
     fn cuMemHostGetDevicePointer["_v2"](device: Out<u64>, host: u64, flags: u32) {
@@ -137,8 +137,16 @@ fn allocate(address: Out<u64>, bytes: u64, kind: Kind, flags: u32) -> Result {
     address.set(driver.allocate_at(place, bytes, kind, flags)?)
 }
 
+/// The driver, if no kernel has failed in the context that owns an address. None need be current.
+fn owner(address: u64) -> Result<Locked> {
+    let mut driver = driver()?;
+    let context = driver.region(address).map_or_else(current, |region| region.context);
+    let failure = driver.objects.contexts.get(context).ok().and_then(|context| context.failure);
+    failure.map_or(Ok(driver), Err)
+}
+
 fn free(address: u64, kinds: &[Kind]) -> Result {
-    let mut driver = active()?;
+    let mut driver = owner(address)?;
     driver.allow_unordered_call()?;
     driver.free_as(address, kinds)
 }

@@ -70,6 +70,11 @@ forwarded! {
     cudaGraphLaunch = cuGraphLaunch(executable: Handle, stream: Handle) on stream;
     cudaGraphUpload = cuGraphUpload(executable: Handle, stream: Handle) on stream;
     cudaGraphExecDestroy = cuGraphExecDestroy(executable: Handle);
+    cudaUserObjectCreate = cuUserObjectCreate(object: Pointer, data: Pointer, destroy: Pointer, count: u32, flags: u32);
+    cudaUserObjectRetain = cuUserObjectRetain(object: Handle, count: u32);
+    cudaUserObjectRelease = cuUserObjectRelease(object: Handle, count: u32);
+    cudaGraphRetainUserObject = cuGraphRetainUserObject(graph: Handle, object: Handle, count: u32, flags: u32);
+    cudaGraphReleaseUserObject = cuGraphReleaseUserObject(graph: Handle, object: Handle, count: u32);
 }
 
 #[cfg(cuda13)]

@@ -96,10 +96,18 @@ impl Function {
     }
 
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Symbol> {
-        self.uops().flat_map(|uop| &uop.src).filter_map(|operand| match operand {
-            Operand::Address(symbol) => Some(*symbol),
-            _ => None,
-        })
+        self.uops().flat_map(|uop| &uop.src).filter_map(|operand| operand.symbol())
+    }
+
+    /// The symbols that it uses other than by calling them.
+    pub(crate) fn addressed(&self) -> impl Iterator<Item = Symbol> {
+        let values = self.uops().flat_map(|uop| uop.src.iter().skip((uop.op == Op::Call).into()));
+        values.filter_map(|operand| operand.symbol())
+    }
+
+    pub(crate) fn calls_a_pointer(&self) -> bool {
+        self.uops()
+            .any(|uop| uop.op == Op::Call && !matches!(uop.src.first(), Some(Operand::Address(_))))
     }
 }
 

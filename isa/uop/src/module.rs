@@ -57,12 +57,19 @@ impl Module {
     pub fn reachable_from(&self, root: FuncId) -> Vec<Symbol> {
         let mut found = vec![Symbol::Function(root)];
         let mut seen: std::collections::HashSet<_> = found.iter().copied().collect();
-        let mut next = 0;
+        let (mut next, mut has_pointers) = (0, false);
         while let Some(&symbol) = found.get(next) {
             next += 1;
-            let is_new = |symbol: &Symbol| seen.insert(*symbol);
+            let mut is_new = |symbol: &Symbol| seen.insert(*symbol);
             match symbol {
-                Symbol::Function(id) => found.extend(self.functions[id].symbols().filter(is_new)),
+                Symbol::Function(id) => {
+                    found.extend(self.functions[id].symbols().filter(&mut is_new));
+                    // The pointer may come from another launch, as an object's virtual table does.
+                    if !has_pointers && self.functions[id].calls_a_pointer() {
+                        has_pointers = true;
+                        found.extend(self.addressed_functions().filter(is_new));
+                    }
+                }
                 Symbol::Variable(id) => {
                     let relocations = self.variables[id].relocations.iter();
                     found.extend(relocations.map(|relocation| relocation.symbol).filter(is_new));
@@ -70,6 +77,17 @@ impl Module {
             }
         }
         found
+    }
+
+    /// The functions to which a pointer can exist, with repeats.
+    fn addressed_functions(&self) -> impl Iterator<Item = Symbol> {
+        let in_code = self.functions.iter().flat_map(|(_, function)| function.addressed());
+        let in_data = self.variables.iter().flat_map(|(_, variable)| &variable.relocations);
+        in_code.chain(in_data.map(|relocation| relocation.symbol)).filter(|symbol| {
+            let Symbol::Function(id) = *symbol else { return false };
+            self.functions[id].kind == crate::FunctionKind::Device
+                && self.functions[id].is_defined()
+        })
     }
 }
 

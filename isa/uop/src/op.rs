@@ -270,6 +270,13 @@ impl Operand {
             _ => None,
         }
     }
+
+    pub(crate) fn symbol(self) -> Option<Symbol> {
+        match self {
+            Self::Address(symbol) => Some(symbol),
+            _ => None,
+        }
+    }
 }
 
 impl From<Reg> for Operand {

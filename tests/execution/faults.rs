@@ -114,6 +114,6 @@ fn a_pointer_reaches_a_function_that_the_kernel_never_names() {
     // The address of the module's first function, as an earlier launch could have stored it.
     let address = warpstep_engine::function_address(warpstep_uop::FuncId(0));
     let body = format!("mov.u64 %d0, {address}; P: .callprototype _ (); call %d0, P;");
-    let run = Kernel { items, ..Kernel::new(&body) }.run();
+    let run = Kernel { items, ..Kernel::new(body.leak()) }.run();
     assert_eq!(run.text(run.stop().backtrace[0]), "trap");
 }

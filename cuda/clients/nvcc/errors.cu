@@ -63,5 +63,6 @@ int main() {
   sticks(cudaErrorAssert);
   threads();
   greet<<<1, 1>>>(upload(std::vector<char>{'h', 'i', 0}));
+  puts("host first");
   OK(cudaDeviceSynchronize());
 }

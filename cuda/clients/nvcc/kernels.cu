@@ -48,8 +48,14 @@ __global__ void center(int *values, int *sum) {
   values[grid.thread_rank()] -= *sum;
 }
 
-__global__ void allocate(int **cell) { *cell = new int(7); }
-__global__ void release(int **cell) { total = **cell; delete *cell; }
+struct Shape {
+  __device__ virtual ~Shape() {}
+  __device__ virtual int sides() { return 0; }
+};
+struct Heptagon : Shape { __device__ int sides() override { return 7; } };
+
+__global__ void allocate(Shape **cell) { *cell = new Heptagon; }
+__global__ void release(Shape **cell) { total = (*cell)->sides(); delete *cell; }
 
 void matrices() {
   const int n = 48;
@@ -91,7 +97,7 @@ void variables() {
   OK(cudaMemcpyFromSymbol(&count, total, sizeof count));
   EXPECT(count == 96);
 
-  int **cell = upload(std::vector<int *>(1));
+  Shape **cell = upload(std::vector<Shape *>(1));
   allocate<<<1, 1>>>(cell);
   release<<<1, 1>>>(cell);
   OK(cudaDeviceSynchronize());

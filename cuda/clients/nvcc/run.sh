@@ -35,7 +35,7 @@ for job; do
     case $job in
     errors)
         build "${shared[@]}" --default-stream per-thread errors.cu
-        expect 0 "hi from thread 0: 2.50" "value == 1" "cudaIpcGetMemHandle is not supported" ;;
+        expect 0 $'host first\nhi from thread 0: 2.50' "value == 1" "cudaIpcGetMemHandle is not supported" ;;
     linked)
         build "${shared[@]}" -rdc=true linked.cu linked_part.cu
         expect 0 ;;
@@ -44,7 +44,7 @@ for job; do
         expect 1 "-cudart shared" ;;
     machine-code)
         build -gencode arch=compute_80,code=sm_80 -cudart shared kernels.cu
-        expect 1 "machine code" "-gencode" ;;
+        expect 1 "machine code" "-arch=compute_80" ;;
     *)
         build "${shared[@]}" "$job.cu"
         expect 0 ;;

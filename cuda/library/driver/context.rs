@@ -169,6 +169,7 @@ fn known(context: Handle) -> Result<(Locked, Handle)> {
 
 fn synchronize(context: Handle) -> Result {
     let (mut driver, context) = known(context)?;
+    driver.flush();
     driver.named_context(context)?.failure.map_or(Ok(()), Err)?;
     driver.forbid_captures(|stream| stream.context == context, Error::CAPTURE_UNSUPPORTED)
 }
@@ -196,6 +197,7 @@ impl Driver {
 
     /// Destroys all that a context owns.
     fn release(&mut self, context: Handle) -> Result {
+        self.flush();
         let objects = &mut self.objects;
         objects.streams.0.retain(|_, stream| stream.context != context);
         objects.events.0.retain(|_, event| event.context != context);

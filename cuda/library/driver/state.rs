@@ -22,6 +22,8 @@ use crate::system;
 use crate::texture::Array;
 use crate::user::References;
 
+const HELD_OUTPUT_BYTES: usize = 1 << 20;
+
 pub struct Driver {
     socket: BufReader<UnixStream>,
     pub device: Welcome,
@@ -30,6 +32,7 @@ pub struct Driver {
     /// What the simulator said of its last refusal.
     pub log: String,
     pub objects: Objects,
+    printed: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -93,8 +96,14 @@ impl Driver {
             Error::NO_DEVICE
         })?;
         let base = system::map(&arena, device.arena_bytes)?;
-        let mut driver =
-            Self { socket, device, base, log: String::new(), objects: Objects::default() };
+        let mut driver = Self {
+            socket,
+            device,
+            base,
+            log: String::new(),
+            printed: Vec::new(),
+            objects: Objects::default(),
+        };
         driver.ask(Request::Attach { base })?;
         Ok(driver)
     }
@@ -103,8 +112,13 @@ impl Driver {
         let answer: Answer = protocol::send(self.socket.get_mut(), &request)
             .and_then(|()| protocol::receive(&mut self.socket))
             .map_err(|_| Error::DEINITIALIZED)?;
-        if !answer.printed.is_empty() {
-            system::print(&answer.printed);
+        self.printed.extend_from_slice(&answer.printed);
+        let waits = matches!(request, Request::Free { .. } | Request::Unload { .. });
+        if waits
+            || matches!(answer.reply, Reply::Failed { .. })
+            || self.printed.len() > HELD_OUTPUT_BYTES
+        {
+            self.flush();
         }
         match answer.reply {
             Reply::Failed { code, log } => {
@@ -112,6 +126,13 @@ impl Driver {
                 Err(Error(code))
             }
             reply => Ok(reply),
+        }
+    }
+
+    /// As on a GPU, what kernels print appears when the program next waits for them.
+    pub fn flush(&mut self) {
+        if !self.printed.is_empty() {
+            system::print(&std::mem::take(&mut self.printed));
         }
     }
 

@@ -117,6 +117,9 @@ pub fn submit(stream: Handle, work: Work) -> Result {
 /// Host functions run without the lock. Nothing runs after a kernel has failed, which the next call reports.
 fn perform(work: Work) -> Result {
     let Ok(mut driver) = active() else { return Ok(()) };
+    if matches!(work, Work::Copy(_) | Work::Call(..)) {
+        driver.flush();
+    }
     match work {
         Work::Launch(launch) => driver.launch(launch),
         Work::Copy(transfer) => driver.copy(transfer),
@@ -158,6 +161,7 @@ fn synchronize(stream: Handle) -> Result {
     let context = find(stream)?.context;
     let mut driver = driver()?;
     let stream = driver.resolve(stream)?;
+    driver.flush();
     driver.objects.contexts.get(context)?.failure.map_or(Ok(()), Err)?;
     if !driver.is_capturing(stream)? {
         return Ok(());
@@ -180,7 +184,9 @@ fn record(event: Handle, stream: Handle, flags: u32) -> Result {
 }
 
 fn time(event: Handle) -> Result<Option<Instant>> {
-    let objects = &mut driver()?.objects;
+    let mut driver = driver()?;
+    driver.flush();
+    let objects = &mut driver.objects;
     let event = objects.events.get(event)?;
     objects.contexts.get(event.context)?.failure.map_or(Ok(()), Err)?;
     if event.capture.is_some() { Err(Error::CAPTURED_EVENT) } else { Ok(event.time) }

@@ -41,13 +41,20 @@ pub struct SolidCopy(Solid, Solid, Extent, u32);
 #[derive(Clone, Copy)]
 struct PeerCopy(Solid, i32, Solid, i32, Extent);
 
+/// Exports a call that waits, for each kind of default stream.
+macro_rules! waited {
+    ($($name:ident($($param:ident: $type:ty),*) => $work:expr;)*) => {
+        entered! {$(
+            fn $name($($param: $type),*) { wait($work, 0) }
+            fn $name["_ptds"]($($param: $type),*) { wait($work, PER_THREAD) }
+        )*}
+    };
+}
+
 /// Exports a call that waits, and its twin that takes a stream.
 macro_rules! queued {
     ($($name:ident $async:ident ($($param:ident: $type:ty),*) => $work:expr;)*) => {$(
-        entered! {
-            fn $name($($param: $type),*) { wait($work, 0) }
-            fn $name["_ptds"]($($param: $type),*) { wait($work, PER_THREAD) }
-        }
+        waited! { $name($($param: $type),*) => $work; }
         streamed! { fn $async($($param: $type,)* stream: Handle) on stream { $work.submit(stream) } }
     )*};
 }
@@ -82,18 +89,12 @@ queued! {
     cudaMemset3D cudaMemset3DAsync(to: Pitched, value: i32, extent: Extent) => Fill(to, value as u8, extent);
 }
 
-entered! {
-    fn cudaMemcpy2DArrayToArray["", "_ptds"](
-        to: u64, to_x: usize, to_y: usize, from: u64, x: usize, y: usize, width: usize, height: usize, kind: u32
-    ) {
-        wait(directed(array(to, to_x, to_y), array(from, x, y), [width, height, 1], kind)?, PER_THREAD)
-    }
-
-    fn cudaMemcpyArrayToArray["", "_ptds"](
-        to: u64, to_x: usize, to_y: usize, from: u64, x: usize, y: usize, bytes: usize, kind: u32
-    ) {
-        wait(wrapped(directed(array(to, to_x, to_y), array(from, x, y), [bytes, 1, 1], kind)?)?, PER_THREAD)
-    }
+waited! {
+    cudaMemcpy2DArrayToArray
+        (to: u64, to_x: usize, to_y: usize, from: u64, x: usize, y: usize, width: usize, height: usize, kind: u32)
+        => directed(array(to, to_x, to_y), array(from, x, y), [width, height, 1], kind)?;
+    cudaMemcpyArrayToArray(to: u64, to_x: usize, to_y: usize, from: u64, x: usize, y: usize, bytes: usize, kind: u32)
+        => wrapped(directed(array(to, to_x, to_y), array(from, x, y), [bytes, 1, 1], kind)?)?;
 }
 
 #[cfg(cuda13)]

@@ -13,8 +13,8 @@ macro_rules! call {
         unsafe extern "C" {
             fn $name();
         }
-        // SAFETY: see above. Each pointer is a reference, or one that the program gave for the same purpose.
         let function: extern "C" fn($(call!(@type $argument)),*) -> u32 =
+            // SAFETY: see above. Each pointer is a reference, or one that the program gave for the same purpose.
             unsafe { std::mem::transmute($name as unsafe extern "C" fn()) };
         $crate::driver::checked(function($($argument),*))
     }};

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use crate::driver::{Pointer, enter, lock};
 use crate::error::{Error, Result};
-use crate::ffi::{Handle, In, Out, Text, contain};
+use crate::ffi::{Handle, In, Out, Text, contain, tell};
 
 /// `__fatBinC_Wrapper_t`.
 #[repr(C)]
@@ -63,7 +63,13 @@ extern "C" fn register(wrapper: In<Wrapper>) -> Handle {
 /// Comes before the host's first use of a managed variable, which cannot go on without an address.
 #[unsafe(export_name = "__cudaInitModule")]
 extern "C" fn initialize(binary: Handle) -> bool {
-    crate::status(contain(|| enter().and_then(|()| lock(&REGISTRY).library(binary)).map(drop))) == 0
+    if contain(|| enter().and_then(|()| lock(&REGISTRY).library(binary))).is_err() {
+        tell(
+            "the program ends here, because it uses a `__managed__` variable that could not be loaded",
+        );
+        std::process::exit(1);
+    }
+    true
 }
 
 api! {

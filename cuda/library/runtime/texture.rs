@@ -52,9 +52,10 @@ struct Reading {
 #[repr(C)]
 struct Padded<T>(T, [u32; 32]);
 
-/// What each object was made from.
-static OBJECTS: Mutex<BTreeMap<u64, (Resource<Channels>, Option<Reading>)>> =
-    Mutex::new(BTreeMap::new());
+/// What a texture or a surface was made from.
+type Recipe = (Resource<Channels>, Option<Reading>);
+
+static OBJECTS: Mutex<BTreeMap<u64, Recipe>> = Mutex::new(BTreeMap::new());
 
 #[unsafe(export_name = "cudaCreateChannelDesc")]
 extern "C" fn describe_channels(x: u32, y: u32, z: u32, w: u32, kind: u32) -> Channels {
@@ -128,7 +129,7 @@ fn create_array(array: Pointer, channels: Channels, sides: [usize; 3], flags: u3
     call!(cuArray3DCreate_v2(array, &raw const shape))
 }
 
-fn find(object: u64) -> Result<(Resource<Channels>, Option<Reading>)> {
+fn find(object: u64) -> Result<Recipe> {
     lock(&OBJECTS).get(&object).copied().ok_or(Error::INVALID_VALUE)
 }
 

@@ -126,6 +126,10 @@ impl Unit<'_> {
             let (name, span) = describe(module, symbol);
             let error =
                 Diagnostic::error(span, format!("none of the linked files defines `{name}`"));
+            if name.starts_with("__cuda_syscall_cnp") {
+                let help = "launching from a kernel (dynamic parallelism) is not simulated";
+                return error.with_help(Some(help.to_owned()));
+            }
             let mut namesakes =
                 symbols(module).filter(|it| !is_missing(it)).map(|it| describe(module, it));
             error.with_help(namesakes.find(|other| other.0 == name).map(|(_, span)| {

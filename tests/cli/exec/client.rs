@@ -40,7 +40,7 @@ fn main() {
 
 /// A list that goes through each kind of memory, by pointers into the middle of each.
 fn pointers(cuda: &Cuda) {
-    let own = vec![0, 0, 0, 4000u64];
+    let own = Box::new([0, 0, 0, 4000u64]);
     let registered = own.as_ptr() as u64;
     cuda.must("cuMemHostRegister_v2", &[registered, 32, 0]);
     let managed = cuda.get("cuMemAllocManaged", &[32, 1]);
@@ -114,8 +114,8 @@ struct Cuda {
 impl Cuda {
     fn new() -> Self {
         // SAFETY: it is warpstep's own library.
-        let mut cuda =
-            Self { library: unsafe { Library::new("libcuda.so.1") }.unwrap(), module: 0 };
+        let library = unsafe { Library::new("libcuda.so.1") }.unwrap();
+        let mut cuda = Self { library, module: 0 };
         cuda.must("cuInit", &[0]);
         cuda.get("cuCtxCreate_v2", &[0, 0]);
         cuda.module =

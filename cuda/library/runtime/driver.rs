@@ -13,9 +13,11 @@ macro_rules! call {
         unsafe extern "C" {
             fn $name();
         }
-        let function: extern "C" fn($(call!(@type $argument)),*) -> u32 =
-            // SAFETY: see above. Each pointer is a reference, or one that the program gave for the same purpose.
-            unsafe { std::mem::transmute($name as unsafe extern "C" fn()) };
+        type Unprototyped = unsafe extern "C" fn();
+        // SAFETY: see above. Each pointer is a reference, or one that the program gave for the same purpose.
+        let function = unsafe {
+            std::mem::transmute::<Unprototyped, extern "C" fn($(call!(@type $argument)),*) -> u32>($name)
+        };
         $crate::driver::checked(function($($argument),*))
     }};
     (@type $argument:expr) => { _ };

@@ -6,9 +6,10 @@ root=$(cd "$here/../.." && pwd)
 
 quick=(bindings numba tinygrad cudarc)
 all=("${quick[@]}" triton nvcc)
+nvcc_jobs=()
 case $* in
     '') clients=("${all[@]}") ;;
-    --quick) clients=("${quick[@]}") ;;
+    --quick) clients=("${quick[@]}" nvcc) nvcc_jobs=(errors) ;;
     *) clients=("$@") ;;
 esac
 for client in "${clients[@]}"; do
@@ -75,7 +76,7 @@ run_cudarc() {
 
 run_nvcc() {
     install nvidia-cuda-nvcc==13.5.37
-    "$here/nvcc/run.sh"
+    "$here/nvcc/run.sh" "${nvcc_jobs[@]}"
 }
 
 install --requirement "$here/requirements.txt"

@@ -56,7 +56,9 @@ fn a_finding_fails_a_check_and_is_shown_once() {
     let report = check(1, "", "race");
     has(&report, &["in launch 1, of `mark`", "checked 2 launches: 1 finding"]);
     assert_eq!(report.matches("DataRace").count(), 1);
-    has(&check(1, "", "unwritten"), &["UninitRead"]);
+    sandbox.write("known", "DataRace module1.ptx\n");
+    has(&check(0, "--suppress known", "race"), &["no findings, 1 left out"]);
+    has(&check(1, "--suppress known", "unwritten"), &["UninitRead"]);
     has(&check(1, "", "wild"), &["OutOfBounds", "checked 1 launch: 1 finding"]);
     has(&check(0, "--kernel walk", "race"), &["launched no kernel that `--kernel` names"]);
     has(&check(0, "", "refused"), &["checked 0 launches"]);

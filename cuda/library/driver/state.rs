@@ -76,6 +76,16 @@ pub fn driver() -> Result<Locked> {
     }
 }
 
+/// Prints what no wait has. It must not wait itself, for a thread that is still in a kernel.
+extern "C" fn flush_at_exit() {
+    if let Some(Ok((owner, driver))) = DRIVER.get()
+        && *owner == process::id()
+        && let Ok(mut driver) = driver.try_lock()
+    {
+        driver.flush();
+    }
+}
+
 /// The driver, for a call that needs a current context in which no kernel has failed.
 pub fn active() -> Result<Locked> {
     let mut driver = driver()?;
@@ -105,6 +115,7 @@ impl Driver {
             objects: Objects::default(),
         };
         driver.ask(Request::Attach { base })?;
+        system::atexit(flush_at_exit);
         Ok(driver)
     }
 

@@ -26,6 +26,7 @@ unsafe extern "C" {
     fn backtrace(frames: *mut usize, room: c_int) -> c_int;
     safe fn msync(at: usize, bytes: usize, flags: c_int) -> c_int;
     safe fn getpagesize() -> c_int;
+    pub safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
 /// Prints through C's `stdout`, to come after what the program has printed.

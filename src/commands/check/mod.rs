@@ -8,7 +8,7 @@ mod suppress;
 use std::path::PathBuf;
 
 use schedules::{Entry, Survey};
-use suppress::Suppressions;
+pub use suppress::Suppressions;
 use warpstep_engine::{Launch, Options, StopKind};
 use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, program};
 use warpstep_tools::check::Report;

@@ -11,6 +11,7 @@ use std::time::Duration;
 use warpstep_cuda::{Settings, Watched};
 use watcher::Watcher;
 
+use super::check::Suppressions;
 use super::debug;
 use crate::failure::{Failure, Result, Status};
 use crate::options::{self, EngineArgs};
@@ -33,6 +34,9 @@ pub struct Args {
     /// Run the checkers on every launch, and exit with 1 on a finding
     #[arg(long, group = "tools")]
     check: bool,
+    /// Leave out the findings that this file lists
+    #[arg(long, value_name = "FILE", requires = "check")]
+    suppress: Vec<PathBuf>,
     /// Write each launch into this new or empty folder, with its inputs and results
     #[arg(long, value_name = "DIR", group = "tools")]
     capture: Option<PathBuf>,
@@ -65,6 +69,7 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     if args.debug {
         debug::require_terminal(args.script.as_deref())?;
     }
+    let suppressions = Suppressions::read(&args.suppress)?;
     args.capture.as_deref().map(make_empty).transpose()?;
     let watched = if !args.kernel.is_empty() {
         Watched::Named(args.kernel.clone())
@@ -77,7 +82,7 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
 
-    let mut watcher = Watcher::new(args);
+    let mut watcher = Watcher::new(args, suppressions);
     let settings = Settings { arch: args.arch, options, watched };
     let code = warpstep_cuda::exec(command, settings, |event| watcher.see(event, out));
     let code = code.map_err(|error| Failure::Message(error.to_string()))?;

@@ -10,10 +10,13 @@ use warpstep_tools::{History, check, profile};
 
 use super::Args;
 use super::totals::Totals;
-use crate::commands::check::moves_to;
+use crate::commands::check::{Suppressions, moves_to};
 use crate::commands::debug;
 use crate::failure::{Failure, Result, Status};
 use crate::terminal::{self, Output};
+
+/// Libraries' kernels have template arguments that would fill a screen.
+const LONGEST_NAME: usize = 80;
 
 pub struct Watcher<'a> {
     args: &'a Args,
@@ -22,6 +25,8 @@ pub struct Watcher<'a> {
     captures: usize,
     /// Each kernel's findings, which are shown once however many launches have them.
     found: HashSet<(String, String)>,
+    suppressions: Suppressions,
+    left_out: HashSet<(String, String)>,
     faults: usize,
     is_all_checked: bool,
     totals: Totals,
@@ -31,13 +36,15 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(args: &'a Args) -> Self {
+    pub fn new(args: &'a Args, suppressions: Suppressions) -> Self {
         Self {
             args,
             options: args.engine.options(1, args.timeout),
             launches: 0,
             captures: 0,
             found: HashSet::new(),
+            suppressions,
+            left_out: HashSet::new(),
             faults: 0,
             is_all_checked: true,
             totals: Totals::default(),
@@ -85,19 +92,25 @@ impl<'a> Watcher<'a> {
             self.cut_short(Status::Failed);
         }
         // A stop is reported when the launch itself comes to it.
-        let findings = || reports.iter().filter(|report| !report.is_note && !report.is_stop);
-        for report in findings() {
-            if self.found.insert((capture.file_stem(), report.identity(&job.module))) {
+        let mut first = None;
+        for report in reports.iter().filter(|report| !report.is_note && !report.is_stop) {
+            let identity = (capture.file_stem(), report.identity(&job.module));
+            if self.suppressions.cover(&job.module, report) {
+                self.left_out.insert(identity);
+            } else if self.found.insert(identity) {
+                first.get_or_insert(report);
                 let mut drawing = report.draw(&job.module);
                 drawing.diagnostics[0].notes.push(format!("in {}", self.label(capture)));
                 terminal::report(&drawing);
             }
         }
-        findings().next().map_or(Ok(()), |it| self.debug(capture, &moves_to(it, &job.launch), out))
+        first.map_or(Ok(()), |it| self.debug(capture, &moves_to(it, &job.launch), out))
     }
 
     fn label(&self, capture: &Capture) -> String {
-        format!("launch {}, of `{}`", self.launches, capture.kernel())
+        let name = capture.kernel();
+        let name = if name.len() > LONGEST_NAME { capture.file_stem() } else { name };
+        format!("launch {}, of `{name}`", self.launches)
     }
 
     /// The rest of a launch is unchecked, which must not pass for clean.
@@ -160,7 +173,14 @@ impl<'a> Watcher<'a> {
             let found =
                 if findings == 0 { "no findings".into() } else { counted(findings, "finding") };
             let rest = if self.is_all_checked { "" } else { "; not all were checked to the end" };
-            terminal::note(&format!("checked {}: {found}{rest}", launches(self.launches)));
+            let left_out = match self.left_out.len() {
+                0 => String::new(),
+                count => format!(", {count} left out"),
+            };
+            terminal::note(&format!(
+                "checked {}: {found}{left_out}{rest}",
+                launches(self.launches)
+            ));
         }
         self.status.max(if findings == 0 { Status::Success } else { Status::Failed })
     }

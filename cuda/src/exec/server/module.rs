@@ -96,7 +96,18 @@ impl Device<'_> {
             let code = if is_whole { Code::NoBinaryForGpu } else { Code::InvalidImage };
             code.because(name.trim_end_matches(".ptx"), format!("cannot load a module: {why}"))
         })?;
-        Ok(String::from_utf8_lossy(&ptx.unwrap_or(image)).trim_end_matches('\0').into())
+        let code = if ptx.is_some() { Code::NoBinaryForGpu } else { Code::InvalidPtx };
+        let text = String::from_utf8_lossy(ptx.as_ref().unwrap_or(&image));
+        let arch = self.settings.arch;
+        let mut targets = text.split(container::SEPARATOR).filter_map(target);
+        if let Some((number, suffix)) = targets.find(|&target| !runs_on(target, arch)) {
+            let message = format!(
+                "cannot load a module: it is for sm_{number}{suffix}, and the device is sm_{arch}; \
+                 build it for sm_{arch}, or run `warpstep exec --arch sm_{number}`"
+            );
+            return Err(code.because(name.trim_end_matches(".ptx"), message));
+        }
+        Ok(text.trim_end_matches('\0').into())
     }
 
     /// Allocates the variables that last from launch to launch, and gives them their first values.
@@ -138,8 +149,26 @@ fn decode(name: &str, text: &str) -> Result<Module> {
     Ok(module)
 }
 
-/// Only global variables and functions keep their addresses. So a variable that starts out with a
-/// pointer to anything else is left to each launch, with all that point to it.
+/// The number and suffix of a file's `.target`.
+fn target(text: &str) -> Option<(u32, &str)> {
+    let line = text.lines().find_map(|line| line.trim_start().strip_prefix(".target"))?;
+    let word = line.split_once("sm_")?.1.split(|it: char| !it.is_ascii_alphanumeric()).next()?;
+    let digits = word.trim_end_matches(['a', 'f']);
+    Some((digits.parse().ok()?, &word[digits.len()..]))
+}
+
+/// The suffix `a` ties PTX to one architecture, and `f` to one family.
+fn runs_on((number, suffix): (u32, &str), arch: u32) -> bool {
+    match suffix {
+        "a" => number == arch,
+        "f" => number <= arch && number / 10 == arch / 10,
+        _ => number <= arch,
+    }
+}
+
+/// Only global variables and functions keep their addresses, though a generic pointer to a constant
+/// can lead to its home. So a variable that starts out with any other pointer is left to each
+/// launch, with all that point to it.
 fn can_last(module: &Module, variable: &Variable) -> bool {
     let is_plain = |it: &Variable| !it.external && it.image.is_none();
     let (mut waiting, mut seen) = (vec![variable], std::collections::HashSet::new());
@@ -147,7 +176,8 @@ fn can_last(module: &Module, variable: &Variable) -> bool {
         for relocation in &holder.relocations {
             let Symbol::Variable(id) = relocation.symbol else { continue };
             let target = &module.variables[id];
-            if target.space != Space::Global || !is_plain(target) {
+            let is_generic_constant = target.space == Space::Const && relocation.generic;
+            if !(target.space == Space::Global || is_generic_constant) || !is_plain(target) {
                 return false;
             }
             waiting.extend(seen.insert(id).then_some(target));

@@ -93,6 +93,44 @@ fn variables_last_and_memory_of_every_kind_is_reached() {
 }
 
 #[test]
+fn a_variable_that_points_to_a_constant_lasts() {
+    with_device(|device| {
+        let body = COUNT.replace(".global .u64 pointer = generic(total);\n", "");
+        let body = body.replace("step = 1;", "step = 1; .global .u64 pointer = generic(step);");
+        let module = load(device, &body);
+        let named = |name| module.variables.iter().find(|it| it.name == name).unwrap().allocation;
+        assert_eq!(named("pointer").bytes, 8);
+        device.arena.write(named("step"), &[10]).unwrap();
+        let out = device.arena.allocate(None, 4, &Place::Device).unwrap();
+        assert_eq!(device.answer(count(&module, 2, out.address)).reply, Reply::Done);
+        assert_eq!(word(device, out), 22);
+    });
+}
+
+#[test]
+fn ptx_for_another_device_is_refused() {
+    let cases = [
+        ("sm_75", 80, true),
+        ("sm_90", 80, false),
+        ("sm_90a", 90, true),
+        ("sm_90a", 100, false),
+        ("sm_100f", 103, true),
+        ("sm_100f", 120, false),
+    ];
+    for (target, arch, loads) in cases {
+        let settings = Settings { arch, options: Options::default(), watched: Watched::None };
+        let mut device = Device::new(&settings, &|_| ()).unwrap();
+        let image = format!(".version 8.8\n.target {target}, debug\n.address_size 64\n").into();
+        match device.answer(Request::Load { image }).reply {
+            Reply::Failed { code, log } => {
+                assert!(!loads && code == 218 && log.contains("--arch sm_"), "{log}");
+            }
+            _ => assert!(loads, "{target} on sm_{arch}"),
+        }
+    }
+}
+
+#[test]
 fn a_bad_pointer_is_a_fault() {
     with_device(|device| {
         let module = load(device, COUNT);

@@ -37,6 +37,25 @@ fn block_barriers_order_the_warps_that_take_part() {
 }
 
 #[test]
+fn lanes_may_all_store_a_butterflys_sum_though_they_round_it_differently() {
+    table(
+        "clean | shfl.sync.bfly.b32 %y, %x, 1, 31, -1; add.f32 %x, %x, %y;
+        SameValue Unordered | shfl.sync.down.b32 %y, %x, 1, 31, -1; add.f32 %x, %x, %y;
+        Unordered | shfl.sync.bfly.b32 %y, %x, 4, 31, -1; add.f32 %x, %x, %y;
+        Unordered | shfl.sync.bfly.b32 %y, %x, 1, 31, -1; add.f32 %x, %v, %y;
+        Unordered | shfl.sync.bfly.b32 %y, %x, 1, 31, -1; add.f32 %x, %x, %y; mul.f32 %x, %x, %v;",
+        |step| {
+            let body = format!(
+                ".reg .f32 %v, %x, %y; cvt.rn.f32.u32 %v, %t; sqrt.rn.f32 %v, %v; mul.rn.f32 %x, %v, %v;
+                shfl.sync.bfly.b32 %y, %x, 2, 31, -1; fma.rn.f32 %x, %v, %v, %y; {step}
+                and.b32 %r0, %own, -16; st.shared.f32 [%r0], %x;"
+            );
+            Kernel::new(1, 32, body)
+        },
+    );
+}
+
+#[test]
 fn lanes_are_ordered_only_by_meeting() {
     let halves =
         "setp.lt.u32 %p0, %t, 16; selp.u32 %r1, 0xffff, 0xffff0000, %p0; bar.warp.sync %r1;";

@@ -12,6 +12,7 @@ mod judge;
 mod knowledge;
 mod order;
 mod stamp;
+mod sums;
 mod threads;
 mod view;
 
@@ -21,6 +22,7 @@ pub use inputs::Inputs;
 use judge::Judge;
 use order::Ordering;
 use stamp::{Site, Stamp};
+use sums::Sums;
 use threads::{LEVELS, Threads};
 use warpstep_engine::probe::{Act, Moment, Touch};
 use warpstep_engine::{AccessKind, Launch, Location, MAX_LANES, Timing};
@@ -40,6 +42,7 @@ pub struct Races {
     instructions: Instructions,
     ordering: Ordering,
     memories: Memories,
+    sums: Sums,
     /// The order of the phase barrier operation in hand.
     phase_order: Order,
     /// The accesses that have landed in it, before it is known at which barrier.
@@ -73,6 +76,7 @@ impl Races {
             instructions: Instructions::new(module),
             ordering: Ordering::new(threads),
             memories: Memories::default(),
+            sums: Sums::default(),
             phase_order: Order::Weak,
             landings: Vec::new(),
             requests: [0; MAX_LANES],
@@ -82,6 +86,9 @@ impl Races {
 
     #[inline]
     pub fn see(&mut self, at: &Moment, act: &Act, findings: &mut Findings) {
+        if let Act::Execute(uop, values) = *act {
+            self.sums.execute(at, uop, values);
+        }
         match *act {
             Act::Execute(uop, values) => match uop.op {
                 ALLOCATE => at.lanes.lanes().for_each(|lane| self.requests[lane] = values(0, lane)),
@@ -101,6 +108,7 @@ impl Races {
             }
             Act::Finish => {
                 self.ordering.finish(at.block);
+                self.sums.finish(at.block);
                 self.memories.shared.remove(at.block);
             }
             Act::Meet => self.ordering.blocks.running(at.block).meet(at.warp, at.lanes.0),
@@ -161,7 +169,7 @@ impl Races {
             self.ordering.blocks.running(at.block).tick();
         }
         match strong(touch.uop.op).filter(|&access| self.ordering.may_synchronise(at, access)) {
-            None => self.judge(at, touch, at.lanes.0, findings),
+            None => self.judge(at, touch, self.sums.sift(at, touch), findings),
             Some(access) => {
                 for lane in at.lanes.lanes() {
                     if touch.kind != AccessKind::Store {

@@ -1,0 +1,7 @@
+//! Fatbins and cubins.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    _ = warpstep_launch::container::ptx(bytes, 80);
+});

@@ -1,0 +1,5 @@
+//! LLVM IR, with its verifier.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| warpstep_fuzz::decode(bytes, warpstep_llvm::decode));

@@ -1,0 +1,5 @@
+//! PTX.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| warpstep_fuzz::decode(bytes, warpstep_ptx::decode));

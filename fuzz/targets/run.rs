@@ -1,0 +1,39 @@
+//! Any file that verifies, launched as `init` suggests, on the fast plan and on the observed one.
+
+#![no_main]
+
+use std::fs;
+
+use libfuzzer_sys::Corpus;
+use warpstep_engine::{Options, Passes, observe};
+use warpstep_launch::program::{self, Wanted};
+use warpstep_launch::{Job, Spec, template};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| -> Corpus {
+    run(bytes).map_or(Corpus::Reject, |()| Corpus::Keep)
+});
+
+fn run(bytes: &[u8]) -> Option<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let [program, launch] = ["program", "launch.ron"].map(|name| folder.path().join(name));
+    fs::write(&program, bytes).unwrap();
+    let module = program::load(&program, &[], Wanted::EntryPoints).ok()?;
+    let function = program::find_function(&module, None).ok()?;
+    fs::write(&launch, template(&module, function, "program", &[])).unwrap();
+    let mut job = Job::prepare(Spec::read(&launch).ok()?).ok()?;
+
+    let passes = Passes::all() - Passes::WARM_UP;
+    let options = Options { max_instructions: Some(5_000), passes, ..Options::default() };
+    let contents = |job: &Job| -> Vec<_> {
+        job.memory.buffers().map(|buffer| job.memory.bytes(buffer).to_vec()).collect()
+    };
+    let fast = (job.run(&options).ok()?.outcome, contents(&job));
+    // The limit stops the two plans at different places.
+    if fast.0.stop.is_none() {
+        job.reset().unwrap();
+        let options = Options { max_instructions: Some(1_000_000), ..options };
+        let outcome = observe(&job.module, &job.launch, &mut job.memory, &options, &mut ());
+        assert!((outcome.unwrap(), contents(&job)) == fast, "the plans disagree");
+    }
+    Some(())
+}

@@ -1,0 +1,5 @@
+//! SPIR-V as glslang lists it. Only its seeds set this apart from `spirv_text`.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| warpstep_fuzz::decode_spirv(bytes));

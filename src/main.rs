@@ -44,3 +44,46 @@ fn main() -> ExitCode {
         Err(failure) => failure.report().into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn each_command_has_examples_that_parse() {
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let help = help.replace("\\\n", "");
+            let examples: Vec<_> =
+                help.lines().filter_map(|line| Some(&line[line.find("warpstep ")?..])).collect();
+            assert!(!examples.is_empty(), "{command} has no example");
+            for example in examples {
+                let words = shlex::split(example).unwrap();
+                let words = words.iter().take_while(|word| !matches!(word.as_str(), "|" | ">"));
+                if let Err(error) = Cli::try_parse_from(words) {
+                    panic!("{example}\n{error}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_flag_is_spelt_alike_in_every_command() {
+        let mut seen = HashMap::new();
+        for command in Cli::command().get_subcommands() {
+            for flag in command.get_arguments() {
+                let Some(long) = flag.get_long() else { continue };
+                let value = flag.get_value_names().map(|it| it[0].replace(",...", ""));
+                let aliases = flag.get_all_aliases().unwrap_or_default().join(" ");
+                let form = (flag.get_short(), value, aliases);
+                let first = seen.entry(long.to_owned()).or_insert(form.clone());
+                assert_eq!(*first, form, "{command} --{long}");
+                assert_eq!(flag.get_visible_aliases().unwrap_or_default(), [""; 0], "--{long}");
+            }
+        }
+    }
+}

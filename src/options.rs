@@ -22,10 +22,10 @@ pub struct LaunchArgs {
     #[arg(long, value_name = "NAME", help_heading = WITHOUT_FILE)]
     kernel: Option<String>,
     /// Another file of the program: PTX to link with it, or a library of AMD IL macros
-    #[arg(long, visible_alias = "link", value_name = "FILE", help_heading = WITHOUT_FILE)]
+    #[arg(long = "link", alias = "macros", value_name = "FILE", value_hint = clap::ValueHint::FilePath, help_heading = WITHOUT_FILE)]
     macros: Vec<String>,
-    /// Lanes in a warp or wavefront, where the ISA allows a choice
-    #[arg(long, visible_alias = "subgroup-size", value_name = "N", help_heading = WITHOUT_FILE)]
+    /// Lanes in a warp, wavefront or subgroup, where the ISA allows a choice
+    #[arg(long, alias = "subgroup-size", value_name = "N", help_heading = WITHOUT_FILE)]
     warp_size: Option<String>,
     /// Set a shader's specialisation constant, by its name or id
     #[arg(long = "constant", value_name = "NAME=VALUE", help_heading = WITHOUT_FILE)]
@@ -57,7 +57,7 @@ pub struct LaunchArgs {
     /// The buffer for a function's return values
     #[arg(long, value_name = "BUFFER", help_heading = WITHOUT_FILE)]
     result: Option<String>,
-    /// Make a variable of the program hold a buffer
+    /// Make a slot or variable of the program hold a buffer
     #[arg(long, value_name = "VARIABLE=BUFFER", help_heading = WITHOUT_FILE)]
     bind: Vec<String>,
 }
@@ -65,9 +65,19 @@ pub struct LaunchArgs {
 const WITHOUT_FILE: &str = "Without a launch file";
 
 impl LaunchArgs {
-    /// Takes `--block` if it follows a launch file, where it cannot mean a block's size.
+    /// The path, if it is that of a saved trace.
+    pub fn saved_trace(&self) -> Option<PathBuf> {
+        self.has_extension("jsonl").then(|| self.path.clone())
+    }
+
+    fn has_extension(&self, wanted: &str) -> bool {
+        self.path.extension().is_some_and(|extension| extension == wanted)
+    }
+
+    /// Takes `--block` if it follows a launch file or a trace, where it cannot mean a block's size.
     pub fn take_spare_block(&mut self) -> Option<String> {
-        self.block.take_if(|_| self.path.extension().is_some_and(|extension| extension == "ron"))
+        let is_spare = self.has_extension("ron") || self.has_extension("jsonl");
+        self.block.take_if(|_| is_spare)
     }
 
     /// The arguments that give this launch to another command.
@@ -150,7 +160,7 @@ pub struct ProgramArgs {
 #[derive(Args)]
 pub struct Libraries {
     /// Another file of the program: PTX to link with it, or a library of AMD IL macros
-    #[arg(long, visible_alias = "link", value_name = "FILE")]
+    #[arg(long = "link", alias = "macros", value_name = "FILE")]
     pub macros: Vec<PathBuf>,
 }
 

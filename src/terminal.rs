@@ -93,7 +93,8 @@ fn drawn(error: &Error, is_terminal: bool) -> String {
     }
 }
 
-fn printable(text: &str) -> String {
+/// The text, with a stand-in for each control character.
+pub fn printable(text: &str) -> String {
     text.replace(is_unprintable, "\u{fffd}")
 }
 

@@ -2,6 +2,8 @@
 //!
 //! [`exec`] starts a command with the libraries of `library/` in place of NVIDIA's, and simulates
 //! the kernels that it launches. [`gpu`] goes the other way, and gives a launch to a real driver.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 #[cfg_attr(not(target_os = "linux"), path = "exec/absent.rs")]
 mod exec;

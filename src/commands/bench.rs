@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "[NAME=]COMMAND", value_parser = Baseline::parse)]
     baseline: Vec<Baseline>,
     /// The numbers of host threads to time; ratios to baselines use the first
-    #[arg(long, value_name = "N,…", default_value = "1", value_delimiter = ',')]
+    #[arg(long, value_name = "N,...", default_value = "1", value_delimiter = ',')]
     #[arg(value_parser = options::thread_count())]
     threads: Vec<usize>,
     /// Take the least time of this many runs

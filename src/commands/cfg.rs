@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
     /// How much of each block the text format shows
-    #[arg(long, default_value = "instructions")]
+    #[arg(long, value_name = "LEVEL", default_value = "instructions")]
     zoom: Zoom,
     /// List the nest of loops, with their back edges and exits, in place of the drawing
     #[arg(long, conflicts_with_all = ["format", "zoom"])]

@@ -4,6 +4,7 @@ mod bench;
 mod call;
 mod cfg;
 mod check;
+mod completions;
 mod debug;
 mod demo;
 mod diff;
@@ -11,6 +12,7 @@ mod disasm;
 mod exec;
 mod info;
 mod init;
+mod man;
 mod profile;
 mod run;
 mod test;
@@ -38,6 +40,8 @@ pub enum Command {
     Disasm(disasm::Args),
     Cfg(cfg::Args),
     Bench(bench::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 impl Command {
@@ -59,6 +63,8 @@ impl Command {
             Self::Disasm(args) => disasm::execute(&args, out),
             Self::Cfg(args) => cfg::execute(&args, out),
             Self::Bench(args) => bench::execute(&args, out),
+            Self::Completions(args) => completions::execute(&args, out),
+            Self::Man(args) => man::execute(&args, out),
         }
     }
 }

@@ -87,6 +87,16 @@ impl Sandbox {
         stderr
     }
 
+    /// The names of the subcommands.
+    pub fn commands(&self) -> Vec<String> {
+        let overview = self.output("--help");
+        let lines = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = lines.map_while(|line| line.split_whitespace().next());
+        let commands: Vec<_> = names.filter(|name| *name != "help").map(String::from).collect();
+        assert!(!commands.is_empty());
+        commands
+    }
+
     /// Each command with its refusal, for a snapshot.
     #[track_caller]
     pub fn refusals(&self, lines: &[&str]) -> String {

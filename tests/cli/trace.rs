@@ -24,10 +24,43 @@ fn text_is_in_the_words_of_the_program() {
     assert_snapshot!(traces.join("\n"));
 }
 
-/// Traces are kept, so this snapshot may gain fields but not change or lose any.
+/// Traces are kept, so `version-1.jsonl` never changes. Today's may only have more fields.
 #[test]
-fn version_1_of_jsonl() {
-    assert_snapshot!(Sandbox::new().output(&format!("trace {RELAY} --format jsonl")));
+fn version_1_of_jsonl_is_still_written() {
+    fn extends(new: &Value, old: &Value) -> bool {
+        match (new, old) {
+            (Value::Object(new), Value::Object(old)) => {
+                old.iter().all(|(key, old)| new.get(key).is_some_and(|new| extends(new, old)))
+            }
+            (Value::Array(new), Value::Array(old)) => {
+                new.len() == old.len() && new.iter().zip(old).all(|(new, old)| extends(new, old))
+            }
+            _ => new == old,
+        }
+    }
+    let sandbox = Sandbox::new();
+    let parse = |text: &str| -> Value {
+        text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+    };
+    let today = sandbox.output(&format!("trace {RELAY} --format jsonl"));
+    assert!(extends(&parse(&today), &parse(&sandbox.text("version-1.jsonl"))), "{today}");
+}
+
+#[test]
+fn version_1_always_opens_and_a_newer_one_is_refused() {
+    let sandbox = Sandbox::new();
+    assert_snapshot!(sandbox.output("trace version-1.jsonl"));
+    assert_eq!(sandbox.output("trace version-1.jsonl --block 0 --time 1-2").lines().count(), 3);
+    let trace = sandbox.text("version-1.jsonl");
+    for (text, cause) in [
+        (trace.replace("\"version\":1", "\"version\":2"), "version 2 of the trace format is newer"),
+        (trace.replacen("\"mask\":\"0x", "\"mask\":\"", 1), "line 2 is no record"),
+        (String::new(), "this is not a trace"),
+    ] {
+        sandbox.write("other.jsonl", text);
+        assert!(sandbox.refusal("trace other.jsonl -o other.txt").contains(cause), "{cause}");
+    }
+    assert!(sandbox.refusal("trace version-1.jsonl --branches").contains("takes only"));
 }
 
 #[test]

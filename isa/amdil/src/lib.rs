@@ -6,6 +6,8 @@
 //!
 //! Functions share their callers' registers and never recurse, and macros are macros. So both are
 //! written out where they are called, and a program becomes a single function.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod container;
 mod instructions;

@@ -3,6 +3,8 @@
 //! The `parser` turns the `lexer`'s tokens into a `syntax` tree, and `verify` holds that to LLVM's
 //! rules. Only a module with no errors goes on to `lower`, which asks `machine` for sizes and
 //! address spaces, and `intrinsics` for the functions that are called but not defined.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod intrinsics;
 mod lexer;

@@ -3,6 +3,8 @@
 //! The `parser` turns the `lexer`'s tokens into a `syntax` tree, one top-level item at a time.
 //! `lower` gives the names their meanings and builds the module, and hands each instruction to its
 //! family in `instructions`. PTX declares everything but labels before use, so one pass is enough.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod instructions;
 mod lexer;

@@ -7,6 +7,8 @@
 //!
 //! Shaders never recurse, so functions are written out where they are called. That tells what each
 //! pointer points to, and lets variables live in registers even if they are passed to a function.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod binary;
 mod constants;

@@ -11,6 +11,8 @@
 //!
 //! Whatever emits micro-ops adds them to the source instruction in hand, and makes no blocks. Its
 //! results are new temporaries, which `Builder::assign` turns into writes of named registers.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod flow;
 mod group;

@@ -15,6 +15,8 @@
 //!   source instruction. That is the unit in which runs are counted, observed and explained.
 //!
 //! Decoders build functions with a [`Builder`], and [`verify`] holds the result to these rules.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod builder;
 pub mod cfg;

@@ -2,6 +2,8 @@
 //!
 //! [`debug`] lends a [`Session`] on a job. A front end hands it lines to
 //! [`execute`](Session::execute), and may draw its state in between.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod breakpoint;
 mod commands;

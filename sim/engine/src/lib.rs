@@ -15,6 +15,8 @@
 //! | `machine` | divergence, barriers, calls, scheduling and hangs |
 //! | `repeat` | keeping plans from one launch to the next |
 //! | `stepper` | pausing a run, looking into it, and snapshots |
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod lane;
 mod launch;

@@ -12,17 +12,25 @@ use crate::container;
 /// Reads a text file in UTF-8, in UTF-16 with a byte-order mark, or else in Latin-1. A binary
 /// SPIR-V module is read as its disassembly, and a fatbin or cubin as its PTX.
 pub fn read_source(path: &Path) -> io::Result<Arc<Source>> {
-    let check = |length: u64| limits::PROGRAM_BYTES.check(length).map_err(io::Error::other);
     let file = File::open(path)?;
     let length = file.metadata()?.len();
-    check(length)?;
+    check_length(length)?;
     let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(limits::PROGRAM_BYTES.max + 1).read_to_end(&mut bytes)?;
+    source_of(path, bytes)
+}
+
+/// What [`read_source`] would give for a file with these bytes.
+pub fn source_of(path: &Path, bytes: Vec<u8>) -> io::Result<Arc<Source>> {
     let bytes = container::ptx(&bytes, u32::MAX).map_err(io::Error::other)?.unwrap_or(bytes);
     let text = warpstep_spirv::disassemble(&bytes).unwrap_or_else(|| Ok(decode(bytes)));
     let text = text.map_err(io::Error::other)?;
-    check(text.len() as u64)?;
+    check_length(text.len() as u64)?;
     Ok(Arc::new(Source::new(path.display().to_string(), text)))
+}
+
+fn check_length(bytes: u64) -> io::Result<()> {
+    limits::PROGRAM_BYTES.check(bytes).map_err(io::Error::other)
 }
 
 /// A file that a program was compiled from: the program's own copy of it, or else one on disk.

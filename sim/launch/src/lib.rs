@@ -3,6 +3,8 @@
 //! A [`Spec`] says what to run, and comes from a launch file or a command line. [`Job::prepare`]
 //! loads its program and fills its buffers, [`Job::run`] hands it to the engine, and
 //! [`Job::judge`] holds the outcome to its expectations.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod capture;
 pub mod container;

@@ -2,6 +2,8 @@
 //!
 //! [`step`] lends a job's run, paused, with an [`Atlas`] that names its parts as the user does. A
 //! [`History`] can take that run to any time, and [`why`] searches one for where a value came from.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod atlas;
 pub mod check;

@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
     /// Report only these kinds of finding
-    #[arg(long, value_name = "KIND[,KIND]", value_delimiter = ',')]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
     only: Vec<FindingKind>,
     /// Leave out the findings that this file lists
     #[arg(long, value_name = "FILE")]

@@ -19,6 +19,8 @@
 //! A [`Drawing`] is made in stages: `flow` picks the blocks and edges to show, `rank` puts them in
 //! rows, `net` bundles the edges, `content` fills the boxes, `route` gives everything its cells,
 //! and `paint` turns any part of the result into text.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod channel;
 mod content;

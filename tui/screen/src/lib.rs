@@ -2,6 +2,8 @@
 //!
 //! A [`Screen`] draws a session, and turns keys and clicks into the very commands that a user could
 //! type, so it changes a session only through `Session::execute`. [`run`] puts one on the terminal.
+//!
+//! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
 mod bars;
 mod canvas;

@@ -146,8 +146,7 @@ impl<'a> Context<'_, 'a> {
     fn find_macro(&mut self, number: Token) -> Outcome<&'a Routine<'a>> {
         let macros = self.macros.get_or_insert_with(|| self.unit.outline.callable(self.program));
         macros.get(&number.number()?).copied().ok_or_else(|| {
-            let help =
-                "if it is in a library, name that with `--macros`, or `macros` in a launch file";
+            let help = "if it is in a library, name that with `--link`, or `link` in a launch file";
             number
                 .error(format!("there is no macro {}", number.text))
                 .with_help(help.to_owned())

@@ -9,7 +9,6 @@ use super::node::Node;
 use super::{Arg, Name, Parts, Program, Spanned, Spec, forms};
 use crate::Error;
 use crate::data::{Data, ElementType, Number};
-use crate::program::Language;
 
 /// The values of the flags that stand for a launch file's fields, as they were typed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,9 +39,8 @@ pub(super) fn parse(
     flags: &LaunchFlags,
     positional: &[&str],
 ) -> Result<Spec, Error> {
-    let is_ptx = Language::of(program.text()) == Some(Language::Ptx);
     let table: [(&str, &[String], Apply); _] = [
-        (if is_ptx { "link" } else { "macros" }, &flags.macros, |parts, node| {
+        ("link", &flags.macros, |parts, node| {
             parts.libraries.push(node.spanned(node.text().into()));
             Ok(())
         }),

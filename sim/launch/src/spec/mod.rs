@@ -142,6 +142,22 @@ impl Spec {
         launch_file::parse(path, Arc::new(Source::new(path.display().to_string(), text)))
     }
 
+    /// The launch that `text` describes, with `program` in place of the file that it names. Each of
+    /// its generated buffers holds that entry of `contents` instead, if there is one.
+    pub fn in_memory(
+        text: String,
+        program: Arc<Source>,
+        contents: &[Option<Vec<u8>>],
+    ) -> Result<Self, Error> {
+        let mut spec = Self::of_text(Path::new("launch"), text)?;
+        for ((_, data), bytes) in spec.parts.buffers.iter_mut().zip(contents) {
+            if let (Data::Generated(layout, _), Some(bytes)) = (&data.value, bytes) {
+                data.value = Data::Values(layout.ty, bytes.clone());
+            }
+        }
+        Ok(Self { path: None, program: Program::Read(program), ..spec })
+    }
+
     /// Reads a launch file, or a program and the flags that say how to launch it.
     pub fn from_command_line(path: &Path, flags: &LaunchFlags) -> Result<Self, Error> {
         let source = read(path)?;

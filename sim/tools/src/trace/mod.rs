@@ -20,7 +20,7 @@ use warpstep_engine::{Arrival, Event, Interest, LaunchError, Location, Observer,
 use crate::Atlas;
 
 /// Of the `jsonl` and `perfetto` formats. Adding a field does not change it.
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
 const BUFFER_BYTES: usize = 1 << 16;
 

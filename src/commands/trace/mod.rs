@@ -1,8 +1,10 @@
 //! `warpstep trace`.
 
+mod saved;
+
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use warpstep_engine::{Options, Outcome};
 use warpstep_launch::{Error, Job, explain_stop, files};
@@ -12,12 +14,13 @@ use crate::failure::{Failure, Result, Status};
 use crate::options::{EngineArgs, LaunchArgs};
 use crate::terminal;
 
-/// Write a record of every instruction that a launch executes
+/// Write a record of every instruction that a launch executes, or show a saved one
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   warpstep trace saxpy.ron --block 0 --warp 1 | less -S
-  warpstep trace saxpy.ron --memory --format jsonl -o saxpy.jsonl")]
+  warpstep trace saxpy.ron --memory --format jsonl -o saxpy.jsonl
+  warpstep trace saxpy.jsonl --time 0-20")]
 pub struct Args {
     #[command(flatten)]
     launch: LaunchArgs,
@@ -33,7 +36,7 @@ pub struct Args {
     filters: Filters,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     /// A line for each instruction, for reading
     Text,
@@ -80,23 +83,40 @@ pub fn execute(mut args: Args) -> Result {
     }
     let times = time.unwrap_or(0..=u64::MAX);
     let filter = Filter { block: in_block, warp, thread, lines, times, memory, branches };
+    if let Some(path) = args.launch.saved_trace() {
+        let has_launch_flags = args.launch.words().len() > 1;
+        if has_launch_flags || thread.is_some() || branches || args.format != Format::Text {
+            let flags = "--in-block, --warp, --lines, --time, --memory and --output";
+            return Err(Failure::Message(format!("a saved trace takes only {flags}")));
+        }
+        deliver(args.output.as_deref(), |out| saved::show(&path, &filter, out))?;
+        return Ok(Status::Success);
+    }
     let mut job = args.launch.prepare()?;
     filter.check(&job).map_err(Failure::Message)?;
     job.warnings().iter().for_each(terminal::report);
 
     let (options, mut outcome) = (args.engine.options(1, None), None);
-    let mut contents = |out: &mut dyn Write| {
+    deliver(args.output.as_deref(), |out| {
         outcome = write(&mut job, &options, &filter, args.format, out)?;
         Ok(())
-    };
-    let written = match &args.output {
+    })?;
+    Ok(outcome.map_or(Status::Success, |outcome| report(&job, &outcome)))
+}
+
+/// Writes to a file, or else to standard output. An I/O error may carry a refusal of the input.
+fn deliver(
+    output: Option<&Path>,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let written = match output {
         Some(path) => files::write_whole(path, contents),
         None => contents(&mut io::stdout()),
     };
-    match (written.map_err(io::Error::downcast::<Error>), &args.output) {
-        (Ok(()), _) => Ok(outcome.map_or(Status::Success, |outcome| report(&job, &outcome))),
+    match (written.map_err(io::Error::downcast::<Error>), output) {
+        (Ok(()), _) => Ok(()),
         (Err(Ok(refusal)), _) => Err(refusal.into()),
-        (Err(Err(error)), _) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Status::Success),
+        (Err(Err(error)), _) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         (Err(Err(error)), Some(path)) => Err(Failure::file("write", path, &error)),
         (Err(Err(error)), None) => {
             Err(Failure::Message(format!("cannot write the output: {}", files::reason(&error))))

@@ -1,0 +1,48 @@
+//! Runs GPU kernels without a GPU, from Rust: for a compiler's test suite, say.
+//!
+//! Load a [`Program`] of PTX, AMD IL, SPIR-V or LLVM IR, describe a [`Launch`] of it, and read the
+//! buffers of the [`Run`].
+//!
+//! ```
+//! use warpstep::Program;
+//!
+//! let ptx = "
+//!     .version 7.0
+//!     .target sm_75
+//!     .address_size 64
+//!     .entry scale(.param .u64 data, .param .f32 factor) {
+//!         .reg .u32 %i;
+//!         .reg .u64 %at;
+//!         .reg .f32 %x, %k;
+//!         mov.u32 %i, %tid.x;
+//!         ld.param.u64 %at, [data];
+//!         ld.param.f32 %k, [factor];
+//!         mad.wide.u32 %at, %i, 4, %at;
+//!         ld.f32 %x, [%at];
+//!         mul.f32 %x, %x, %k;
+//!         st.f32 [%at], %x;
+//!     }";
+//! let program = Program::parse("scale.ptx", ptx)?;
+//! let launch = program.launch("scale").buffer("data", &[1.0f32, 2.0, 3.0]).arg(0.5f32);
+//!
+//! let run = launch.clone().block([3, 1, 1]).run()?;
+//! assert_eq!(run.buffer::<f32>("data")?, [0.5, 1.0, 1.5]);
+//!
+//! // A fourth thread reads past the end.
+//! let error = launch.block([4, 1, 1]).run().unwrap_err();
+//! assert_eq!(error.kind(), warpstep::ErrorKind::Fault);
+//! assert!(error.to_string().contains("scale.ptx:13"));
+//! # Ok::<(), warpstep::Error>(())
+//! ```
+//!
+//! [`Launch::check`] also looks for races and reads of unwritten memory, and [`Launch::observe`]
+//! shows each instruction to a closure.
+//!
+//! This page is all of warpstep's API. The `warpstep-*` crates beneath it are private, and change
+//! in any release.
+
+#![warn(missing_docs)]
+
+mod api;
+
+pub use api::{Access, AccessKind, Element, Error, ErrorKind, Launch, Program, Run, Space, Step};

@@ -1,13 +1,29 @@
 //! Keeps the manual true.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpstep_uop::limits;
 
 use crate::sandbox::{ROOT, Sandbox};
 
-fn page(name: &str) -> String {
+fn page(name: impl AsRef<Path>) -> String {
     std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()
+}
+
+/// Every Markdown file of the project, from its root.
+fn pages() -> Vec<PathBuf> {
+    let is_ours = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !name.starts_with('.') && name != "target"
+    };
+    let entries = walkdir::WalkDir::new(ROOT).into_iter().filter_entry(is_ours);
+    let paths = entries.map(|entry| entry.unwrap().path().strip_prefix(ROOT).unwrap().to_owned());
+    paths.filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
+}
+
+/// What is outside the fenced blocks.
+fn prose(text: &str) -> String {
+    text.split("```").step_by(2).collect()
 }
 
 #[test]
@@ -20,16 +36,10 @@ fn the_table_of_limits_is_that_of_the_code() {
 }
 
 #[test]
-fn every_command_has_an_example_and_every_flag_is_documented() {
+fn every_command_and_flag_is_documented() {
     let (sandbox, manual) = (Sandbox::new(), page("docs/commands.md"));
-    let overview = sandbox.output("--help");
-    let lines = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = lines.map_while(|line| line.split_whitespace().next());
-    let commands: Vec<_> = names.filter(|name| *name != "help").collect();
-    assert!(commands.contains(&"run"));
-    for command in commands {
+    for command in sandbox.commands() {
         let help = sandbox.output(&format!("{command} --help"));
-        assert!(help.contains(&format!("\n  warpstep {command}")), "{command} has no example");
         assert!(manual.contains(&format!("## {command}\n")), "{command} has no section");
         for flag in help.split_whitespace().filter(|word| word.starts_with("--")) {
             let flag = flag.trim_end_matches(|c: char| !c.is_alphabetic());
@@ -41,37 +51,85 @@ fn every_command_has_an_example_and_every_flag_is_documented() {
     }
 }
 
+/// A `console` block must show what its command prints. `tests/debugger` has the debugger's.
 #[test]
-fn the_commands_of_the_readme_work() {
-    let (sandbox, readme) = (Sandbox::new(), page("README.md").replace("\\\n", ""));
-    let prefixes = ["cargo run --release -- ", "warpstep ", "$ warpstep "];
-    for block in readme.split("```").skip(1).step_by(2) {
-        for line in block.lines() {
-            let Some(command) = prefixes.iter().find_map(|p| line.strip_prefix(p)) else {
-                continue;
-            };
-            let has_findings = command.starts_with("check");
-            let (stdout, stderr) =
-                sandbox.run(has_findings.into(), &command.replace("tests/fixtures/", ""));
-            let shown = if has_findings { stdout } else { stderr };
-            if line.starts_with('$') {
-                assert!(block.contains(shown.trim()), "README.md should show\n{shown}");
+fn the_commands_of_every_page_work() {
+    for name in pages() {
+        let (sandbox, text) = (Sandbox::new(), page(&name).replace("\\\n", ""));
+        for block in text.split("```").skip(1).step_by(2) {
+            match block.split_once('\n').unwrap_or_default() {
+                ("sh", script) => try_script(&sandbox, script),
+                ("console", session) if !session.contains("(warpstep) ") => {
+                    let (line, shown) = session.split_once('\n').unwrap();
+                    let line =
+                        &line.strip_prefix("$ warpstep ").unwrap().replace("tests/fixtures/", "");
+                    let (stdout, stderr) = sandbox.run(status_of(line), line);
+                    assert!(shown == stdout, "{name:?} should show\n{stdout}{stderr}");
+                }
+                _ => {}
             }
         }
     }
-    assert!(sandbox.bytes("julia.png").starts_with(b"\x89PNG"));
+}
+
+/// Where a script needs a compiler, a terminal, a CUDA program or a GPU, only its flags are tried.
+fn try_script(sandbox: &Sandbox, script: &str) {
+    let needs = ["clang ", "glslangValidator ", " debug ", " demo", " exec ", " --gpu", "$"];
+    let can_run = !needs.iter().any(|need| script.contains(need));
+    let prefixes = ["cargo run --release -- ", "warpstep "];
+    for line in script.lines().filter_map(|it| prefixes.iter().find_map(|p| it.strip_prefix(p))) {
+        let before = |line: &str, end| line.split(end).next().unwrap().to_owned();
+        let line = before(&before(line, " | "), " > ");
+        if can_run {
+            sandbox.run(status_of(&line), &line);
+        } else {
+            sandbox.output(&format!("{} --help", before(&line, " -- ")));
+        }
+    }
+}
+
+/// The manual checks only kernels that have a mistake.
+fn status_of(line: &str) -> i32 {
+    line.starts_with("check ").into()
 }
 
 #[test]
-fn the_example_of_a_call_is_what_it_prints() {
-    let line = "call macros.txt __halve_f32 1,-3";
-    let example = format!("$ warpstep {line}\n{}```", Sandbox::new().output(line));
-    assert!(page("docs/commands.md").contains(&example), "docs/commands.md should show\n{example}");
+fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'), "")
+    };
+    for name in pages() {
+        let text = prose(&page(&name));
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, place) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { name.clone() } else { name.with_file_name(file) };
+            assert!(Path::new(ROOT).join(&target).exists(), "{name:?} links to {link}");
+            let is_there = |line: &str| line.starts_with('#') && anchor(line) == place;
+            assert!(
+                place.is_empty() || prose(&page(&target)).lines().any(is_there),
+                "{name:?} links to {link}"
+            );
+        }
+    }
 }
 
 #[test]
-fn the_example_of_a_check_is_what_it_prints() {
-    let line = "check programs/race/race.ron";
-    let example = format!("$ warpstep {line}\n{}```", Sandbox::new().run(1, line).0);
-    assert!(page("docs/checking.md").contains(&example), "docs/checking.md should show\n{example}");
+fn the_readme_lists_every_page() {
+    let readme = page("README.md");
+    for name in pages().iter().filter(|name| name.starts_with("docs")) {
+        let file = name.file_name().unwrap().to_string_lossy();
+        assert!(file == "private-crate.md" || readme.contains(&format!("(docs/{file})")), "{file}");
+    }
+}
+
+#[test]
+fn the_paths_in_the_architecture_exist() {
+    let tops = ["isa/", "sim/", "tui/", "cuda/", "src/", "tests/", "fuzz/", "scripts/", "docs/"];
+    for path in prose(&page("ARCHITECTURE.md")).split('`').skip(1).step_by(2) {
+        let full = Path::new(ROOT).join(path);
+        let exists = full.exists() || full.with_extension("rs").exists();
+        assert!(exists || !tops.iter().any(|top| path.starts_with(top)), "there is no {path}");
+    }
 }

@@ -27,8 +27,9 @@ warpstep=$top/bin/warpstep
 "$warpstep" completions zsh > "$top/share/zsh/site-functions/_warpstep"
 "$warpstep" completions fish > "$top/share/fish/vendor_completions.d/warpstep.fish"
 
-# The manual, and all that it links to. In a checkout, files that git does not track are left out.
-manual=(LICENSE README.md ARCHITECTURE.md docs programs benchmarks examples cuda/clients)
+# The manual, and all that it refers to. In a checkout, files that git does not track are left out.
+manual=(LICENSE README.md ARCHITECTURE.md docs programs benchmarks examples cuda/clients
+    tests/fixtures/macros.txt)
 if [[ -e $root/.git ]]; then
     git -C "$root" ls-files -z "${manual[@]}"
 else

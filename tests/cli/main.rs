@@ -16,6 +16,7 @@ mod inspect;
 mod installation;
 mod launch_files;
 mod library;
+mod limits;
 mod linking;
 mod llvm;
 mod pasted;

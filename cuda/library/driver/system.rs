@@ -9,7 +9,8 @@ use crate::error::{Error, Result};
 use crate::ffi::require;
 
 unsafe extern "C" {
-    static stdout: *mut c_void;
+    /// A program may assign to it.
+    static mut stdout: *mut c_void;
     fn fwrite(bytes: *const u8, size: usize, count: usize, stream: *mut c_void) -> usize;
     fn fflush(stream: *mut c_void) -> c_int;
     fn mmap(
@@ -31,7 +32,7 @@ unsafe extern "C" {
 
 /// Prints through C's `stdout`, to come after what the program has printed.
 pub fn print(bytes: &[u8]) {
-    // SAFETY: the pointer and length are those of a slice.
+    // SAFETY: the pointer and length are those of a slice, and `stdout` is read as `printf` would.
     unsafe {
         fwrite(bytes.as_ptr(), 1, bytes.len(), stdout);
         fflush(stdout);

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 
 use rspirv::grammar::{INSTRUCTION_TABLE, Instruction, OperandKind, OperandQuantifier};
 use rspirv::spirv::Op;
-use rustc_hash::FxHashMap;
-use warpstep_uop::{Diagnostic, Span, did_you_mean};
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpstep_uop::{Diagnostic, Span, did_you_mean, limits};
 
-use crate::{Outcome, error};
+use crate::{Outcome, error, within};
 
 /// Who wrote a text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +76,7 @@ pub fn parse(text: &str) -> Result<Vec<Inst<'_>>, Vec<Diagnostic>> {
     let (dialect, at) = Dialect::of(text).unwrap_or((Dialect::Assembly, 0));
     let mut lexer = Lexer { text, at, dialect };
     let (mut insts, mut errors) = (Vec::<Inst>::new(), Vec::new());
+    let mut nest = Nest::default();
     while lexer.at < text.len() && errors.len() < MOST_ERRORS {
         let outcome = lexer.line().and_then(|words| {
             match insts.last_mut() {
@@ -90,8 +91,26 @@ pub fn parse(text: &str) -> Result<Vec<Inst<'_>>, Vec<Diagnostic>> {
             Ok(())
         });
         errors.extend(outcome.err().map(|error| *error));
+        insts.last().map_or(Ok(()), |last| nest.follow(last)).map_err(|error| vec![*error])?;
     }
     if errors.is_empty() { Ok(insts) } else { Err(errors) }
+}
+
+/// The merge blocks that have been named and have not come yet. They are counted as the text is
+/// read, so that the rest of a text that nests too deeply costs nothing.
+#[derive(Default)]
+struct Nest<'a>(FxHashSet<&'a str>);
+
+impl<'a> Nest<'a> {
+    fn follow(&mut self, inst: &Inst<'a>) -> Outcome {
+        match (inst.op, inst.operands.first()) {
+            (Op::SelectionMerge | Op::LoopMerge, Some(merge)) => _ = self.0.insert(merge.key()),
+            (Op::Label, _) => _ = self.0.remove(inst.id().key()),
+            (Op::FunctionEnd, _) => self.0.clear(),
+            _ => {}
+        }
+        within(limits::SHADER_NESTING, self.0.len(), inst.span)
+    }
 }
 
 /// Whether a line that starts with `word` holds more operands of a switch or a phi.

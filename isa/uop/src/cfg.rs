@@ -1,10 +1,9 @@
 //! The control-flow graph of a function, with its dominators, post-dominators and loops.
 
 use petgraph::Direction;
-use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::Reversed;
 
+pub use crate::dominators::immediate_dominators;
 use crate::{BlockId, Function, Id, IdVec, Terminator};
 
 /// For each block, its immediate dominator or post-dominator.
@@ -63,14 +62,12 @@ impl Cfg {
 
     /// `None` for the entry and for unreachable blocks.
     pub fn dominators(&self) -> Tree {
-        let tree = simple_fast(&self.graph, node(BlockId::ENTRY));
-        self.tree(|node| tree.immediate_dominator(node))
+        self.tree(node(BlockId::ENTRY), Direction::Incoming)
     }
 
     /// Where lanes that part at each block rejoin. `None` if only leaving the function does that.
     pub fn post_dominators(&self) -> Tree {
-        let tree = simple_fast(Reversed(&self.graph), self.exit);
-        self.tree(|node| tree.immediate_dominator(node))
+        self.tree(self.exit, Direction::Outgoing)
     }
 
     /// The reachable loops, each before the loop around it, by Havlak's algorithm.
@@ -137,9 +134,12 @@ impl Cfg {
         Walk { order, visits }
     }
 
-    fn tree(&self, parent: impl Fn(NodeIndex) -> Option<NodeIndex>) -> Tree {
-        let nodes = (0..self.exit.index()).map(NodeIndex::new);
-        nodes.map(|node| self.block(parent(node)?)).collect()
+    fn tree(&self, root: NodeIndex, towards_root: Direction) -> Tree {
+        let nearer = |node| self.graph.neighbors_directed(node, towards_root).map(NodeIndex::index);
+        let edges: Vec<Vec<_>> = self.graph.node_indices().map(|it| nearer(it).collect()).collect();
+        let parents =
+            immediate_dominators(&edges, root.index()).into_iter().take(self.exit.index());
+        parents.map(|parent| self.block(NodeIndex::new(parent?))).collect()
     }
 
     fn neighbours(&self, block: BlockId, direction: Direction) -> impl Iterator<Item = BlockId> {

@@ -21,6 +21,7 @@
 mod builder;
 pub mod cfg;
 mod diagnostic;
+mod dominators;
 mod function;
 mod ids;
 pub mod limits;

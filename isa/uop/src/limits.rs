@@ -47,9 +47,14 @@ macro_rules! limits {
 limits! {
     PROGRAM_BYTES = 1 << 30, "bytes in a text file";
     NESTING = 256, "levels of nesting";
+    SHADER_NESTING = 1023, "selections and loops open at once in a shader";
+    EXPRESSION_TERMS = 100, "terms in an expression of the debugger";
+    MACRO_OPERANDS = 256, "inputs, and outputs, of a macro";
     REPEATED_INSTRUCTIONS = 1 << 18, "instructions repeated by expanding calls";
+    EXPANDED_REGISTERS = 1 << 21, "registers made by expanding calls";
     REGISTERS = 1 << 24, "registers in a function";
     LIVE_REGISTERS = 1 << 20, "registers and constants in use at once";
+    LLVM_SCALARS = 1024, "scalars in a value of LLVM IR";
     VALUE_SCALARS = 1 << 16, "scalars in a value of a shader";
     SHADER_SCALARS = 1 << 22, "scalars that a shader's instructions take and give";
     DESCRIPTORS = 1024, "descriptors in an array";
@@ -59,7 +64,9 @@ limits! {
     SHARED_BYTES = 1 << 18, "bytes of shared memory in a block";
     LOCAL_BYTES = 1 << 19, "bytes of local memory in a thread";
     GLOBAL_BYTES = 1 << 36, "bytes of global memory";
+    HEAP_BYTES = 1 << 36, "bytes in the heap";
     CALL_DEPTH = 1 << 12, "nested calls";
+    CALL_BYTES = 1 << 27, "bytes of registers in a block's deep calls";
     BLOCK_THREADS = 1024, "threads in a block";
     GRID_SIDE = (1 << 31) - 1, "blocks along one side of a grid";
     GRID_BLOCKS = 1 << 48, "blocks in a grid";

@@ -103,6 +103,18 @@ impl Launch {
         volume(self.grid)
     }
 
+    /// The limits that can be checked before there is any memory.
+    ///
+    /// # Errors
+    /// The first that the launch is beyond.
+    pub fn check_limits(&self) -> Result<(), Exceeded> {
+        limits::BLOCK_THREADS.check(volume(self.block))?;
+        self.grid.iter().try_for_each(|&side| limits::GRID_SIDE.check(side.into()))?;
+        limits::GRID_BLOCKS.check(self.blocks())?;
+        limits::SHARED_BYTES.check(self.shared_bytes)?;
+        limits::HEAP_BYTES.check(self.heap_bytes)
+    }
+
     /// Makes sure of all that the engine takes for granted about a launch.
     pub(crate) fn check(
         &self,
@@ -135,9 +147,7 @@ impl Launch {
         require(threads > 0 && self.blocks() > 0, || {
             "a grid or block cannot have a side of 0".into()
         })?;
-        limits::BLOCK_THREADS.check(threads)?;
-        self.grid.iter().try_for_each(|&side| limits::GRID_SIDE.check(side.into()))?;
-        limits::GRID_BLOCKS.check(self.blocks())?;
+        self.check_limits()?;
         self.check_cluster(function)?;
         let required = function.block_size.unwrap_or(block);
         require(block == required, || {

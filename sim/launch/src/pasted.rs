@@ -7,6 +7,9 @@ use warpstep_uop::{Diagnostic, Module, Source};
 
 use crate::Error;
 
+/// A longer listing that starts as it should came from a tool, and its errors are its own.
+pub const MOST_BYTES: usize = 4 << 20;
+
 /// Decodes the repaired text, or gives `None` if there is nothing to repair. A text whose meaning
 /// had to be guessed is verified, and then refused all the same.
 pub fn decode(

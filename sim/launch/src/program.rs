@@ -43,6 +43,7 @@ pub fn decode(
     let decode = |source| decode_as_it_is(source, libraries, wanted, settings);
     decode(Arc::clone(&source)).or_else(|error| match Language::of(source.text()) {
         Some(Language::Ptx | Language::AmdIl) => Err(error),
+        Some(_) if source.text().len() > pasted::MOST_BYTES => Err(error),
         _ => pasted::decode(&source, decode).unwrap_or(Err(error)),
     })
 }

@@ -1,13 +1,16 @@
 //! The memory that a function leaves for its launch to supply.
 
+use std::collections::HashSet;
+
 use warpstep_uop::{FuncId, Module, Space, Symbol, VarId};
 
 /// The variables that `function` uses and a launch may have to bind, in the order of their names.
 pub fn used_by(module: &Module, function: FuncId) -> Vec<VarId> {
+    let images: HashSet<_> = module.variables.values().filter_map(|it| it.shape_of).collect();
     let slot = |symbol| {
         let Symbol::Variable(id) = symbol else { return None };
         let variable = &module.variables[id];
-        let is_open = variable.is_open() || is_image(module, id);
+        let is_open = variable.is_open() || images.contains(&id);
         (is_open && matches!(variable.space, Space::Global | Space::Const)).then_some(id)
     };
     let mut slots: Vec<_> = module.reachable_from(function).into_iter().filter_map(slot).collect();

@@ -1,6 +1,7 @@
 //! The memory of one process's kernels: a sparse file that both sides map.
 //!
-//! The engine is lent slices of the mapping, which stay in `Arena::memory` and go before it does.
+//! The engine is lent slices of the mapping, which stay in `Arena::memory` and go before it does:
+//! that field is dropped first, and no caller moves the memory out of it.
 //! The process may write to those bytes at any time, as it may to a GPU's. That is a race like
 //! those of kernels: any bytes are valid, and the simulator checks every address that it reads.
 

@@ -10,8 +10,7 @@ use crate::operand::COMPONENTS;
 use crate::outline::Routine;
 use crate::syntax::{Inst, Token};
 
-/// The most inputs, and outputs, of a macro.
-const MOST_OPERANDS: u32 = 256;
+const MOST_OPERANDS: u32 = limits::MACRO_OPERANDS.max as u32;
 
 /// The registers and literals of the program, or of one call of a macro.
 #[derive(Default)]
@@ -166,11 +165,13 @@ impl<'a> Context<'_, 'a> {
                 at.error(format!("`{}` calls itself, and IL has no recursion", routine.name))
             );
         }
+        let mut fits = limits::NESTING.check((self.calls.len() + self.constructs.len()) as u64);
         if !self.seen.insert(routine.span().start) {
-            self.repeated += routine.lines.len() as u64 + 2;
+            self.repeated = self.repeated.saturating_add(routine.lines.len() as u64 + 2);
+            let registers = self.builder.function.registers.len() as u64;
+            fits = fits.and(limits::EXPANDED_REGISTERS.check(registers));
         }
-        let depth = limits::NESTING.check((self.calls.len() + self.constructs.len()) as u64);
-        if let Err(exceeded) = depth.and(limits::REPEATED_INSTRUCTIONS.check(self.repeated)) {
+        if let Err(exceeded) = fits.and(limits::REPEATED_INSTRUCTIONS.check(self.repeated)) {
             self.repeated = u64::MAX;
             return Err(at.error(exceeded.to_string()));
         }

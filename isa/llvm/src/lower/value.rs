@@ -2,14 +2,13 @@
 
 use smallvec::smallvec;
 use warpstep_ssa::{Parts, Shape};
-use warpstep_uop::{Op, Operand, Type as Ty, Width};
+use warpstep_uop::{Op, Operand, Type as Ty, Width, limits};
 
 use super::{Context, Int, Lowered, Refusal, unsupported};
 use crate::syntax::{self, Value};
 use crate::types::{Float, Type};
 
-/// The most scalars in a value.
-const MOST_SCALARS: u64 = 1024;
+const MOST_SCALARS: u64 = limits::LLVM_SCALARS.max;
 
 /// A value of the source.
 #[derive(Clone, Debug)]

@@ -127,9 +127,9 @@ impl Parser<'_> {
         while !matches!(self.peek().text, "," | ")" | "}" | "") {
             self.skip();
         }
-        let tokens = &self.lexemes[start..self.at];
-        let global = tokens.iter().find(|it| it.token == Token::Global);
-        let last = global.or(tokens.last()).ok_or_else(|| self.expected("a value"))?;
+        let global = (start..self.at).find(|&at| self.tokens[at].0 == Token::Global);
+        let last = global.or((start..self.at).next_back()).map(|at| self.lexeme(at));
+        let last = last.ok_or_else(|| self.expected("a value"))?;
         let field = match last.token {
             Token::Global => Field::Global(last.name()),
             Token::Metadata => Field::Node(last.name()),

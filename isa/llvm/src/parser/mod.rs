@@ -18,8 +18,9 @@ use crate::types::Type;
 use crate::{MOST_ERRORS, Outcome, invalid};
 
 pub struct Parser<'a> {
+    text: &'a str,
     /// The last is `End`.
-    lexemes: Vec<Lexeme<'a>>,
+    tokens: Vec<(Token, Span)>,
     at: usize,
     depth: u64,
     /// Named types may be used before they are defined, so each is read when first needed.
@@ -37,7 +38,10 @@ enum NamedType {
 
 /// All of a module that can be read, and the errors in the rest.
 pub fn parse(text: &str) -> (Module, Vec<Diagnostic>) {
-    let mut parser = Parser::new(text);
+    let mut parser = match tokens(text) {
+        Ok(tokens) => Parser::new(text, tokens),
+        Err(error) => return (Module::default(), vec![*error]),
+    };
     while parser.peek().token != Token::End && parser.errors.len() < MOST_ERRORS {
         let start = parser.at;
         if let Err(error) = parser.item() {
@@ -51,18 +55,38 @@ pub fn parse(text: &str) -> (Module, Vec<Diagnostic>) {
     (parser.module, parser.errors)
 }
 
+/// Stops at brackets that nest too deeply, so that the rest of them cost nothing.
+fn tokens(text: &str) -> Outcome<Vec<(Token, Span)>> {
+    let (mut tokens, mut depth) = (Vec::new(), 0u64);
+    for Lexeme { token, text, span } in lexemes(text) {
+        depth = match text {
+            "(" | "[" | "{" | "<" => depth + 1,
+            ")" | "]" | "}" | ">" => depth.saturating_sub(1),
+            // Brackets that earlier lines have left open are other errors.
+            "=" => 0,
+            _ => depth,
+        };
+        limits::NESTING.check(depth).map_err(|why| invalid(span, why.to_string()))?;
+        tokens.push((token, span));
+    }
+    let end = tokens.last().map_or(0, |last| last.1.end);
+    tokens.push((Token::End, Span { start: end, end }));
+    Ok(tokens)
+}
+
 impl<'a> Parser<'a> {
-    fn new(text: &'a str) -> Self {
-        let mut lexemes: Vec<_> = lexemes(text).collect();
-        let end = lexemes.last().map_or(0, |last| last.span.end);
-        lexemes.push(Lexeme { token: Token::End, text: "", span: Span { start: end, end } });
-        let definitions = lexemes.windows(3).enumerate().filter(|(_, three)| {
-            three[0].token == Token::Local && three[1].text == "=" && three[2].text == "type"
-        });
-        let named_types =
-            definitions.map(|(at, three)| (three[0].name(), NamedType::Unread(at + 3))).collect();
-        let (module, errors) = Default::default();
-        Self { lexemes, at: 0, depth: 0, named_types, module, errors }
+    fn new(text: &'a str, tokens: Vec<(Token, Span)>) -> Self {
+        let (named_types, module, errors) = Default::default();
+        let mut parser = Self { text, tokens, at: 0, depth: 0, named_types, module, errors };
+        let defines_type = |&at: &usize| {
+            parser.tokens[at].0 == Token::Local
+                && parser.lexeme(at + 1).text == "="
+                && parser.lexeme(at + 2).text == "type"
+        };
+        let definitions = (0..parser.tokens.len()).filter(defines_type);
+        parser.named_types =
+            definitions.map(|at| (parser.lexeme(at).name(), NamedType::Unread(at + 3))).collect();
+        parser
     }
 
     fn peek(&self) -> Lexeme<'a> {
@@ -70,7 +94,13 @@ impl<'a> Parser<'a> {
     }
 
     fn ahead(&self, count: usize) -> Lexeme<'a> {
-        self.lexemes[(self.at + count).min(self.lexemes.len() - 1)]
+        self.lexeme(self.at + count)
+    }
+
+    fn lexeme(&self, at: usize) -> Lexeme<'a> {
+        let (token, span) = self.tokens[at.min(self.tokens.len() - 1)];
+        let text = self.text.get(span.start as usize..span.end as usize).unwrap_or_default();
+        Lexeme { token, text, span }
     }
 
     fn next(&mut self) -> Lexeme<'a> {
@@ -129,7 +159,7 @@ impl<'a> Parser<'a> {
 
     /// From `start` to the end of the token last taken.
     fn since(&self, start: Span) -> Span {
-        let end = self.lexemes[self.at.saturating_sub(1)].span.end;
+        let end = self.tokens[self.at.saturating_sub(1)].1.end;
         Span { start: start.start, end: end.max(start.start) }
     }
 

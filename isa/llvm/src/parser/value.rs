@@ -72,7 +72,7 @@ impl Parser<'_> {
     pub(super) fn value(&mut self, ty: Type) -> Outcome<Operand> {
         let start = self.peek().span;
         if matches!(self.peek().text, "," | ")" | "]" | "}") || self.at_instruction() {
-            let span = self.lexemes[self.at - 1].span;
+            let span = self.tokens[self.at - 1].1;
             return Ok(Operand { ty, value: Value::Missing, span });
         }
         if (self.is("true") || self.is("false")) && ty != Type::BOOL {

@@ -1,8 +1,7 @@
 //! The rules for blocks: terminators, labels, phis and dominance.
 
-use petgraph::algo::dominators;
-use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
+use warpstep_uop::cfg::immediate_dominators;
 use warpstep_uop::{Diagnostic, Span};
 
 use super::Place;
@@ -120,17 +119,9 @@ impl<'a> Flow<'a> {
     }
 
     fn visit(&mut self, predecessors: &[Vec<usize>]) {
-        let mut graph = DiGraph::<(), ()>::new();
-        let nodes: Vec<NodeIndex> = predecessors.iter().map(|_| graph.add_node(())).collect();
-        for (to, sources) in predecessors.iter().enumerate() {
-            graph.extend_with_edges(sources.iter().map(|&from| (nodes[from], nodes[to])));
-        }
-        let dominators = dominators::simple_fast(&graph, nodes[0]);
-        let mut children = vec![Vec::new(); nodes.len()];
-        for &node in &nodes {
-            if let Some(parent) = dominators.immediate_dominator(node) {
-                children[parent.index()].push(node.index());
-            }
+        let mut children = vec![Vec::new(); predecessors.len()];
+        for (block, parent) in immediate_dominators(predecessors, 0).into_iter().enumerate() {
+            parent.into_iter().for_each(|parent| children[parent].push(block));
         }
         let (mut path, mut time) = (vec![(0, 0)], 0);
         while let Some(&(block, entered)) = path.last() {

@@ -264,6 +264,7 @@ impl<'a> Context<'_, 'a> {
         }
         if !self.seen.insert(callee.key()) {
             self.repeated += body.len();
+            within(limits::EXPANDED_REGISTERS, self.builder.function.registers.len(), inst.span)?;
         }
         within(limits::REPEATED_INSTRUCTIONS, self.repeated, inst.span)?;
         within(limits::NESTING, self.callers.len(), inst.span)?;

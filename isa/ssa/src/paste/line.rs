@@ -84,8 +84,8 @@ fn llvm<'a>(line: &'a str, words: &[&'a str]) -> Meaning<'a> {
         _ => Way::GoesOn,
     };
     // An entry that is clipped has no closing bracket, and perhaps half a name.
-    let entries =
-        code.split_inclusive(']').filter(|entry| words.contains(&"phi") && entry.ends_with(']'));
+    let is_phi = words.contains(&"phi");
+    let entries = code.split_inclusive(']').filter(|entry| is_phi && entry.ends_with(']'));
     let sources =
         entries.filter_map(|entry| after(entry.rsplit(',').next()?, "%").next()).collect();
     Meaning::Instruction { targets: after(code, "label %").collect(), sources, way }

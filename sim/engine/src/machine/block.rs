@@ -34,6 +34,8 @@ pub struct Block {
     pub fetches: Vec<Fetch>,
     /// The warp instructions that it has executed.
     pub clock: u64,
+    /// What the registers of its deep calls take.
+    pub call_bytes: u64,
     pub stall: Stall,
     /// The order in which its warps take turns.
     order: Vec<u32>,
@@ -84,6 +86,7 @@ impl Block {
             awaited: 0,
             fetches: Vec::new(),
             clock: 0,
+            call_bytes: 0,
             stall: Stall::default(),
             order: (0..setup.shape.warps).collect(),
             pass: Pass::default(),
@@ -97,7 +100,7 @@ impl Block {
         let first = [0, 1, 2].map(|axis| cluster[axis] * size[axis]);
         self.id = if rank == 0 { first } else { setup.launch.peer(first, rank as u32) };
         (self.number, self.rank, self.waits_for_cluster) = (number, rank, false);
-        (self.live_warps, self.clock) = (setup.shape.warps, 0);
+        (self.live_warps, self.clock, self.call_bytes) = (setup.shape.warps, 0, 0);
         (self.barriers, self.awaited, self.stall, self.pass) = Default::default();
         self.shared.storage.bytes_mut().fill(0);
         self.shared.transfers.clear();

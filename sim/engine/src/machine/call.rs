@@ -12,11 +12,14 @@ use super::turn::Runner;
 use super::warp::{Budget, Warp};
 use crate::memory::layout::Layout;
 use crate::plan::{Action, NO_REJOIN};
-use crate::rows::Place;
+use crate::rows::{Page, Place};
 use crate::simd::Portable;
 use crate::{Argument, FaultKind, LaneMask, Rows, StopKind};
 
 const TRAP: StopKind = StopKind::Fault(FaultKind::Trap);
+
+/// Calls up to this depth may have any number of registers. Only recursion tends to go deeper.
+const SHALLOW: u32 = 16;
 
 /// Why a call cannot be made.
 type Refusal = (StopKind, String);
@@ -62,7 +65,12 @@ impl<O: Watch> Runner<'_, O> {
     }
 
     /// The top split calls. Its lanes may each call another function.
-    pub fn call(&mut self, warp: &mut Warp, action: &Action) -> Result<(), Box<Fault>> {
+    pub fn call(
+        &mut self,
+        warp: &mut Warp,
+        call_bytes: &mut u64,
+        action: &Action,
+    ) -> Result<(), Box<Fault>> {
         let caller = *warp.splits.top();
         let mut callees = SmallVec::<[(u64, u64); 4]>::new();
         let first = 1 << caller.lanes.trailing_zeros();
@@ -79,7 +87,7 @@ impl<O: Watch> Runner<'_, O> {
         let mut checked = SmallVec::<[(FuncId, u32, u64); 4]>::new();
         for (address, lanes) in callees {
             let (id, stack_base) = self
-                .check_call(&warp.frames[caller.frame as usize], action, address)
+                .check_call(&warp.frames[caller.frame as usize], action, address, call_bytes)
                 .map_err(|(kind, message)| {
                     Fault::at(
                         kind,
@@ -118,7 +126,7 @@ impl<O: Watch> Runner<'_, O> {
     pub fn leave(&mut self, block: &mut Block, index: usize) {
         let warp = &mut block.warps[index];
         let split @ Split { lanes, frame, .. } = *warp.splits.top();
-        let Frame { function, caller, .. } = warp.frames[frame as usize];
+        let Frame { function, caller, depth, .. } = warp.frames[frame as usize];
         let Some((caller, call)) = caller else {
             if let Some(rows) = self.setup.launch.result {
                 self.store_result(rows, block.number, warp);
@@ -134,16 +142,28 @@ impl<O: Watch> Runner<'_, O> {
         from.lanes &= !lanes;
         if from.lanes == 0 {
             warp.spare_frames.push(frame);
+            block.call_bytes -= self.deep_bytes(function, depth);
         }
         warp.splits.leave_frame();
     }
 
-    /// Gives the callee, and where its local memory starts.
+    /// What a call at this depth counts towards the limit on a block's deep calls.
+    #[inline]
+    fn deep_bytes(&self, function: FuncId, depth: u32) -> u64 {
+        if depth <= SHALLOW {
+            return 0;
+        }
+        let part = self.setup.plan.function(function).frame_pages * size_of::<Page>();
+        part as u64 * u64::from(self.setup.shape.parts)
+    }
+
+    /// Gives the callee and where its local memory starts, and counts its registers.
     fn check_call(
         &self,
         caller: &Frame,
         action: &Action,
         address: u64,
+        call_bytes: &mut u64,
     ) -> Result<(FuncId, u32), Refusal> {
         let (module, plan) = (self.setup.module, self.setup.plan);
         let no_function = || (TRAP, format!("a call to {address:#x}, where there is no function"));
@@ -169,8 +189,10 @@ impl<O: Watch> Runner<'_, O> {
         let stack_base = caller.stack_top.next_multiple_of(callee.stack_frame.align);
         let depth = limits::CALL_DEPTH.check(u64::from(caller.depth) + 1);
         let size = limits::LOCAL_BYTES.check(u64::from(stack_base + callee.stack_frame.bytes));
+        *call_bytes += self.deep_bytes(id, caller.depth + 1);
         depth
             .and(size)
+            .and(limits::CALL_BYTES.check(*call_bytes))
             .map_err(|why| (TRAP, format!("the stack overflows in a call to `{name}`: {why}")))?;
         Ok((id, stack_base))
     }

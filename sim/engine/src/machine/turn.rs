@@ -251,7 +251,7 @@ impl<'run, O: Watch> Runner<'run, O> {
             ActionKind::Barrier(_) => self.arrive_at_barrier(block, index, action)?,
             ActionKind::Service(Service::Matrix(op)) => self.matrix(block, index, action, op)?,
             ActionKind::Service(service) => self.serve(block, index, action, service)?,
-            ActionKind::Call => self.call(warp, action)?,
+            ActionKind::Call => self.call(warp, &mut block.call_bytes, action)?,
             ActionKind::Unsupported(entry) => {
                 let what = &self.setup.module.unsupported[entry as usize].what;
                 let message = format!("{what} is not simulated yet");

@@ -33,7 +33,7 @@ pub struct Storage {
 /// Large buffers are put on huge pages, which spares most page faults and misses of the TLB.
 const HUGE_PAGE: usize = 2 << 20;
 
-// SAFETY: it owns its bytes, like a `Vec<u8>`.
+// SAFETY: it owns its bytes like a `Vec<u8>`, or holds the only reference to them.
 unsafe impl Send for Storage {}
 // SAFETY: a shared reference gives only reads; `cells` takes an exclusive one.
 unsafe impl Sync for Storage {}
@@ -58,7 +58,8 @@ impl Storage {
             #[cfg(target_os = "linux")]
             if Self::is_large(len) {
                 let rounded = (len + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE;
-                // SAFETY: the range is within the allocation, and advice changes no contents.
+                // SAFETY: `lead` and the rounding each take less than a huge page, and the
+                // allocation has two to spare. Advice changes no contents.
                 unsafe { libc::madvise(start.as_ptr().cast(), rounded, libc::MADV_HUGEPAGE) };
             }
             Some(Self { start, len, lead: Some(lead) })

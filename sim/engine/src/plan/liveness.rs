@@ -7,6 +7,11 @@ use warpstep_uop::{IdVec, Reg};
 
 use super::code::Code;
 
+/// The steps that the walks may take: so many for each edge, which all registers share, and so many
+/// more for each read.
+const STEPS_PER_EDGE: usize = 256;
+const STEPS_PER_READ: usize = 32;
+
 pub struct Liveness {
     /// For a register that some piece reads without writing it first: the pieces from the first
     /// to the last in which it holds a value. `None` if its values never leave their piece.
@@ -18,8 +23,9 @@ pub struct Liveness {
 }
 
 impl Liveness {
-    /// Walks back from each read to the writes that reach it, so the work is in proportion to the
-    /// live ranges, and not to registers times pieces.
+    /// Walks back from each read to the writes that reach it. Where thousands of registers are live
+    /// over thousands of pieces the steps run out, and a register whose walk is cut short is taken
+    /// to be live everywhere. That is always safe, and keeps the work in proportion to the code.
     pub fn of(code: &Code) -> Self {
         let (mut reads, mut writes) = exposed_reads_and_writes(code);
         reads.sort_unstable();
@@ -40,18 +46,30 @@ impl Liveness {
         let mut is_written = vec![None; code.pieces.len()];
         let mut is_live_in = vec![None; code.pieces.len()];
         let mut pending = Vec::new();
+        let mut steps = STEPS_PER_EDGE * predecessors.iter().map(Vec::len).sum::<usize>();
         for reads in reads.chunk_by(|a, b| a.0 == b.0) {
             let (reg, mut first, mut last) = (reads[0].0, usize::MAX, 0);
             let mut cover = |piece: usize| (first, last) = (first.min(piece), last.max(piece));
             let from_this = &writes[writes.partition_point(|write| write.0 < reg)..];
-            for &(_, piece) in from_this.iter().take_while(|write| write.0 == reg) {
+            let writes = &from_this[..from_this.partition_point(|write| write.0 == reg)];
+            for &(_, piece) in writes {
                 is_written[piece] = Some(reg);
                 cover(piece);
             }
             pending.extend(reads.iter().map(|read| read.1));
+            steps += STEPS_PER_READ * reads.len();
             while let Some(piece) = pending.pop() {
                 if is_live_in[piece].replace(reg) != Some(reg) {
                     cover(piece);
+                    let Some(left) = steps.checked_sub(predecessors[piece].len()) else {
+                        pending.clear();
+                        liveness.escapes.extend(writes);
+                        is_live_in[0] = Some(reg);
+                        cover(0);
+                        cover(code.pieces.len() - 1);
+                        break;
+                    };
+                    steps = left;
                     for &from in &predecessors[piece] {
                         if is_written[from] == Some(reg) {
                             liveness.escapes.insert((reg, from));

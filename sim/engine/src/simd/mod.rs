@@ -155,8 +155,9 @@ pub trait Level: 'static {
     /// `None` if the level has no quicker way than lane by lane.
     ///
     /// # Safety
-    /// Every lane's element must be aligned, and within one live allocation. Other threads may be
-    /// writing it.
+    /// Every lane's element, even an inactive one's, must be aligned and within one live allocation.
+    /// Its offset must be at most 2³¹ − 4, since a gather takes offsets as signed. Other threads
+    /// may be writing it.
     #[inline(always)]
     unsafe fn gather<const SIZE: u32>(
         _start: *mut u8,
@@ -188,7 +189,10 @@ impl Level for Portable {
 }
 
 /// The value of a closure type that captures nothing. It lets a kernel, which is only a type,
-/// be made from a closure. The caller must have been given such a closure before.
+/// be made from a closure.
+///
+/// That would be unsound for a type whose values prove something, or that has none. So each kernel
+/// that calls this is private, and is named only by a function that takes the closure itself.
 #[inline(always)]
 pub fn stateless<F: Copy + 'static>() -> F {
     const { assert!(size_of::<F>() == 0) };

@@ -58,6 +58,9 @@ impl Job {
 
     pub(crate) fn assemble(module: Module, spec: Spec) -> Result<Self, Error> {
         let function = spec.function_in(&module)?;
+        // Filling buffers can take long, so a size that is too large is refused first.
+        let fits = sizes(&module, function, &spec.parts).check_limits();
+        fits.map_err(|why| refusal(&module, function, &spec, &why.into()))?;
         let mut memory = Memory::new(module.target.address_width);
         let (launch, buffers) = lay_out(&module, function, &spec.parts, &mut memory)
             .map_err(|error| spec.error(error))?;
@@ -82,20 +85,7 @@ impl Job {
 
     /// The engine's reason not to start, at the part of the launch that it is about.
     pub fn refusal(&self, error: &LaunchError) -> Error {
-        let parts = &self.spec.parts;
-        let span = match error {
-            LaunchError::Limit(exceeded) => match exceeded.limit {
-                limits::BLOCK_THREADS => parts.block.as_ref().map(|block| block.span),
-                limits::GRID_SIDE | limits::GRID_BLOCKS => {
-                    parts.grid.as_ref().map(|grid| grid.span)
-                }
-                limits::CLUSTER_BLOCKS => parts.cluster.as_ref().map(|cluster| cluster.span),
-                limits::SHARED_BYTES => parts.shared_bytes.as_ref().map(|bytes| bytes.span),
-                _ => None,
-            },
-            _ => None,
-        };
-        self.spec.error(Diagnostic::error(span, error.to_string()))
+        refusal(&self.module, self.launch.function, &self.spec, error)
     }
 
     /// The named buffers, in the order of the launch.
@@ -153,6 +143,38 @@ fn decode(spec: &Spec) -> Result<Module, Error> {
     Ok(module)
 }
 
+fn refusal(module: &Module, function: FuncId, spec: &Spec, error: &LaunchError) -> Error {
+    let (parts, at) = (&spec.parts, |span| Diagnostic::error(span, error.to_string()));
+    let LaunchError::Limit(exceeded) = error else { return spec.error(at(None)) };
+    let span = match exceeded.limit {
+        limits::BLOCK_THREADS => parts.block.as_ref().map(|block| block.span),
+        limits::GRID_SIDE | limits::GRID_BLOCKS => parts.grid.as_ref().map(|grid| grid.span),
+        limits::CLUSTER_BLOCKS => parts.cluster.as_ref().map(|cluster| cluster.span),
+        limits::SHARED_BYTES => parts.shared_bytes.as_ref().map(|bytes| bytes.span),
+        limits::HEAP_BYTES => parts.heap_bytes.as_ref().map(|bytes| bytes.span),
+        limits::GLOBAL_BYTES | limits::HOST_THREADS => return spec.error(at(None)),
+        _ => None,
+    };
+    match span {
+        Some(_) => spec.error(at(span)),
+        // What the launch does not give, the program has declared.
+        None => Error::new(&module.source, at(Some(module.functions[function].span))),
+    }
+}
+
+/// The launch, without anything that is in memory.
+fn sizes(module: &Module, function: FuncId, parts: &Parts) -> Launch {
+    let declared = &module.functions[function];
+    let grid = parts.grid.as_deref().copied().unwrap_or([1; 3]);
+    let block = parts.block.as_deref().copied().or(declared.block_size).unwrap_or([1; 3]);
+    Launch {
+        cluster: parts.cluster.as_deref().copied().or(declared.cluster_size),
+        heap_bytes: parts.heap_bytes.as_deref().copied().unwrap_or(Launch::HEAP_BYTES),
+        shared_bytes: parts.shared_bytes.as_deref().copied().unwrap_or(0),
+        ..Launch::new(function, grid, block)
+    }
+}
+
 fn lay_out(
     module: &Module,
     function: FuncId,
@@ -165,16 +187,10 @@ fn lay_out(
             buffers.named(&contents.buffer)?;
         }
     }
-    let declared_block = module.functions[function].block_size;
-    let grid = parts.grid.as_deref().copied().unwrap_or([1; 3]);
-    let block = parts.block.as_deref().copied().or(declared_block).unwrap_or([1; 3]);
     let mut launch = Launch {
-        cluster: parts.cluster.as_deref().copied().or(module.functions[function].cluster_size),
         workspace: parts.cooperative.then(|| workspace(memory)).transpose()?,
-        heap_bytes: parts.heap_bytes.as_deref().copied().unwrap_or(Launch::HEAP_BYTES),
-        shared_bytes: parts.shared_bytes.as_deref().copied().unwrap_or(0),
         bindings: bindings::bindings(module, parts, &buffers, memory)?,
-        ..Launch::new(function, grid, block)
+        ..sizes(module, function, parts)
     };
     keep_heap(parts, &buffers, launch.heap_bytes, memory)?;
     buffers.fill(&parts.buffers, memory)?;

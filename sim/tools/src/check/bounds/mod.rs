@@ -5,6 +5,7 @@
 mod provenance;
 
 use provenance::Provenance;
+use rustc_hash::FxHashMap;
 use warpstep_engine::probe::{Act, Call, Moment, Touch};
 use warpstep_engine::{AccessKind, Address, Timing};
 use warpstep_uop::{FuncId, IdVec, Module, Space, Symbol, VarId};
@@ -19,15 +20,16 @@ pub struct Bounds<'a> {
     starts: Vec<u64>,
     /// The local variables of each function, and where each call has had them.
     locals: IdVec<FuncId, Vec<VarId>>,
-    instances: Resident<Vec<Instance>>,
+    instances: Resident<Instances>,
     reserved: Vec<VarId>,
 }
 
-struct Instance {
-    warp: u32,
-    frame: u32,
-    variable: VarId,
-    start: u64,
+#[derive(Default)]
+struct Instances {
+    /// The function that each frame of each warp was last used for.
+    functions: FxHashMap<(u32, u32), FuncId>,
+    /// For a warp and a variable, the frames that have it and where it starts in each.
+    starts: FxHashMap<(u32, VarId), Vec<(u32, u64)>>,
 }
 
 impl<'a> Bounds<'a> {
@@ -57,7 +59,7 @@ impl<'a> Bounds<'a> {
             Act::Touch(touch) if matches!(touch.space, Space::Shared | Space::Local) => {
                 self.touch(at, touch, findings);
             }
-            Act::Start => self.instances.insert(at.block, Vec::new()),
+            Act::Start => self.instances.insert(at.block, Instances::default()),
             Act::Finish => _ = self.instances.remove(at.block),
             Act::Enter(call) => self.enter(at, call),
             _ => {}
@@ -78,9 +80,15 @@ impl<'a> Bounds<'a> {
             self.starts.extend(self.module.variables.iter().map(|(id, _)| (call.address)(id)));
         }
         let (warp, frame, instances) = (at.warp, call.frame, self.instances.running(at.block));
-        instances.retain(|it| (it.warp, it.frame) != (warp, frame));
-        let place = |&variable| Instance { warp, frame, variable, start: (call.address)(variable) };
-        instances.extend(self.locals[call.function].iter().map(place));
+        if let Some(earlier) = instances.functions.insert((warp, frame), call.function) {
+            for &variable in &self.locals[earlier] {
+                instances.starts.entry((warp, variable)).or_default().retain(|it| it.0 != frame);
+            }
+        }
+        for &variable in &self.locals[call.function] {
+            let starts = instances.starts.entry((warp, variable)).or_default();
+            starts.push((frame, (call.address)(variable)));
+        }
     }
 
     fn touch(&mut self, at: &Moment, touch: &Touch, findings: &mut Findings) {
@@ -103,9 +111,8 @@ impl<'a> Bounds<'a> {
         };
         if touch.space == Space::Local && variable.owner.is_some() {
             // With recursion, the address may be from any call of the owner.
-            let instances = self.instances.running(at.block).iter();
-            let own = instances.filter(|it| (it.warp, it.variable) == (at.warp, id));
-            own.for_each(|instance| admit(instance.start));
+            let own = self.instances.running(at.block).starts.get(&(at.warp, id));
+            own.into_iter().flatten().for_each(|instance| admit(instance.1));
         } else {
             admit(self.starts[id.0 as usize]);
         }

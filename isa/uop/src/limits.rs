@@ -51,7 +51,7 @@ limits! {
     EXPRESSION_TERMS = 100, "terms in an expression of the debugger";
     MACRO_OPERANDS = 256, "inputs, and outputs, of a macro";
     REPEATED_INSTRUCTIONS = 1 << 18, "instructions repeated by expanding calls";
-    EXPANDED_REGISTERS = 1 << 21, "registers made by expanding calls";
+    EXPANDED_REGISTERS = 1 << 20, "registers made by expanding calls";
     REGISTERS = 1 << 24, "registers in a function";
     LIVE_REGISTERS = 1 << 20, "registers and constants in use at once";
     LLVM_SCALARS = 1024, "scalars in a value of LLVM IR";

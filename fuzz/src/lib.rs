@@ -1,7 +1,10 @@
 //! What the fuzz targets share.
 
+mod mutate;
+
 use std::sync::Arc;
 
+pub use mutate::mutate_text;
 use warpstep_uop::{Diagnostic, Module, Source};
 
 /// Decodes text, and words the errors as the commands would.
@@ -17,4 +20,14 @@ pub fn decode(bytes: &[u8], decoder: impl FnOnce(Arc<Source>) -> Result<Module, 
 
 pub fn decode_spirv(text: &[u8]) {
     decode(text, |source| warpstep_spirv::decode(source, &[]));
+}
+
+/// Makes a target's inputs with [`mutate_text`].
+#[macro_export]
+macro_rules! takes_text {
+    () => {
+        libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+            $crate::mutate_text(data, size, max_size, seed)
+        });
+    };
 }

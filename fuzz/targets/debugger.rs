@@ -9,6 +9,8 @@ use warpstep_launch::{Job, Spec};
 
 const LAUNCH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../programs/race/race.ron");
 
+warpstep_fuzz::takes_text!();
+
 libfuzzer_sys::fuzz_target!(|script: &str| {
     let mut job = Job::prepare(Spec::read(Path::new(LAUNCH)).unwrap()).unwrap();
     // With `set`, a script can make the kernel endless.

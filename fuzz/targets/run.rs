@@ -9,6 +9,8 @@ use warpstep_engine::{Options, Passes, observe};
 use warpstep_launch::program::{self, Wanted};
 use warpstep_launch::{Job, Spec, template};
 
+warpstep_fuzz::takes_text!();
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| -> Corpus {
     run(bytes).map_or(Corpus::Reject, |()| Corpus::Keep)
 });

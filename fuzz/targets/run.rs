@@ -23,6 +23,10 @@ fn run(bytes: &[u8]) -> Option<()> {
     let function = program::find_function(&module, None).ok()?;
     fs::write(&launch, template(&module, function, "program", &[])).unwrap();
     let mut job = Job::prepare(Spec::read(&launch).ok()?).ok()?;
+    // A huge buffer costs a run nothing, but comparing it here would.
+    if job.memory.buffers().any(|buffer| job.memory.bytes(buffer).len() > 1 << 24) {
+        return None;
+    }
 
     let passes = Passes::all() - Passes::WARM_UP;
     let options = Options { max_instructions: Some(5_000), passes, ..Options::default() };

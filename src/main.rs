@@ -6,6 +6,7 @@ mod failure;
 mod listing;
 mod options;
 mod progress;
+mod shell;
 mod structure;
 mod suite;
 mod terminal;
@@ -35,7 +36,13 @@ Exit status:
   2  the input or the command line is wrong";
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return terminal::usage(&error).into(),
+    };
+    // Once caught, the limit on a file's size fails the write, which is explained.
+    #[cfg(unix)]
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
     let mut out = Output::new();
     let result = command.execute(&mut out);
     let flushed = out.flush();

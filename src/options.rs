@@ -1,5 +1,6 @@
 //! The flags that several commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -81,7 +82,7 @@ impl LaunchArgs {
     }
 
     /// The arguments that give this launch to another command.
-    pub fn words(&self) -> Vec<String> {
+    pub fn words(&self) -> Vec<OsString> {
         let flags = [
             ("--kernel", self.kernel.as_slice()),
             ("--link", &self.macros),
@@ -97,10 +98,17 @@ impl LaunchArgs {
             ("--result", self.result.as_slice()),
             ("--bind", &self.bind),
         ];
-        let mut words = vec![self.path.display().to_string()];
+        // Nothing that starts with a dash may pass for a flag.
+        let folder = if self.path.to_string_lossy().starts_with('-') { "." } else { "" };
+        let mut words = vec![PathBuf::from(folder).join(&self.path).into_os_string()];
         words.extend(self.cooperative.then(|| "--cooperative".into()));
         for (flag, values) in flags {
-            words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
+            for value in values {
+                match value.starts_with('-') {
+                    true => words.push(format!("{flag}={value}").into()),
+                    false => words.extend([flag.into(), value.into()]),
+                }
+            }
         }
         words
     }

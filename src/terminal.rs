@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::path::Path;
 
-use warpstep_launch::{Error, files};
+use warpstep_launch::{Error, files, printable_json};
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, Status};
 
 /// Standard output, for `write!`. When the reader goes away the rest is dropped, so that a command
 /// still writes its files and exits with its true status.
@@ -32,10 +33,7 @@ impl Output {
     }
 
     pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
-        self.attempt(|writer| {
-            value.serialize(&mut serde_json::Serializer::with_formatter(&mut *writer, Escaping))?;
-            writeln!(writer)
-        })
+        self.attempt(|writer| writeln!(writer, "{}", printable_json(serde_json::to_string(value)?)))
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -54,19 +52,15 @@ impl Output {
     }
 }
 
-/// JSON in which even the control characters that it allows, from U+007F to U+009F, are escaped.
-struct Escaping;
-
-impl serde_json::ser::Formatter for Escaping {
-    fn write_string_fragment<W: ?Sized + Write>(
-        &mut self,
-        out: &mut W,
-        text: &str,
-    ) -> io::Result<()> {
-        text.chars().try_for_each(|c| {
-            if c.is_control() { write!(out, "\\u{:04x}", u32::from(c)) } else { write!(out, "{c}") }
-        })
+/// Shows the help that was asked for, or what is wrong with the command line.
+pub fn usage(error: &clap::Error) -> Status {
+    // clap repeats an argument as it is, among its own colours.
+    if std::env::args_os().any(|word| word.to_string_lossy().contains(is_unprintable)) {
+        note(error.to_string().trim_end());
+    } else {
+        _ = error.print();
     }
+    if error.use_stderr() { Status::BadInput } else { Status::Success }
 }
 
 /// Draws diagnostics on standard error.
@@ -91,6 +85,11 @@ fn drawn(error: &Error, is_terminal: bool) -> String {
     } else {
         printable(&plain)
     }
+}
+
+/// A path that cannot pass for more than one line of a report.
+pub fn one_line(path: &Path) -> String {
+    path.to_string_lossy().replace(char::is_control, "\u{fffd}")
 }
 
 /// The text, with a stand-in for each control character.

@@ -1,6 +1,6 @@
 //! `warpstep debug`.
 
-use std::io::{self, BufRead};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use warpstep_debug::Session;
@@ -97,11 +97,7 @@ fn script(session: &mut Session, path: &Path, out: &mut Output) -> Result {
     let unreadable = |error| Failure::file("read", path, &error);
     let (name, lines): (_, Box<dyn Iterator<Item = io::Result<String>>>) = if path == Path::new("-")
     {
-        let lossy = |line: Vec<u8>| String::from_utf8_lossy(&line).replace('\u{feff}', "");
-        (
-            "standard input".into(),
-            Box::new(io::stdin().lock().split(b'\n').map(move |line| line.map(lossy))),
-        )
+        ("standard input".into(), Box::new(files::lines(io::stdin().lock())))
     } else {
         let source = files::read_source(path).map_err(unreadable)?;
         let lines: Vec<_> = source.text().lines().map(|line| Ok(line.into())).collect();

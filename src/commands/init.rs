@@ -34,7 +34,10 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
     )?;
     let function = program::find_function(&module, args.kernel.as_deref())?;
     let text = |name: &dyn Fn(&Path) -> io::Result<PathBuf>| -> io::Result<_> {
-        let name = |path: &PathBuf| Ok(name(path)?.to_string_lossy().into_owned());
+        let name = |path: &PathBuf| {
+            let name = name(path)?.into_os_string().into_string();
+            name.map_err(|_| io::Error::other("a launch file cannot hold a path that is not UTF-8"))
+        };
         let macros = args.libraries.macros.iter().map(name).collect::<io::Result<Vec<_>>>()?;
         Ok(template(&module, function, &name(&args.program)?, &macros))
     };

@@ -61,13 +61,73 @@ fn bad_numpy_files_are_refused() {
 }
 
 #[test]
-fn a_table_is_read_as_bytes_with_a_warning() {
+fn a_picture_is_read_as_bytes_with_a_warning() {
     let sandbox = Sandbox::new();
-    sandbox.write("x.csv", "1,2");
-    let (stdout, stderr) = sandbox.run(0, &format!("{IDLE} --buffer x=x.csv --print x"));
+    sandbox.write("x.png", "1,2");
+    let (stdout, stderr) = sandbox.run(0, &format!("{IDLE} --buffer x=x.png --print x"));
     assert_eq!(stdout, "x: U8 [3]\n[0] 49 44 50\n");
     assert!(stderr.starts_with("warning: `x` holds the bytes of this file"), "{stderr}");
     assert_eq!(sandbox.run(0, &format!("{IDLE} --buffer x=version-1.bin")).1, "");
+}
+
+#[test]
+fn arrays_are_read_from_archives() {
+    let sandbox = Sandbox::new();
+    // NumPy wrote both. `b` is big-endian and in Fortran order, and `c` is pickled.
+    for file in ["stored.npz", "deflated.npz"] {
+        let [a, b] = ["a", "b"].map(|name| format!("File({file:?}, {name:?})"));
+        let fields = format!(
+            r#"buffers: {{"a": {a}, "b": {b}}}, expect: [Equal(buffer: "a", to: F32([1.5, -2])),
+               Equal(buffer: "b", to: Iota(I16, 6)), Equal(buffer: "b", to: {b})]"#
+        );
+        sandbox.idle_launch("l.ron", &fields);
+        sandbox.output("run l.ron");
+    }
+    sandbox.idle_launch(
+        "l.ron",
+        r#"buffers: {"a": F32([0, 0])}, expect: [Equal(buffer: "a", to: File("stored.npz", "a"))]"#,
+    );
+    assert!(sandbox.run(1, "test --bless l.ron").0.contains("an archive is not rewritten"));
+}
+
+#[test]
+fn bad_archives_are_refused() {
+    let sandbox = Sandbox::new();
+    let (stored, deflated) = (sandbox.bytes("stored.npz"), sandbox.bytes("deflated.npz"));
+    let changed = |file: &[u8], mark: &[u8], offset: usize, new: &[u8]| {
+        let at = file.windows(mark.len()).position(|bytes| bytes == mark).unwrap() + offset;
+        [&file[..at], new, &file[at + new.len()..]].concat()
+    };
+    let size = |file, bytes: u32| changed(file, b"PK\x01\x02", 24, &bytes.to_le_bytes());
+    for (file, member, cause) in [
+        (stored.clone(), "", "it holds `a`, `b`, `c`; name one"),
+        (stored.clone(), r#", "d""#, "no array `d`, only `a`, `b`, `c`"),
+        (stored.clone(), r#", "c""#, "pickled objects, which are never loaded"),
+        (stored[..100].to_vec(), "", "cut short"),
+        (changed(&stored, b"(2,)", 1, b"9"), r#", "a""#, "takes 36 bytes, but it holds 8"),
+        (changed(&stored, &1.5f32.to_le_bytes(), 0, b"!"), r#", "a""#, "checksum"),
+        (size(&stored, 4_000_000_000), r#", "a""#, "more than it can hold"),
+        (size(&deflated, 4_000_000_000), r#", "a""#, "more than it can hold"),
+    ] {
+        sandbox.write("x.npz", file);
+        let refusal = sandbox.refusal(&format!(r#"{IDLE} --buffer 'x=File("x.npz"{member})'"#));
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn a_table_is_an_input_and_an_expectation_of_its_buffers_type() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "\u{feff}Counts;\r\n;\r\na;b\r\n1;2\r\n\r\n3;-4\r\n");
+    let fields =
+        r#"buffers: {"x": File("in.csv", I16)}, expect: [Equal(buffer: "x", to: File("out.csv"))]"#;
+    sandbox.idle_launch("l.ron", fields);
+    sandbox.output("test --bless l.ron");
+    assert_eq!(sandbox.text("out.csv"), "1,2\n3,-4\n");
+    sandbox.write("out.csv", "1,2\n3,4\n");
+    sandbox.run(1, "run l.ron");
+    let refusal = sandbox.refusal(&format!(r#"{IDLE} --buffer 'x=File("version-1.npy", F32)'"#));
+    assert!(refusal.contains("only .csv a type"), "{refusal}");
 }
 
 #[test]

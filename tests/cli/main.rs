@@ -11,6 +11,8 @@ mod diff;
 mod docs;
 #[cfg(target_os = "linux")]
 mod exec;
+#[cfg(target_os = "linux")]
+mod hostile_names;
 mod images;
 mod inspect;
 mod installation;
@@ -24,6 +26,7 @@ mod printing;
 mod profile;
 mod run;
 mod sandbox;
+mod saved_files;
 #[cfg(unix)]
 mod screen;
 mod shadows;
@@ -31,3 +34,5 @@ mod spirv;
 mod stops;
 mod suites;
 mod trace;
+#[cfg(target_os = "linux")]
+mod write_faults;

@@ -13,6 +13,7 @@ mod error;
 pub mod files;
 mod finding;
 mod job;
+mod mistaken;
 mod pasted;
 mod printed;
 pub mod program;
@@ -29,7 +30,7 @@ pub use finding::{FindingKind, Found};
 pub use job::{
     Buffer, Check, Difference, Job, Mismatch, Recorder, Run, Value, Verdict, table_of_differences,
 };
-pub use printed::quote_printed;
+pub use printed::{printable_json, quote_printed};
 pub use spec::{LaunchFlags, Spec, Tolerance};
 pub use stop::{Frame, explain_stop, explain_stop_of, frames, stop_details, stop_name};
 pub use template::template;

@@ -2,6 +2,16 @@
 
 use crate::counted;
 
+/// Serialised JSON with even the control characters that it allows, U+007F to U+009F, escaped.
+pub fn printable_json(json: String) -> String {
+    let is_raw = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
+    if !json.contains(is_raw) {
+        return json;
+    }
+    let escape = |c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    json.chars().map(escape).collect()
+}
+
 /// The last lines of it, each after a bar and with no control characters.
 pub fn quote_printed(printed: &[u8], most_lines: usize) -> String {
     let text = String::from_utf8_lossy(printed);

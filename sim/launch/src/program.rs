@@ -13,7 +13,7 @@ use warpstep_uop::{
 };
 
 use crate::error::{choices, first_few, list};
-use crate::{Error, container, files, pasted, spec};
+use crate::{Error, container, files, mistaken, pasted, spec};
 
 /// Reads, decodes and verifies a program with its other files: PTX to link, or libraries of
 /// macros. A decoder may give more than is `wanted`.
@@ -41,11 +41,15 @@ pub fn decode(
     settings: &[(u32, u64)],
 ) -> Result<Module, Error> {
     let decode = |source| decode_as_it_is(source, libraries, wanted, settings);
-    decode(Arc::clone(&source)).or_else(|error| match Language::of(source.text()) {
-        Some(Language::Ptx | Language::AmdIl) => Err(error),
+    let decoded = decode(Arc::clone(&source)).or_else(|error| match Language::of(source.text()) {
+        Some(Language::Ptx) => {
+            Err(mistaken::sass(source.text()).map_or(error, |sass| Error::new(&source, sass)))
+        }
+        Some(Language::AmdIl) => Err(error),
         Some(_) if source.text().len() > pasted::MOST_BYTES => Err(error),
         _ => pasted::decode(&source, decode).unwrap_or(Err(error)),
-    })
+    });
+    decoded.map_err(mistaken::note_colours)
 }
 
 fn decode_as_it_is(
@@ -60,6 +64,10 @@ fn decode_as_it_is(
     let Some(language) = Language::of(source.text()) else {
         return Err(Error::new(&source, unrecognised(source.text())));
     };
+    // Its parser would pass over a definition that starts with one.
+    if language == Language::Llvm && source.text().contains("\x1b[") {
+        return Err(refuse(&source, "this is not plain LLVM IR".into()));
+    }
     if !libraries.is_empty() {
         if language == Language::Llvm {
             return Err(refuse(&source, "LLVM IR is one file: join modules with llvm-link".into()));
@@ -121,31 +129,16 @@ pub fn constants(source: &Source) -> Vec<Constant> {
 }
 
 fn unrecognised(text: &str) -> Diagnostic {
-    let (message, help) = if text.trim().is_empty() {
-        ("the file is empty", None)
-    } else if spec::is_launch_file(text) {
-        ("this is a launch file, not a program", Some("give the file that its `program` names"))
-    } else if warpstep_llvm::is_bitcode(text) {
-        ("this is LLVM bitcode", Some("turn it into text first: llvm-dis FILE.bc"))
-    } else if text.contains('\0') {
-        let help = "nvcc writes PTX with -ptx, and `cuobjdump -ptx` takes it out of what is linked";
-        ("this is a binary file, not PTX", Some(help))
-    } else if text.contains("#version") || text.contains("[numthreads") {
-        (
-            "this is a shader's source, not SPIR-V",
-            Some("compile it first: glslangValidator -V -g FILE.comp"),
-        )
-    } else if text.contains("__global__") || text.contains("__device__") {
-        ("this is CUDA source, not PTX", Some("compile it first: nvcc -ptx -lineinfo FILE.cu"))
-    } else {
-        (
-            "this is not a program that warpstep reads",
-            Some(
-                "PTX starts with `.version`, AMD IL with `il_cs_2_0`, `il_ps_2_0` or `mdef`, and SPIR-V with a capability; LLVM IR has a `define`",
-            ),
-        )
-    };
-    Diagnostic::error(None, message).with_help(help.map(String::from))
+    let refusal = |what, help: &str| Diagnostic::error(None, what).with_help(help.to_owned());
+    if spec::is_launch_file(text) {
+        let help = "give the file that its `program` names";
+        return refusal("this is a launch file, not a program", help);
+    }
+    mistaken::identify(text).unwrap_or_else(|| {
+        let help = "PTX starts with `.version`, AMD IL with `il_cs_2_0`, `il_ps_2_0` or `mdef`, \
+                    and SPIR-V with a capability; LLVM IR has a `define`";
+        refusal("this is not a program that warpstep reads", help)
+    })
 }
 
 /// One warning for each thing in a program that stops a run if a thread reaches it.

@@ -5,17 +5,19 @@ mod sarif;
 mod schedules;
 mod suppress;
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use schedules::{Entry, Survey};
 pub use suppress::Suppressions;
 use warpstep_engine::{Launch, Options, StopKind};
-use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, program};
+use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, printable_json, program};
 use warpstep_tools::check::Report;
 use warpstep_tools::coordinates;
 
 use crate::failure::{Failure, Result, Status};
 use crate::options::{self, EngineArgs, LaunchArgs};
+use crate::shell;
 use crate::terminal::{self, Output};
 
 /// Find races, reads of unwritten memory, faults and hangs
@@ -67,7 +69,7 @@ pub fn execute(args: Args, out: &mut Output) -> Result {
     let replay = Replay { job: &job, launch, options };
     if let Some(path) = &args.sarif {
         let log = sarif::log(&survey, &replay);
-        files::write_whole(path, |file| writeln!(file, "{log:#}"))
+        files::write_whole(path, |file| writeln!(file, "{}", printable_json(format!("{log:#}"))))
             .map_err(|error| Failure::file("write", path, &error))?;
     }
     if let Some(stop) = &survey.cut_short {
@@ -120,7 +122,7 @@ fn summary(survey: &Survey, job: &Job) -> String {
 struct Replay<'a> {
     job: &'a Job,
     /// The arguments that name the launch.
-    launch: Vec<String>,
+    launch: Vec<OsString>,
     options: Options,
 }
 
@@ -141,9 +143,9 @@ impl Replay<'_> {
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.to_string()]));
         let flags: Vec<String> = flags.flatten().collect();
-        let words = self.launch.iter().chain(&flags).chain(more).map(String::as_str);
-        // No argument can hold the one character that cannot be quoted.
-        format!("warpstep {name} {}", shlex::try_join(words).unwrap_or_default())
+        let launch = self.launch.iter().map(OsString::as_os_str);
+        let words = launch.chain(flags.iter().chain(more).map(OsStr::new));
+        format!("warpstep {name} {}", shell::join(words))
     }
 }
 

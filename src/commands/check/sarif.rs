@@ -50,9 +50,9 @@ fn result(entry: &Entry, replay: &Replay) -> Value {
     })
 }
 
-/// In a message, square brackets make a link.
+/// In a message, square brackets make a link and braces a placeholder.
 fn plain(text: &str) -> String {
-    text.replace('[', "\\[").replace(']', "\\]")
+    text.replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }
 
 /// Relative to the current folder if it is in that, since a review knows only the repository.

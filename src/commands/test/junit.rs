@@ -7,6 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use warpstep_launch::files;
 
 use super::case::{Ending, Finished};
+use crate::terminal;
 
 pub fn write(path: &Path, results: &[Finished<'_>]) -> io::Result<()> {
     let mut suite = TestSuite::new("warpstep");
@@ -26,12 +27,17 @@ fn test_case(finished: &Finished<'_>) -> TestCase {
     };
     let problems = finished.ending.problems();
     if let Ending::Skipped(reason) = finished.ending {
-        status.set_message(reason);
+        status.set_message(legal(reason));
     } else if let Some(first) = problems.first().and_then(|problem| problem.diagnostics.first()) {
         let drawn: Vec<_> = problems.iter().map(ToString::to_string).collect();
-        status.set_message(&*first.message).set_description(drawn.join("\n\n"));
+        status.set_message(legal(&first.message)).set_description(legal(&drawn.join("\n\n")));
     }
-    let mut case = TestCase::new(finished.path.display().to_string(), status);
+    let mut case = TestCase::new(legal(&terminal::one_line(finished.path)), status);
     case.set_classname("warpstep").set_time(finished.time);
     case
+}
+
+/// Without what XML cannot hold. The library would drop an escape and the text after it.
+fn legal(text: &str) -> String {
+    terminal::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

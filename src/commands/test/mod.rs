@@ -17,7 +17,7 @@ use warpstep_launch::{Recorder, files};
 
 use crate::failure::{Failure, Result, Status};
 use crate::options::{self, EngineArgs};
-use crate::terminal::Output;
+use crate::terminal::{Output, one_line};
 
 /// As much as a main thread has, so that a launch behaves as it does under `run`.
 const STACK_BYTES: usize = 8 << 20;
@@ -118,7 +118,7 @@ fn in_order<'a>(
 }
 
 fn show(out: &mut Output, finished: &Finished<'_>) -> Result<()> {
-    let path = finished.path.display();
+    let path = one_line(finished.path);
     match &finished.ending {
         Ending::Passed => writeln!(out, "ok    {path}")?,
         Ending::Skipped("") => writeln!(out, "skip  {path}")?,
@@ -126,7 +126,7 @@ fn show(out: &mut Output, finished: &Finished<'_>) -> Result<()> {
         Ending::Failed(_) | Ending::Broken(_) => writeln!(out, "FAIL  {path}")?,
     }
     for file in &finished.recorded {
-        writeln!(out, "      recorded {}", file.display())?;
+        writeln!(out, "      recorded {}", one_line(file))?;
     }
     finished.ending.problems().iter().try_for_each(|problem| out.diagnostics(problem))
 }
@@ -137,7 +137,7 @@ fn summarise(out: &mut Output, results: &[Finished<'_>]) -> Result {
     let skipped = results.len() - passed - failed.len();
     if !failed.is_empty() && results.len() > 1 {
         writeln!(out, "failures:")?;
-        failed.iter().try_for_each(|one| writeln!(out, "      {}", one.path.display()))?;
+        failed.iter().try_for_each(|one| writeln!(out, "      {}", one_line(one.path)))?;
     }
     if skipped > 0 {
         writeln!(out, "{skipped} skipped")?;

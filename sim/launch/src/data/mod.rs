@@ -3,9 +3,11 @@
 mod element;
 mod generate;
 mod npy;
+mod npz;
 mod picture;
 mod reader;
 mod save;
+mod table;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -17,12 +19,21 @@ pub use save::SaveFormat;
 /// A buffer's first contents, or an expected value.
 #[derive(Clone, Debug)]
 pub(crate) enum Data {
-    File(PathBuf),
+    File(PathBuf, Reading),
     /// Listed elements, as little-endian bytes.
     Values(ElementType, Vec<u8>),
     Generated(Layout, Pattern),
     /// Bytes, and the places among them that hold the address of a buffer plus an offset.
     Struct(Vec<u8>, Vec<(usize, crate::spec::Name, u64)>),
+}
+
+/// What a launch says about a file, beside its path.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reading {
+    /// The array of an `.npz` file.
+    pub member: Option<String>,
+    /// The type of a `.csv` file's numbers.
+    pub ty: Option<ElementType>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -21,7 +21,12 @@ pub(super) struct Order {
 pub(super) fn read_header(file: &mut impl Read, file_bytes: u64) -> io::Result<(Layout, Order)> {
     let mut start = [0; 8];
     if file.read_exact(&mut start).is_err() || !start.starts_with(MAGIC) {
-        return Err(io::Error::other("it is not a NumPy array file"));
+        return Err(io::Error::other(match start {
+            _ if file_bytes == 0 => "it is empty",
+            [b'P', b'K', 3, 4, ..] => "it is a zip archive; if `savez` wrote it, name it .npz",
+            [0x80, 2..=5, ..] => "it is a pickle, which is never loaded; save it with `numpy.save`",
+            _ => "it is not a NumPy array file",
+        }));
     }
     let length_bytes = match start[6] {
         1 => 2,
@@ -66,6 +71,12 @@ fn parse(header: &str) -> Result<(Layout, Order), String> {
     let ty = match ElementType::ALL.into_iter().find(|&ty| type_code(ty) == code) {
         Some(ty) => ty,
         None if code == "b1" => ElementType::U8,
+        None if code.starts_with('O') => {
+            return Err(
+                "it holds pickled objects, which are never loaded; save numbers, with `astype`"
+                    .into(),
+            );
+        }
         None => return Err(format!("its type, `{descr}`, is not an integer, a float or bool")),
     };
     let fortran = match value("fortran_order", "", &[',', '}']) {

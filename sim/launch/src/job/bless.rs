@@ -9,7 +9,7 @@ use warpstep_engine::Outcome;
 use warpstep_uop::{Diagnostic, Span};
 
 use super::Job;
-use crate::data::{Array, Data, SaveFormat};
+use crate::data::{Array, Data, SaveFormat, has_extension};
 use crate::spec::{Contents, Expectation, Spanned};
 use crate::{Error, Spec, files, printed};
 
@@ -41,13 +41,16 @@ impl Recorder {
             }
             let refuse = |reason: &str| refusal(job, contents, reason);
             match &contents.to.value {
-                Data::File(path) if is_input(job, path) => {
+                Data::File(path, _) if has_extension(path, "npz") => {
+                    return Err(refuse("an archive is not rewritten; expect a .npy file instead"));
+                }
+                Data::File(path, _) if is_input(job, path) => {
                     return Err(refuse("the file is also an input of this launch"));
                 }
-                Data::File(path) if settled.contains(&identity(path)) => {
+                Data::File(path, _) if settled.contains(&identity(path)) => {
                     return Err(refuse("another launch expects other contents of the same file"));
                 }
-                Data::File(path) => saves.push((contents, array, path)),
+                Data::File(path, _) => saves.push((contents, array, path)),
                 Data::Values(..) => {
                     edits.push((contents.to.span, listed(array, contents).map_err(refuse)?))
                 }
@@ -92,7 +95,7 @@ fn identity(path: &Path) -> PathBuf {
 }
 
 fn file_of(data: &Spanned<Data>) -> Option<PathBuf> {
-    if let Data::File(path) = &data.value { Some(identity(path)) } else { None }
+    if let Data::File(path, _) = &data.value { Some(identity(path)) } else { None }
 }
 
 fn is_input(job: &Job, path: &Path) -> bool {
@@ -102,9 +105,9 @@ fn is_input(job: &Job, path: &Path) -> bool {
 
 fn save(array: Array<'_>, path: &Path) -> io::Result<()> {
     path.parent().map(std::fs::create_dir_all).transpose()?;
-    // Every file but a NumPy one is read back as raw bytes.
-    let is_npy = SaveFormat::of(path) == SaveFormat::Npy;
-    array.save(path, if is_npy { SaveFormat::Npy } else { SaveFormat::Raw })
+    // A picture is read back as raw bytes.
+    let format = SaveFormat::of(path);
+    array.save(path, if format == SaveFormat::Png { SaveFormat::Raw } else { format })
 }
 
 /// The array as a launch file lists it.
@@ -126,6 +129,9 @@ fn rewrite(path: &Path, text: &str, edits: &[(Span, String)]) -> Result<(), Erro
     let mut text = text.to_owned();
     for (span, replacement) in edits.iter().rev() {
         text.replace_range(span.range(), replacement);
+    }
+    if std::fs::read(path).is_ok_and(|old| old.contains(&b'\r')) {
+        text = text.replace('\n', "\r\n");
     }
     files::write_whole(path, |out| out.write_all(text.as_bytes())).map_err(|error| {
         Error::about(path, format!("cannot write the file: {}", files::reason(&error)))

@@ -95,7 +95,7 @@ impl Buffers {
 pub(super) fn unreadable(data: &Spanned<Data>, error: &io::Error) -> Diagnostic {
     let reason = files::reason(error);
     match &data.value {
-        Data::File(path) => {
+        Data::File(path, _) => {
             Diagnostic::error(data.span, format!("cannot read `{}`: {reason}", path.display()))
         }
         _ => Diagnostic::error(data.span, reason),

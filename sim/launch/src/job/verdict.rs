@@ -69,7 +69,7 @@ impl Job {
     /// Fails if [`judge`](Self::judge) could not read the expected data, before a run is spent.
     pub fn check_expected_data(&self) -> Result<(), Error> {
         for contents in self.expected_contents() {
-            Reader::open(&contents.to)
+            Reader::open_beside(&contents.to, Some(&self.buffer(&contents.buffer)?.layout))
                 .map_err(|e| self.spec.error(unreadable(&contents.to, &e)))?;
         }
         Ok(())
@@ -151,7 +151,7 @@ impl Job {
         bytes: &[u8],
     ) -> Result<Option<Mismatch>, Error> {
         let array = Array { layout: &self.buffer(&contents.buffer)?.layout, bytes };
-        Reader::open(&contents.to)
+        Reader::open_beside(&contents.to, Some(array.layout))
             .and_then(|expected| compare(array, expected, contents.tolerance))
             .map_err(|error| self.spec.error(unreadable(&contents.to, &error)))
     }

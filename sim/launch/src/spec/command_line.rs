@@ -8,7 +8,7 @@ use warpstep_uop::{Diagnostic, Source, Span};
 use super::node::Node;
 use super::{Arg, Name, Parts, Program, Spanned, Spec, forms};
 use crate::Error;
-use crate::data::{Data, ElementType, Number};
+use crate::data::{Data, ElementType, Number, Reading};
 
 /// The values of the flags that stand for a launch file's fields, as they were typed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -125,7 +125,7 @@ fn buffer(parts: &mut Parts, node: Node<'_>) -> Result<Name, Diagnostic> {
                 format!("only buffers have names; pass a number as `--arg {}`", value.text());
             return Err(value.error("expected a file or data").with_help(help));
         }
-        _ => value.spanned(Data::File(path.into())),
+        _ => value.spanned(Data::File(path.into(), Reading::default())),
     };
     parts.buffers.push((name(key), data));
     Ok(name(key))

@@ -9,7 +9,7 @@ use super::image::{image, is_image};
 use super::node::{Node, Raw};
 use super::{Arg, Bound, Contents, Expectation, Name, Spanned, Tolerance};
 use crate::FindingKind;
-use crate::data::{Data, ElementType, Layout, Number, Pattern};
+use crate::data::{Data, ElementType, Layout, Number, Pattern, Reading, has_extension};
 use crate::error::choices;
 
 const DATA_FORMS: [&str; 6] = ["File", "Zeros", "Uninit", "Iota", "Random", "Struct"];
@@ -21,7 +21,7 @@ pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagn
         Ok(Data::Generated(layout(ty, shape)?, pattern))
     };
     let data = match node.form().0.text() {
-        "File" => Data::File(folder.join(node.members::<1>("\"x.npy\"")?[0].read::<String>()?)),
+        "File" => file(node, folder)?,
         "Zeros" => generated(Pattern::Zeros)?,
         "Uninit" => generated(Pattern::Uninit)?,
         "Iota" => generated(Pattern::Iota)?,
@@ -37,6 +37,22 @@ pub(super) fn data(node: Node<'_>, folder: &Path) -> Result<Spanned<Data>, Diagn
         }
     };
     Ok(node.spanned(data))
+}
+
+/// A path, which an archive's member or a table's type may follow.
+fn file(node: Node<'_>, folder: &Path) -> Result<Data, Diagnostic> {
+    let (path, detail) = match node.members::<2>("") {
+        Ok([path, detail]) => (path, Some(detail)),
+        Err(_) => (node.members::<1>("\"x.npy\"")?[0], None),
+    };
+    let (path, mut reading) = (folder.join(path.read::<String>()?), Reading::default());
+    match detail {
+        None => {}
+        Some(member) if has_extension(&path, "npz") => reading.member = Some(member.read()?),
+        Some(ty) if has_extension(&path, "csv") => reading.ty = Some(ty.read()?),
+        Some(other) => return Err(other.error("only .npz takes a member, and only .csv a type")),
+    }
+    Ok(Data::File(path, reading))
 }
 
 /// Members side by side, each aligned to its own size, and the whole to four bytes.

@@ -9,7 +9,7 @@ use warpstep_uop::{Diagnostic, Source, Span};
 use super::node::{Node, Raw};
 use super::{Parts, Program, Spec, forms};
 use crate::data::ElementType;
-use crate::{Error, program};
+use crate::{Error, mistaken, program};
 
 /// The newest version of the format.
 const VERSION: u64 = 1;
@@ -68,19 +68,19 @@ pub(super) fn parse(path: &Path, source: Arc<Source>) -> Result<Spec, Error> {
     let root = Node::new(&source, Span::from(0..source.text().len()));
     match read(root, path.parent().unwrap_or(path)) {
         Ok((program, parts)) => Ok(Spec { source, path: Some(path.into()), program, parts }),
-        Err(diagnostic) => Err(Error::new(&source, diagnostic)),
+        Err(diagnostic) => Err(mistaken::note_colours(Error::new(&source, diagnostic))),
     }
 }
 
 fn read(root: Node<'_>, folder: &Path) -> Result<(Program, Parts), Diagnostic> {
-    if root.text().trim().is_empty() {
-        return Err(Diagnostic::error(None, "the file is empty"));
-    }
     if program::Language::of(root.text()).is_some() {
         return Err(Diagnostic::error(None, "this is a program, not a launch file")
             .with_help("`warpstep init` writes a launch file for it".to_owned()));
     }
     let launch: Launch<'_> = root.read().or_else(|error| {
+        if !is_launch_file(root.text()) {
+            return Err(mistaken::identify(root.text()).unwrap_or(error));
+        }
         // A newer version explains fields that are unknown here.
         if let Ok(Versioned { version }) = root.read() {
             check_version(root.child(version))?;

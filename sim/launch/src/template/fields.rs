@@ -32,7 +32,8 @@ pub fn data(fields: &[Field], buffers: &mut Vec<String>) -> String {
         };
         let padding = if gap == 0 { String::new() } else { format!("Bytes({:?}), ", vec![0; gap]) };
         let values = value.repeat(field.size as usize / ty.size());
-        text += &format!("            {padding}{values}// {} {}\n", field.type_name, field.name);
+        let comment = super::comment(&format!("{} {}", field.type_name, field.name));
+        text += &format!("            {padding}{values}{comment}\n");
         at = end(field);
     }
     text + "        ])"

@@ -35,13 +35,16 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
             Some(image) => image.form(&format!("arg{index}"), &mut fields.buffers),
             None => fields.argument(definition, index, usage, threads),
         };
-        fields.args.push(format!("{argument}, // {} {}", param.type_name, param.name));
+        fields.args.push(format!(
+            "{argument}, {}",
+            comment(&format!("{} {}", param.type_name, param.name))
+        ));
     }
     fields.add_variables(module, function, &constants::sizes(block, trimmed(&block).len()));
 
     let mut text = String::from("// The sizes and values are guesses: fill in your own.\n");
     if let Some(declaration) = program::demangle(&definition.name) {
-        _ = writeln!(text, "// {declaration}");
+        _ = writeln!(text, "{}", comment(&declaration));
     }
     _ = writeln!(text, "Launch(\n    version: 1,\n    program: {program:?},");
     if !macros.is_empty() {
@@ -76,6 +79,11 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     section(&mut text, "args: [", &fields.args, ']');
     section(&mut text, "expect: [", &[example], ']');
     text + ")\n"
+}
+
+/// A program's names may hold anything, and must not end the comment.
+fn comment(text: &str) -> String {
+    format!("// {}", text.replace(char::is_control, " "))
 }
 
 /// A size without its trailing ones.

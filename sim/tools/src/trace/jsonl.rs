@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::json;
 use warpstep_engine::{LaneMask, MAX_LANES, MemoryAccess, Timing, Values};
+use warpstep_launch::printable_json;
 use warpstep_uop::{Function, Space};
 
 use super::queue::Record;
@@ -40,7 +41,7 @@ impl Encoder for Jsonl<'_> {
 }
 
 /// The version, the launch, and where its buffers and variables are.
-pub fn header(atlas: &Atlas) -> serde_json::Value {
+pub fn header(atlas: &Atlas) -> String {
     let (module, launch) = (&atlas.job.module, &atlas.job.launch);
     let region = |region: &Region| {
         json!({
@@ -52,7 +53,7 @@ pub fn header(atlas: &Atlas) -> serde_json::Value {
         })
     };
     let fixed = atlas.regions.iter().filter(|region| region.frame.is_none());
-    json!({
+    let header = json!({
         "format": "warpstep-trace",
         "version": VERSION,
         "target": module.target.description,
@@ -61,11 +62,12 @@ pub fn header(atlas: &Atlas) -> serde_json::Value {
         "block_size": launch.block,
         "warp_size": module.target.warp_size,
         "regions": fixed.map(region).collect::<Vec<_>>(),
-    })
+    });
+    printable_json(header.to_string())
 }
 
 pub fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    printable_json(serde_json::Value::from(text).to_string())
 }
 
 fn register(out: &mut String, function: &Function, values: &Values, lanes: LaneMask) {

@@ -1,0 +1,63 @@
+//! Turns bytes into text, for every reader.
+
+use std::io::{self, BufRead, Read};
+
+use warpstep_uop::limits;
+
+/// The text of UTF-8, of UTF-16 with a byte-order mark, or else of Latin-1. Its lines end in `\n`.
+pub(crate) fn decode(bytes: Vec<u8>) -> String {
+    let mut text = match String::from_utf8(bytes) {
+        Ok(text) => text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text),
+        // A byte-order mark overrides the encoding that is asked for.
+        Err(error) => encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned(),
+    };
+    // NVRTC counts a NUL as part of its text, and whatever saved that may have ended the line.
+    let end = text.trim_end_matches(['\0', '\r', '\n']).len();
+    if let Some(at) = text[end..].find('\0') {
+        text.truncate(end + at);
+    }
+    match (text.contains('\r'), text.contains('\n')) {
+        (false, _) => text,
+        // Old Macs end a line with a carriage return alone.
+        (true, false) => text.replace('\r', "\n"),
+        (true, true) => {
+            let lines: Vec<_> = text.split('\n').map(|line| line.trim_end_matches('\r')).collect();
+            lines.join("\n")
+        }
+    }
+}
+
+/// The lines of a stream, each as soon as it has arrived. UTF-16 is read to its end first.
+pub fn lines(mut stream: impl BufRead) -> impl Iterator<Item = io::Result<String>> {
+    let mut next_piece = move || -> io::Result<Option<String>> {
+        let (mut stream, mut bytes) = ((&mut stream).take(limits::PROGRAM_BYTES.max), Vec::new());
+        stream.read_until(b'\n', &mut bytes)?;
+        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+            stream.read_to_end(&mut bytes)?;
+        }
+        Ok((!bytes.is_empty()).then(|| decode(bytes)))
+    };
+    std::iter::from_fn(move || next_piece().transpose()).flat_map(|piece| match piece {
+        Ok(text) => text.lines().map(|line| Ok(line.to_owned())).collect(),
+        Err(error) => vec![Err(error)],
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_save_a_text_gives_the_same_lines() {
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+            "\u{feff}é\r\n\r\n;\0".encode_utf16().flat_map(bytes).collect()
+        };
+        let plain =
+            ["é\n\n;", "\u{feff}é\r\n\n;", "é\r\r;\0", "é\r\r\n\r\r\n;\0\r\n"].map(Vec::from);
+        let other = [b"\xe9\n\n;".into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)];
+        for bytes in plain.into_iter().chain(other) {
+            assert_eq!(lines(&bytes[..]).map(Result::unwrap).collect::<Vec<_>>(), ["é", "", ";"]);
+            assert_eq!(decode(bytes), "é\n\n;");
+        }
+    }
+}

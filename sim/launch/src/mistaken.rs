@@ -16,7 +16,7 @@ pub fn identify(text: &str) -> Option<Diagnostic> {
     } else if text.contains('\0') {
         let help =
             "nvcc writes PTX with -ptx, and `cuobjdump -xptx all` takes it out of what is linked";
-        ("this is a binary file, not PTX", help)
+        ("this is a binary file", help)
     } else if has(&["Fatbin ptx code"]) {
         ("this is a listing by cuobjdump", "`cuobjdump -xptx all` writes each PTX file on its own")
     } else if let Some(sass) = sass(text) {

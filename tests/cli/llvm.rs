@@ -52,3 +52,15 @@ fn an_unknown_call_is_listed_and_stops_a_run() {
     let run = sandbox.command("run k.ll --grid 1 --block 1").output().unwrap();
     assert!(!run.status.success() && String::from_utf8_lossy(&run.stderr).contains("k.ll:2"));
 }
+
+#[test]
+fn a_misspelt_define_is_not_skipped() {
+    let sandbox = Sandbox::new();
+    for before in ["source_filename = \"a.c\"", "@g = global i32 0, align 4"] {
+        let good = "define void @good() {\n  ret void\n}";
+        sandbox
+            .write("typo.ll", format!("{good}\n{before}\ndefnie void @f() {{\n  ret void\n}}\n"));
+        let (_, errors) = sandbox.run(2, "verify typo.ll");
+        assert!(errors.contains("typo.ll:5"), "{errors}");
+    }
+}

@@ -36,7 +36,16 @@ impl Parser<'_> {
             _ => drop(self.next()),
         }
         while !self.at_item() {
+            self.refuse_stray_function()?;
             self.next();
+        }
+        Ok(())
+    }
+
+    /// Keeps a function whose `define` is misspelt from being skipped as the end of another item.
+    fn refuse_stray_function(&mut self) -> Outcome {
+        if self.peek().token == Token::Global && self.ahead(1).text == "(" {
+            return Err(self.expected("`define` or `declare` before a function"));
         }
         Ok(())
     }
@@ -82,6 +91,7 @@ impl Parser<'_> {
                 align = Some(self.alignment()?);
             }
             while !self.is(",") && !self.at_item() {
+                self.refuse_stray_function()?;
                 self.skip();
             }
         }

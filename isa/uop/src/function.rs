@@ -89,10 +89,7 @@ impl Function {
 
     /// The direct calls, each with its callee.
     pub fn calls(&self) -> impl Iterator<Item = (InstId, FuncId)> {
-        self.uops().filter_map(|uop| match (uop.op, uop.src.first()) {
-            (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) => Some((uop.inst, id)),
-            _ => None,
-        })
+        self.uops().filter_map(|uop| Some((uop.inst, uop.callee()?)))
     }
 
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Symbol> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Axis, Diagnostic, Format, FuncId, Function, IdVec, ImageKind, Inst, OriginId, Source, Space,
-    Span, Symbol, Type, VarId, Width,
+    Axis, Diagnostic, Format, FuncId, Function, FunctionKind, IdVec, ImageKind, Inst, OriginId,
+    Source, Space, Span, Symbol, Type, VarId, Width,
 };
 
 /// A decoded program.
@@ -79,14 +79,29 @@ impl Module {
         found
     }
 
+    /// The functions among those, `root` first.
+    pub fn reachable_functions(&self, root: FuncId) -> impl Iterator<Item = FuncId> + use<> {
+        self.reachable_from(root).into_iter().filter_map(|symbol| match symbol {
+            Symbol::Function(id) => Some(id),
+            Symbol::Variable(_) => None,
+        })
+    }
+
+    /// The variables among those.
+    pub fn reachable_variables(&self, root: FuncId) -> impl Iterator<Item = VarId> + use<> {
+        self.reachable_from(root).into_iter().filter_map(|symbol| match symbol {
+            Symbol::Variable(id) => Some(id),
+            Symbol::Function(_) => None,
+        })
+    }
+
     /// The functions to which a pointer can exist, with repeats.
     fn addressed_functions(&self) -> impl Iterator<Item = Symbol> {
-        let in_code = self.functions.iter().flat_map(|(_, function)| function.addressed());
-        let in_data = self.variables.iter().flat_map(|(_, variable)| &variable.relocations);
+        let in_code = self.functions.values().flat_map(Function::addressed);
+        let in_data = self.variables.values().flat_map(|variable| &variable.relocations);
         in_code.chain(in_data.map(|relocation| relocation.symbol)).filter(|symbol| {
             let Symbol::Function(id) = *symbol else { return false };
-            self.functions[id].kind == crate::FunctionKind::Device
-                && self.functions[id].is_defined()
+            self.functions[id].kind == FunctionKind::Device && self.functions[id].is_defined()
         })
     }
 }

@@ -35,6 +35,14 @@ impl Uop {
         }
     }
 
+    /// The function that it calls, unless that is by a pointer.
+    pub fn callee(&self) -> Option<FuncId> {
+        match (self.op, self.src.first()) {
+            (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) => Some(id),
+            _ => None,
+        }
+    }
+
     /// The registers read, the guard's among them.
     pub fn reads(&self) -> impl Iterator<Item = Reg> {
         let sources = self.src.iter().filter_map(|operand| operand.reg());

@@ -53,7 +53,7 @@ impl Device<'_> {
         let (mut kernels, mut described) = (HashMap::new(), Vec::new());
         for (id, function) in module.functions.iter() {
             if function.kind == FunctionKind::Kernel && function.is_defined() {
-                let used = used_variables(&module, id);
+                let used: Vec<_> = module.reachable_variables(id).collect();
                 let description = describe(&module, id, &used);
                 let home = |&id: &VarId| Some((id, homes.get(&id.0)?.address));
                 let kernel = Kernel {
@@ -191,11 +191,6 @@ fn is_managed(module: &Module, variable: &Variable) -> bool {
     let (file, span) = module.source.locate(variable.span);
     let before = file.text().get(..span.start as usize).unwrap_or_default();
     before.rsplit([';', '}']).next().is_some_and(|declaration| declaration.contains(".managed"))
-}
-
-fn used_variables(module: &Module, kernel: FuncId) -> Vec<VarId> {
-    let variable = |symbol| if let Symbol::Variable(id) = symbol { Some(id) } else { None };
-    module.reachable_from(kernel).into_iter().filter_map(variable).collect()
 }
 
 fn describe(module: &Module, id: FuncId, used: &[VarId]) -> protocol::Kernel {

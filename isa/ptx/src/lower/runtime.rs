@@ -1,6 +1,6 @@
 //! The functions that the driver provides.
 
-use warpstep_uop::{Function, IdVec, Module, Op, Operand, RuntimeOp, Service, Symbol, Width};
+use warpstep_uop::{Function, IdVec, Module, Op, RuntimeOp, Service, Width};
 
 /// Each with its numbers of parameters and results.
 const FUNCTIONS: [(&str, RuntimeOp, usize, usize); 4] = [
@@ -18,9 +18,7 @@ pub fn provide(module: &mut Module) {
     }
     let blocks = module.functions.values_mut().flat_map(|function| function.blocks.values_mut());
     for uop in blocks.flat_map(|block| &mut block.uops) {
-        if let (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) = (uop.op, uop.src.first())
-            && let Some((service, result)) = provided[id]
-        {
+        if let Some((service, result)) = uop.callee().and_then(|id| provided[id]) {
             (uop.op, uop.ty) = (Op::Service(service), result.unsigned());
             uop.src.remove(0);
             uop.src.truncate(*service.sources().end());

@@ -3,7 +3,7 @@
 use warpstep_engine::Location;
 use warpstep_launch::program;
 use warpstep_tools::Listing;
-use warpstep_uop::{FuncId, Symbol, did_you_mean};
+use warpstep_uop::{FuncId, did_you_mean};
 
 use crate::{Reply, Session};
 
@@ -42,10 +42,7 @@ pub fn names(session: &Session) -> Vec<String> {
 /// Those that the launch can run.
 fn functions(session: &Session) -> impl Iterator<Item = FuncId> + use<> {
     let job = session.atlas().job;
-    job.module.reachable_from(job.launch.function).into_iter().filter_map(|symbol| match symbol {
-        Symbol::Function(id) => Some(id),
-        Symbol::Variable(_) => None,
-    })
+    job.module.reachable_functions(job.launch.function)
 }
 
 /// A line without code stands for the next that has some. A line of the source stands for its

@@ -8,7 +8,7 @@ use provenance::Provenance;
 use rustc_hash::FxHashMap;
 use warpstep_engine::probe::{Act, Call, Moment, Touch};
 use warpstep_engine::{AccessKind, Address, Timing};
-use warpstep_uop::{FuncId, IdVec, Module, Space, Symbol, VarId};
+use warpstep_uop::{FuncId, IdVec, Module, Space, VarId};
 
 use super::resident::Resident;
 use super::{Cause, Finding, Findings, Party, Place};
@@ -39,10 +39,8 @@ impl<'a> Bounds<'a> {
             variable.owner.into_iter().for_each(|owner| locals[owner].push(id));
         }
         let provenance = Provenance::new(module, root);
-        let reserved = module.reachable_from(root).into_iter().filter_map(|symbol| match symbol {
-            Symbol::Variable(id) if module.variables[id].is_reserved => Some(id),
-            _ => None,
-        });
+        let reserved =
+            module.reachable_variables(root).filter(|&id| module.variables[id].is_reserved);
         Self {
             module,
             provenance,

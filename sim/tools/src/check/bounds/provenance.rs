@@ -57,11 +57,7 @@ pub struct Provenance(IdVec<FuncId, IdVec<InstId, [Origin; 3]>>);
 
 impl Provenance {
     pub fn new(module: &Module, root: FuncId) -> Self {
-        let functions = module.reachable_from(root).into_iter().filter_map(|it| match it {
-            Symbol::Function(id) => Some(id),
-            Symbol::Variable(_) => None,
-        });
-        let functions: Vec<_> = functions.collect();
+        let functions: Vec<_> = module.reachable_functions(root).collect();
         let flow = Flow::settled(module, &functions);
         let mut table: IdVec<_, _> =
             module.functions.values().map(|it| it.insts.side_table([Unset; 3])).collect();
@@ -122,7 +118,7 @@ impl<'a> Flow<'a> {
             functions.iter().flat_map(of)
         };
         // An indirect call may pass anything to any function.
-        let is_open = uops().any(|(_, uop)| uop.op == Op::Call && callee(uop).is_none());
+        let is_open = uops().any(|(_, uop)| uop.op == Op::Call && uop.callee().is_none());
         for &id in if is_open { functions } else { &functions[..1] } {
             module.functions[id].param_registers().for_each(|reg| flow.add(id, reg, Number));
         }
@@ -133,7 +129,7 @@ impl<'a> Flow<'a> {
     }
 
     fn follow(&mut self, id: FuncId, uop: &Uop) {
-        let Some(callee) = callee(uop) else {
+        let Some(callee) = uop.callee() else {
             let origin = self.result(id, uop);
             return uop.dst.iter().for_each(|&reg| self.add(id, reg, origin));
         };
@@ -183,12 +179,5 @@ impl<'a> Flow<'a> {
         let old = self.registers[id][reg];
         self.registers[id][reg] = old.or(origin);
         self.has_changed |= old.or(origin) != old;
-    }
-}
-
-fn callee(uop: &Uop) -> Option<FuncId> {
-    match (uop.op, uop.src.first()) {
-        (Op::Call, Some(&Operand::Address(Symbol::Function(id)))) => Some(id),
-        _ => None,
     }
 }

@@ -17,12 +17,9 @@ mod verify;
 
 use std::sync::Arc;
 
-use warpstep_uop::{Diagnostic, Module, Source, Span, limits};
+use warpstep_uop::{Diagnostic, Module, Source, Span, limit_errors, limits};
 
 use crate::lexer::Token;
-
-/// Beyond this many errors a text is hardly LLVM IR, and more of them help nobody.
-const MOST_ERRORS: usize = 1000;
 
 type Outcome<T = ()> = Result<T, Box<Diagnostic>>;
 
@@ -64,10 +61,7 @@ pub fn decode(source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
     lowered.map_err(|mut errors| {
         errors.sort_by_key(|error| error.span);
         errors.dedup();
-        if errors.len() >= MOST_ERRORS {
-            errors.truncate(MOST_ERRORS);
-            errors.push(Diagnostic::error(None, format!("gave up after {MOST_ERRORS} errors")));
-        }
+        limit_errors(&mut errors);
         errors
     })
 }

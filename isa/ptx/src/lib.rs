@@ -16,10 +16,7 @@ mod types;
 use std::sync::Arc;
 
 use logos::Logos;
-use warpstep_uop::{Diagnostic, Module, Source, limits, verify};
-
-/// Beyond this many errors a text is hardly PTX, and more of them help nobody.
-const MOST_ERRORS: usize = 1000;
+use warpstep_uop::{Diagnostic, MOST_ERRORS, Module, Source, limit_errors, limits, verify};
 
 /// Whether a text looks like PTX.
 pub fn recognises(text: &str) -> bool {
@@ -57,9 +54,6 @@ pub fn decode(source: Arc<Source>) -> Result<Module, Vec<Diagnostic>> {
         debug_assert!(errors.is_empty(), "lowering should have refused this: {errors:?}");
     }
     errors.sort_by_key(|error| error.span);
-    if errors.len() >= MOST_ERRORS {
-        errors.truncate(MOST_ERRORS);
-        errors.push(Diagnostic::error(None, format!("gave up after {MOST_ERRORS} errors")));
-    }
+    limit_errors(&mut errors);
     if errors.is_empty() { Ok(module) } else { Err(errors) }
 }

@@ -141,7 +141,7 @@ impl<'a> Unit<'a> {
 /// An operation that a specialisation constant may use, with the results that it has at run time.
 fn evaluate(op: Op, from: Type, to: Type, a: u64, b: u64) -> Option<u64> {
     use Op::*;
-    let (x, y) = (literal::signed(a, from), literal::signed(b, from));
+    let (x, y) = (from.width().sign_extend(a), from.width().sign_extend(b));
     let count = u32::try_from(b).unwrap_or(u32::MAX);
     Some(match op {
         UConvert => a,

@@ -31,7 +31,11 @@ pub fn read<'w, 'a>(
 pub fn write(bits: u64, ty: Type) -> String {
     let bits = bits & ty.width().mask();
     if !ty.is_float() {
-        return if ty.is_signed() { signed(bits, ty).to_string() } else { bits.to_string() };
+        return if ty.is_signed() {
+            ty.width().sign_extend(bits).to_string()
+        } else {
+            bits.to_string()
+        };
     }
     let text = match ty {
         _ if !to_f64(bits, ty).is_finite() => return not_finite(bits, ty),
@@ -39,11 +43,6 @@ pub fn write(bits: u64, ty: Type) -> String {
         _ => format!("{:?}", to_f64(bits, ty) as f32),
     };
     text.trim_end_matches(".0").into()
-}
-
-pub fn signed(bits: u64, ty: Type) -> i64 {
-    let spare = 64 - ty.width().bits();
-    (bits << spare) as i64 >> spare
 }
 
 pub fn to_f64(bits: u64, ty: Type) -> f64 {
@@ -115,7 +114,7 @@ fn hexadecimal(text: &str, ty: Type) -> Option<u64> {
 
 fn not_finite(bits: u64, ty: Type) -> String {
     let (fraction_bits, top) = format_of(ty);
-    let sign = if signed(bits, ty) < 0 { "-" } else { "" };
+    let sign = if ty.width().sign_extend(bits) < 0 { "-" } else { "" };
     let digits = format!("1.{:016x}", bits << (64 - fraction_bits));
     format!("{sign}0x{}p+{top}", digits.trim_end_matches('0').trim_end_matches('.'))
 }

@@ -85,11 +85,6 @@ pub fn integer(bits: u32, signed: bool) -> Option<Type> {
         .find(|ty| ty.is_integer() && ty.width().bits() == bits && ty.is_signed() == signed)
 }
 
-/// An integer type, with the other signedness if need be.
-pub fn with_sign(ty: Type, signed: bool) -> Type {
-    integer(ty.width().bits(), signed).unwrap_or(ty)
-}
-
 pub fn scalar_name(ty: Type) -> &'static str {
     match ty {
         Type::Pred => "bool",

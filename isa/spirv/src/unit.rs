@@ -13,7 +13,7 @@ use crate::lower::{self, Pointer};
 use crate::outline::Outline;
 use crate::syntax::{Inst, Token};
 use crate::types::{Kind, Ty};
-use crate::{Outcome, literal, within};
+use crate::{Outcome, within};
 
 pub struct Unit<'a> {
     pub module: Module,
@@ -145,7 +145,7 @@ impl<'a> Value<'a> {
     pub fn integer(&self) -> Option<i64> {
         match (&self.ty.kind, &self.parts[..]) {
             (&Kind::Scalar(ty), &[Operand::Imm(bits)]) if ty.is_integer() => {
-                Some(if ty.is_signed() { literal::signed(bits, ty) } else { bits as i64 })
+                Some(if ty.is_signed() { ty.width().sign_extend(bits) } else { bits as i64 })
             }
             _ => None,
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     Block, BlockId, Expansion, ExpansionId, Function, Guard, IdVec, Inst, InstId, Op, Operand,
-    OriginId, Reg, Region, Register, Span, Terminator, Type, Uop, Width,
+    OriginId, Reg, Region, Register, Rounding, Span, Terminator, Type, Uop, Width,
 };
 
 /// Appends micro-ops to a function, in the order of its source.
@@ -116,6 +116,29 @@ impl Builder {
         let result = self.temporary(op.result_width(ty));
         self.emit(op, ty, &[result], src).guard = None;
         result
+    }
+
+    /// An operation with a rounding mode, if it takes one, into a new temporary.
+    pub fn rounded(&mut self, op: Op, ty: Type, rounding: Rounding, src: &[Operand]) -> Operand {
+        let result = self.temporary(ty.width());
+        self.emit(op, ty, &[result], src).rounding =
+            if op.rounds(ty) { rounding } else { Rounding::Nearest };
+        result.into()
+    }
+
+    /// The operand's own register, or a new temporary that holds it.
+    pub fn in_register(&mut self, operand: Operand, width: Width) -> Reg {
+        operand.reg().unwrap_or_else(|| self.value(Op::Mov, width.unsigned(), &[operand]))
+    }
+
+    /// The guard that holds where a predicate is true.
+    pub fn guard_of(&mut self, condition: Operand) -> Guard {
+        Guard { reg: self.in_register(condition, Width::B1), negated: false }
+    }
+
+    /// Stands for an instruction that has no effect, so that it is still counted and stepped.
+    pub fn nothing(&mut self) {
+        self.emit(Op::Nop, Type::U32, &[], &[]);
     }
 
     /// Moves each source to its register, as if all at once. Where it can, it has the micro-op that

@@ -102,6 +102,17 @@ impl Diagnostic {
     }
 }
 
+/// Beyond this many errors a text is hardly a program, and more of them help nobody.
+pub const MOST_ERRORS: usize = 1000;
+
+/// Cuts a decoder's errors off at [`MOST_ERRORS`], and says so.
+pub fn limit_errors(errors: &mut Vec<Diagnostic>) {
+    if errors.len() >= MOST_ERRORS {
+        errors.truncate(MOST_ERRORS);
+        errors.push(Diagnostic::error(None, format!("gave up after {MOST_ERRORS} errors")));
+    }
+}
+
 fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

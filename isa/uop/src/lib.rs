@@ -36,7 +36,7 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
-pub use diagnostic::{Diagnostic, Severity, did_you_mean};
+pub use diagnostic::{Diagnostic, MOST_ERRORS, Severity, did_you_mean, limit_errors};
 pub use function::{
     Block, Expansion, Function, FunctionKind, Inst, Param, Passing, Region, Register, SlotArgument,
     Terminator,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Space;
+
 /// The most that is allowed of something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit {
@@ -22,6 +24,17 @@ impl Limit {
     /// When `value` is beyond the limit.
     pub fn check(self, value: u64) -> Result<(), Exceeded> {
         if value <= self.max { Ok(()) } else { Err(Exceeded { limit: self, value }) }
+    }
+}
+
+/// The limit on the size of a variable in a space.
+pub fn of_space(space: Space) -> Limit {
+    match space {
+        Space::Shared => SHARED_BYTES,
+        Space::Local => LOCAL_BYTES,
+        Space::Const => CONST_BYTES,
+        Space::Param => PARAM_BYTES,
+        Space::Global | Space::Generic => GLOBAL_BYTES,
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Axis, Diagnostic, Format, FuncId, Function, FunctionKind, IdVec, ImageKind, Inst, OriginId,
+    Axis, Diagnostic, Format, FuncId, Function, FunctionKind, IdVec, ImageKind, Inst, Op, OriginId,
     Source, Space, Span, Symbol, Type, VarId, Width,
 };
 
@@ -44,6 +44,12 @@ impl Module {
 
     pub fn function_named(&self, name: &str) -> Option<FuncId> {
         self.functions.iter().find(|(_, function)| function.name == name).map(|(id, _)| id)
+    }
+
+    /// Lists an instruction that is not simulated, and gives the operation that stands for it.
+    pub fn add_unsupported(&mut self, span: Span, what: String) -> Op {
+        self.unsupported.push(Unsupported { span, what });
+        Op::Unsupported(self.unsupported.len() as u32 - 1)
     }
 
     /// Where an instruction came from in the high-level source: its own line first, then each

@@ -179,13 +179,12 @@ fn source_type(uop: &Uop, index: usize) -> Option<Type> {
 }
 
 fn constant(bits: u64, ty: Type) -> String {
-    let unused = 64 - ty.width().bits();
     match ty {
         Type::F32 if !f32::from_bits(bits as u32).is_nan() => {
             format!("{:?}", f32::from_bits(bits as u32))
         }
         Type::F64 if !f64::from_bits(bits).is_nan() => format!("{:?}", f64::from_bits(bits)),
-        _ if ty.is_signed() => (((bits << unused) as i64) >> unused).to_string(),
+        _ if ty.is_signed() => ty.width().sign_extend(bits).to_string(),
         _ if bits < 1 << 16 => bits.to_string(),
         _ => format!("{bits:#x}"),
     }

@@ -52,6 +52,23 @@ impl Width {
             Self::B64 => Type::U64,
         }
     }
+
+    /// The integer type of this width. One bit is a predicate either way.
+    pub const fn integer(self, signed: bool) -> Type {
+        match (self, signed) {
+            (Self::B8, true) => Type::S8,
+            (Self::B16, true) => Type::S16,
+            (Self::B32, true) => Type::S32,
+            (Self::B64, true) => Type::S64,
+            _ => self.unsigned(),
+        }
+    }
+
+    /// The low bits of a value, read as a signed number of this width.
+    pub const fn sign_extend(self, value: u64) -> i64 {
+        let spare = 64 - self.bits();
+        (value << spare) as i64 >> spare
+    }
 }
 
 /// How an operation reads the bits of its operands.

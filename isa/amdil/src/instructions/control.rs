@@ -29,7 +29,7 @@ pub const OPCODES: Family = &[
     ("discard_logicalnz", discard),
     ("discard_logicalz", discard),
     ("fence", fence),
-    ("nop", |cx, inst| inst.operands::<0>().map(|_| cx.nothing())),
+    ("nop", |cx, inst| inst.operands::<0>().map(|_| cx.builder.nothing())),
 ];
 
 fn always(cx: &mut Context, inst: &mut Inst, escape: Escape) -> Outcome {

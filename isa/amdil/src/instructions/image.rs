@@ -36,11 +36,11 @@ impl Texel {
 
     fn has(&self, cx: &mut Context, word: usize) -> Option<Guard> {
         let has = cx.compare(Relation::LESS, Type::U32, imm(word as u64), self.words);
-        Some(Guard { reg: cx.in_register(has, Width::B1), negated: false })
+        Some(cx.builder.guard_of(has))
     }
 
     fn load(&self, cx: &mut Context, word: usize) -> Operand {
-        let (value, guard) = (cx.in_register(imm(0), Width::B32), self.has(cx, word));
+        let (value, guard) = (cx.builder.in_register(imm(0), Width::B32), self.has(cx, word));
         cx.builder
             .emit(Op::Load(self.area.word(word)), Type::U32, &[value], &[self.area.address])
             .guard = guard;

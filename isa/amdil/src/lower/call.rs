@@ -73,7 +73,7 @@ pub fn mcall<'a>(cx: &mut Context<'_, 'a>, inst: &mut Inst<'a>) -> Outcome {
     });
     cx.scopes.truncate(scopes);
     cx.scope = caller;
-    cx.nothing();
+    cx.builder.nothing();
     for (destination, result) in destinations.iter().zip(results?) {
         cx.write(destination, |_, component| result[component].into());
     }
@@ -90,7 +90,7 @@ impl<'a> Context<'_, 'a> {
         if function.ending.is_none() {
             return Err(function.heading.error("this `func` has no `endfunc`"));
         }
-        self.nothing();
+        self.builder.nothing();
         let caller = std::mem::take(&mut self.scope);
         let outcome = self.expand(function, at, |cx| {
             cx.builder.enter(&function.name);

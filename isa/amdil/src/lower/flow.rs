@@ -57,7 +57,7 @@ pub fn condition<'a>(
         relation.unwrap_or(if is_zero { Relation::EQUAL } else { Relation::EQUAL.complement() });
     let holds =
         cx.compare(relation, if is_float { Type::F32 } else { Type::U32 }, sides[0], sides[1]);
-    Ok((Guard { reg: cx.in_register(holds, Width::B1), negated: false }, operands))
+    Ok((cx.builder.guard_of(holds), operands))
 }
 
 impl<'a> Context<'_, 'a> {
@@ -130,7 +130,7 @@ impl<'a> Context<'_, 'a> {
     fn repeat(&mut self, construct: &Construct<'a>) -> Outcome {
         let (Arm { opening, body }, top) = (&construct.arms[0], self.builder.new_block());
         if opening.first_word() == "whileloop" {
-            self.nothing();
+            self.builder.nothing();
         } else {
             self.not_simulated(*opening);
         }
@@ -157,7 +157,7 @@ impl<'a> Context<'_, 'a> {
             .ok_or_else(|| head.opening.error("expected `switch`"))?;
         let [selector] = inst.operands()?;
         let value = self.scalar(selector, Kind::Integer, 0)?;
-        let value = self.in_register(value, Width::B32);
+        let value = self.builder.in_register(value, Width::B32);
         let blocks: Vec<_> = arms.iter().map(|_| self.builder.new_block()).collect();
         let (mut cases, mut default) = (std::collections::BTreeMap::new(), None);
         for (&Arm { opening, .. }, &block) in arms.iter().zip(&blocks) {
@@ -276,7 +276,7 @@ impl<'a> Context<'_, 'a> {
     /// A line that does nothing but rejoin lanes.
     fn mark(&mut self, line: Token) {
         self.builder.begin(line.span(), None);
-        self.nothing();
+        self.builder.nothing();
     }
 }
 

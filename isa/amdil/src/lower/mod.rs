@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{
-    Builder, Diagnostic, FuncId, Function, FunctionKind, Module, Op, Param, Passing, Source, Span,
-    Target, Terminator, Type, Unsupported, VarId, Width,
+    Builder, Diagnostic, FuncId, Function, FunctionKind, MOST_ERRORS, Module, Op, Param, Passing,
+    Source, Span, Target, Terminator, Type, VarId, Width,
 };
 
 pub use call::{call, mcall};
@@ -27,9 +27,6 @@ use crate::syntax::Token;
 use crate::{Outcome, instructions, metadata};
 use call::Scope;
 
-/// Beyond this many errors a text is hardly IL, and more of them help nobody.
-const MOST_ERRORS: usize = 1000;
-
 type Lowered = Result<(), Vec<Diagnostic>>;
 
 /// A module in the making.
@@ -38,8 +35,8 @@ pub struct Unit<'a> {
     outline: &'a Outline<'a>,
     /// The variables that a launch binds, which all functions share.
     slots: FxHashMap<String, VarId>,
-    /// The entry of each line that is not simulated, however often it is written out.
-    unsupported: FxHashMap<Span, u32>,
+    /// The operation for each line that is not simulated, however often it is written out.
+    unsupported: FxHashMap<Span, Op>,
 }
 
 /// A function in the making.
@@ -221,16 +218,8 @@ impl<'u, 'a> Context<'u, 'a> {
     /// Stands for an instruction that stops the thread that reaches it.
     pub fn not_simulated(&mut self, line: Token) {
         let Unit { module, unsupported, .. } = &mut *self.unit;
-        let entry = *unsupported.entry(line.span()).or_insert_with(|| {
-            let what = format!("`{}`", line.first_word());
-            module.unsupported.push(Unsupported { span: line.span(), what });
-            module.unsupported.len() as u32 - 1
-        });
-        self.builder.emit(Op::Unsupported(entry), Type::U32, &[], &[]);
-    }
-
-    /// Stands for an instruction that has no effect.
-    pub fn nothing(&mut self) {
-        self.builder.emit(Op::Nop, Type::U32, &[], &[]);
+        let add = || module.add_unsupported(line.span(), format!("`{}`", line.first_word()));
+        let op = *unsupported.entry(line.span()).or_insert_with(add);
+        self.builder.emit(op, Type::U32, &[], &[]);
     }
 }

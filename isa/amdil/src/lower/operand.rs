@@ -176,7 +176,7 @@ impl Context<'_, '_> {
             Place::Memory(area) if !results.is_empty() => {
                 results.into_iter().for_each(|(index, value)| self.store(area, index, value));
             }
-            _ => self.nothing(),
+            _ => self.builder.nothing(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Composes micro-ops. Every f32 operation flushes subnormals, as the hardware's did.
 
-use warpstep_uop::{Flags, Op, Operand, Reg, Relation, Rounding, Type, Width};
+use warpstep_uop::{Flags, Op, Operand, Relation, Rounding, Type};
 
 use super::Context;
 
@@ -83,9 +83,5 @@ impl Context<'_, '_> {
             Operand::Imm(bits) => imm(bits & mask),
             _ => self.word(Op::And, &[word, imm(mask)]),
         }
-    }
-
-    pub fn in_register(&mut self, operand: Operand, width: Width) -> Reg {
-        operand.reg().unwrap_or_else(|| self.builder.value(Op::Mov, width.unsigned(), &[operand]))
     }
 }

@@ -2,9 +2,7 @@
 
 use smallvec::smallvec;
 use warpstep_ssa::{Math, Parts};
-use warpstep_uop::{
-    Guard, Op, Operand, RuntimeOp, Service, Space, Special, Terminator, Type as Ty,
-};
+use warpstep_uop::{Op, Operand, RuntimeOp, Service, Space, Special, Terminator, Type as Ty};
 
 use super::{Found, bits, result, special};
 use crate::lower::{Call, Context, Int, Lowered, Pointer, Refusal, Val, WEAK};
@@ -133,14 +131,14 @@ fn masked(cx: &mut Context, call: Call, stores: bool) -> Lowered<Parts> {
     let mut offsets = (0..).map(|index: u64| index.wrapping_mul(stride));
     cx.map(&[pointers.clone(), mask.clone(), vector.clone()], |cx, scalars| {
         let at = cx.pointer(&scalars[0], align)?.plus(offsets.next().unwrap_or(0));
-        let (reg, value) = (cx.register(Ty::Pred, scalars[1].only()?), &scalars[2]);
-        cx.builder.set_guard(Some(Guard { reg, negated: false }));
+        let (guard, value) = (cx.builder.guard_of(scalars[1].only()?), &scalars[2]);
+        cx.builder.set_guard(Some(guard));
         let parts = if stores { cx.store(at, value, WEAK) } else { cx.load(at, &value.ty, WEAK) }?;
         cx.builder.set_guard(None);
         if stores {
             Ok(parts)
         } else {
-            cx.choose(reg.into(), &Val { parts, ..value.clone() }, value)
+            cx.choose(guard.reg.into(), &Val { parts, ..value.clone() }, value)
         }
     })
 }

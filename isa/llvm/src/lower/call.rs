@@ -75,7 +75,7 @@ impl Context<'_, '_> {
         }
         for argument in arguments {
             for (ty, &part) in self.shape(&argument.ty)?.scalars().iter().zip(&argument.parts) {
-                sources.push(self.register(ty.width().unsigned(), part).into());
+                sources.push(self.builder.in_register(part, ty.width()).into());
             }
         }
         let types = self.shape(result)?.scalars();

@@ -81,16 +81,8 @@ impl Context<'_, '_> {
         };
         match single {
             Some(single) => self.convert((Ty::F32, single), to, rounding),
-            None => self.rounded(Op::Convert { from }, to, rounding, &[a]),
+            None => self.builder.rounded(Op::Convert { from }, to, rounding, &[a]),
         }
-    }
-
-    /// An operation with a rounding mode, if it takes one.
-    pub fn rounded(&mut self, op: Op, ty: Ty, rounding: Rounding, sources: &[Operand]) -> Operand {
-        let result = self.builder.temporary(ty.width());
-        let uop = self.builder.emit(op, ty, &[result], sources);
-        uop.rounding = if op.rounds(ty) { rounding } else { Rounding::Nearest };
-        result.into()
     }
 
     /// Rounds toward zero. A value out of range gives poison, which may be any number.
@@ -103,7 +95,7 @@ impl Context<'_, '_> {
         let value = self.convert(a, Ty::F64, Rounding::Nearest);
         let size = self.op(Op::Abs, Ty::F64, &[value]);
         let words = self.op(Op::Mul, Ty::F64, &[size, double(2f64.powi(-64))]);
-        let words = self.rounded(Op::Round, Ty::F64, Rounding::Zero, &[words]);
+        let words = self.builder.rounded(Op::Round, Ty::F64, Rounding::Zero, &[words]);
         let rest = self.op(Op::MulAdd, Ty::F64, &[words, double(-2f64.powi(64)), size]);
         let [low, high] =
             [rest, words].map(|it| self.convert((Ty::F64, it), Ty::U64, Rounding::Zero));

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpstep_ssa::{Flow, Parts};
 use warpstep_uop::{
-    BlockId, Builder, FuncId, Function, FunctionKind, Guard, Op, Operand, Param, Passing, Reg,
-    Space, Span, Terminator, Type as Ty, Unsupported, Variable, Width, limits,
+    BlockId, Builder, FuncId, Function, FunctionKind, Op, Operand, Param, Passing, Reg, Space,
+    Span, Terminator, Type as Ty, Variable, Width, limits,
 };
 
 use super::{Int, Lowered, Pointer, Refusal, Unit, WEAK};
@@ -204,9 +204,8 @@ impl<'u, 'a> Context<'u, 'a> {
         match lowered {
             Ok(()) => return,
             Err(Refusal::Unsupported(what)) => {
-                let index = self.unit.module.unsupported.len() as u32;
-                self.unit.module.unsupported.push(Unsupported { span: *span, what });
-                self.effect(Op::Unsupported(index), &[]);
+                let op = self.unit.module.add_unsupported(*span, what);
+                self.effect(op, &[]);
             }
             Err(refusal) => self.unit.refuse(*span, refusal),
         }
@@ -259,8 +258,8 @@ impl<'u, 'a> Context<'u, 'a> {
             }
             (Opcode::Branch, &[target]) => Terminator::Jump(target),
             (Opcode::Branch, &[taken, fallthrough]) => {
-                let reg = self.register(Ty::Pred, values[0].only()?);
-                Terminator::Branch { condition: Guard { reg, negated: false }, taken, fallthrough }
+                let condition = self.builder.guard_of(values[0].only()?);
+                Terminator::Branch { condition, taken, fallthrough }
             }
             (Opcode::Switch, _) => {
                 let keys =
@@ -286,14 +285,10 @@ impl<'u, 'a> Context<'u, 'a> {
         let value = self.resize(value, value.bits.max(8), false);
         let cases = keys.into_iter().zip(targets[1..].iter().copied()).collect();
         Terminator::Switch {
-            value: self.register(value.ty(false), value.low),
+            value: self.builder.in_register(value.low, value.ty(false).width()),
             cases,
             default: targets[0],
         }
-    }
-
-    pub fn register(&mut self, ty: Ty, value: Operand) -> Reg {
-        value.reg().unwrap_or_else(|| self.builder.value(Op::Mov, ty, &[value]))
     }
 
     /// A loop within one instruction. Its body gives the next state, and whether to go round again.
@@ -310,8 +305,8 @@ impl<'u, 'a> Context<'u, 'a> {
         for (reg, value) in state.into_iter().zip(next) {
             self.builder.emit(Op::Mov, ty, &[reg], &[value]);
         }
-        let reg = self.register(Ty::Pred, again);
-        self.builder.branch(Guard { reg, negated: false }, head);
+        let again = self.builder.guard_of(again);
+        self.builder.branch(again, head);
         state.map(Operand::from)
     }
 }

@@ -52,13 +52,7 @@ impl Int {
 
     /// The type of its register, or of each of its two.
     pub fn ty(self, signed: bool) -> Ty {
-        match (container(self.bits).unsigned(), signed) {
-            (Ty::U8, true) => Ty::S8,
-            (Ty::U16, true) => Ty::S16,
-            (Ty::U32, true) => Ty::S32,
-            (Ty::U64, true) => Ty::S64,
-            (ty, _) => ty,
-        }
+        container(self.bits).integer(signed)
     }
 
     /// The width that its arithmetic is done at.

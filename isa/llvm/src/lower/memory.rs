@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 use warpstep_ssa::Parts;
-use warpstep_uop::{Access, Guard, Op, Operand, Order, Reg, Relation, Scope, Type as Ty};
+use warpstep_uop::{Access, Op, Operand, Order, Reg, Relation, Scope, Type as Ty};
 
 use super::value::container;
 use super::{Context, Int, Lowered, Pointer, Val, float_type, unsupported};
@@ -167,8 +167,8 @@ impl Context<'_, '_> {
             None => 1,
         };
         let (end, is_empty) = (self.builder.new_block(), self.equal(bytes, bytes.like(0)));
-        let reg = self.register(Ty::Pred, is_empty);
-        self.builder.branch(Guard { reg, negated: false }, end);
+        let is_empty = self.builder.guard_of(is_empty);
+        self.builder.branch(is_empty, end);
         self.repeat(Ty::U64, [Operand::Imm(0)], |cx, [done]| {
             let mut position = Int::word(64, done);
             let next = cx.by(Add, position, step.into());

@@ -72,14 +72,7 @@ impl<'a> Unit<'a> {
         let layout = self.machine.layout(ty);
         let align = layout.align.max(align.unwrap_or(1));
         limits::ALIGNMENT.check(align)?;
-        let limit = match space {
-            Space::Shared => limits::SHARED_BYTES,
-            Space::Local => limits::LOCAL_BYTES,
-            Space::Const => limits::CONST_BYTES,
-            Space::Param => limits::PARAM_BYTES,
-            Space::Global | Space::Generic => limits::GLOBAL_BYTES,
-        };
-        limit.check(layout.size)?;
+        limits::of_space(space).check(layout.size)?;
         Ok(Variable {
             size: Some(layout.size),
             align: align as u32,

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use warpstep_uop::Span;
+use warpstep_uop::{MOST_ERRORS, Span};
 
 use super::{Parser, is_opcode, is_terminator};
+use crate::Outcome;
 use crate::lexer::Token;
 use crate::syntax::{Block, Function, Instruction, Name, Opcode, Operation};
 use crate::types::{Signature, Type};
-use crate::{MOST_ERRORS, Outcome};
 
 /// Hands out the numbers of the values and blocks that have no name.
 #[derive(Default)]

@@ -9,13 +9,13 @@ mod types;
 mod value;
 
 use rustc_hash::FxHashMap;
-use warpstep_uop::{Diagnostic, Span, limits};
+use warpstep_uop::{Diagnostic, MOST_ERRORS, Span, limits};
 
 use self::instruction::{is_opcode, is_terminator};
 use crate::lexer::{Lexeme, Token, lexemes};
 use crate::syntax::{Module, Name};
 use crate::types::Type;
-use crate::{MOST_ERRORS, Outcome, invalid};
+use crate::{Outcome, invalid};
 
 pub struct Parser<'a> {
     text: &'a str,

@@ -6,10 +6,9 @@ mod types;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpstep_uop::{Diagnostic, Span, did_you_mean};
+use warpstep_uop::{Diagnostic, MOST_ERRORS, Span, did_you_mean};
 
 use self::flow::Flow;
-use crate::MOST_ERRORS;
 use crate::syntax::{Function, Instruction, Module, Name, Opcode, Operand, Operation, Value};
 use crate::types::{Signature, Type};
 

@@ -40,7 +40,7 @@ pub fn call(cx: &mut Context, inst: &mut Inst) -> Outcome {
         if target.reg().is_some() {
             pieces
                 .iter_mut()
-                .for_each(|piece| *piece = cx.in_register(*piece, formal.width).into());
+                .for_each(|piece| *piece = cx.builder.in_register(*piece, formal.width).into());
         }
         sources.extend(pieces);
     }

@@ -25,7 +25,7 @@ pub fn brx(cx: &mut Context, inst: &mut Inst) -> Outcome {
     };
     where_guard_holds(cx, |cx| {
         let index = cx.source(index, Ty::U32)?;
-        let (value, default) = (cx.in_register(index, Width::B32), cx.builder.new_block());
+        let (value, default) = (cx.builder.in_register(index, Width::B32), cx.builder.new_block());
         let cases = (0..).zip(targets.iter().copied()).collect();
         cx.builder.terminate(Terminator::Switch { value, cases, default });
         cx.continue_in(default);

@@ -63,12 +63,17 @@ impl Context<'_, '_> {
         }))
     }
 
-    /// An address operand in `space`, as a generic address of 64 bits.
-    pub fn generic(&mut self, operand: &syntax::Operand, space: Space) -> Outcome<Operand> {
+    /// An address operand in `space` that cannot be a `.param` in registers.
+    pub fn pointer(&mut self, operand: &syntax::Operand, space: Space) -> Outcome<Pointer> {
         match self.location(operand, space)? {
-            Location::Memory(pointer) => Ok(self.generic_address(pointer)),
+            Location::Memory(pointer) => Ok(pointer),
             Location::Param { .. } => Err(invalid(operand.span, "expected an address in memory")),
         }
+    }
+
+    /// Likewise, as a generic address of 64 bits.
+    pub fn generic(&mut self, operand: &syntax::Operand, space: Space) -> Outcome<Operand> {
+        self.pointer(operand, space).map(|pointer| self.generic_address(pointer))
     }
 
     pub fn generic_address(&mut self, Pointer { base, access }: Pointer) -> Operand {

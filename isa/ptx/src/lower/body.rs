@@ -2,15 +2,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{
-    BlockId, Builder, FuncId, Guard, Op, OriginId, Reg, Span, Type, Unsupported, VarId, Width,
+    BlockId, Builder, FuncId, Guard, MOST_ERRORS, OriginId, Reg, Span, VarId, Width,
 };
 
 use super::function::{Survey, heading};
 use super::scope::{Identity, split_index};
 use super::{Fit, Meaning, Outcome, Refusal, Shape, Unit, invalid};
+use crate::instructions;
 use crate::syntax::{self, Instruction, Statement, Word};
 use crate::types::Ty;
-use crate::{MOST_ERRORS, instructions};
 
 /// A function in the making.
 pub struct Context<'u, 'a> {
@@ -95,9 +95,8 @@ impl<'u, 'a> Context<'u, 'a> {
         {
             Ok(()) => {}
             Err(Refusal::NotSimulated(what)) => {
-                let unsupported = &mut self.unit.module.unsupported;
-                self.builder.emit(Op::Unsupported(unsupported.len() as u32), Type::U32, &[], &[]);
-                unsupported.push(Unsupported { span: self.span, what });
+                let op = self.unit.module.add_unsupported(self.span, what);
+                self.effect(op, &[]);
             }
             Err(refusal) => self.unit.report(self.span, refusal),
         }

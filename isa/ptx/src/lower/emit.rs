@@ -109,10 +109,6 @@ impl Context<'_, '_> {
         }
     }
 
-    pub fn in_register(&mut self, operand: Operand, width: Width) -> Reg {
-        operand.reg().unwrap_or_else(|| self.builder.value(Op::Mov, width.unsigned(), &[operand]))
-    }
-
     /// Moves each source to its register, as if all at once.
     pub fn move_all(&mut self, dst: &[Reg], src: &[Operand], ty: Type) {
         let mut src = Values::from_slice(src);

@@ -178,13 +178,7 @@ fn size(declaration: &Declaration, extents: &[u64], space: Space) -> Outcome<Opt
     if size == 0 && !element.external {
         return Err(invalid(name.span, "only an `.extern` array can be left without a size"));
     }
-    let limit = match space {
-        Space::Shared => limits::SHARED_BYTES,
-        Space::Local => limits::LOCAL_BYTES,
-        Space::Const => limits::CONST_BYTES,
-        _ => limits::GLOBAL_BYTES,
-    };
-    within(limit, size, name.span)?;
+    within(limits::of_space(space), size, name.span)?;
     Ok((size > 0).then_some(size))
 }
 

@@ -6,9 +6,8 @@ mod expression;
 mod item;
 
 use logos::{Lexer, Logos};
-use warpstep_uop::{Diagnostic, Span, did_you_mean, limits};
+use warpstep_uop::{Diagnostic, MOST_ERRORS, Span, did_you_mean, limits};
 
-use crate::MOST_ERRORS;
 use crate::lexer::Token;
 use crate::syntax::{Definition, Word};
 

@@ -9,7 +9,6 @@ use crate::Outcome;
 use crate::lower::Class::{self, Bool, Float, Integer, Signed, Unsigned};
 use crate::lower::{Context, Vector, ZERO};
 use crate::syntax::Inst;
-use crate::types::with_sign;
 
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Option<Outcome> {
     use Code::*;
@@ -153,7 +152,7 @@ fn bit_field<'a, const N: usize>(
 ) -> Outcome {
     let field = [cx.index(inst.operand(N)?)?, cx.index(inst.operand(N + 1)?)?];
     each(cx, inst, class, |cx, ty, values: [_; N]| {
-        let wide = if ty.width() < Width::B32 { with_sign(Type::U32, ty.is_signed()) } else { ty };
+        let wide = if ty.width() < Width::B32 { Width::B32.integer(ty.is_signed()) } else { ty };
         let values = values.into_iter().rev().map(|value| cx.convert(ty, wide, value));
         let sources: Vec<_> = values.chain(field).collect();
         let result = cx.op(op, wide, &sources);

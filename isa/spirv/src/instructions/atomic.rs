@@ -63,7 +63,7 @@ fn ordering(cx: &Context, scope: Token, semantics: Token) -> Outcome<(Order, Sco
 
 fn fence(cx: &mut Context, scope: Token, semantics: Token) -> Outcome {
     match ordering(cx, scope, semantics)? {
-        (Order::Relaxed, _) => cx.nothing(),
+        (Order::Relaxed, _) => cx.builder.nothing(),
         (order, scope) => _ = cx.builder.emit(Op::Fence(order, scope), Type::U32, &[], &[]),
     }
     Ok(())
@@ -137,7 +137,7 @@ fn float_extreme(
     ty: Type,
     sources: &[Operand],
 ) -> Operand {
-    let (unsigned, signed) = (ty.width().unsigned(), crate::types::with_sign(ty, true));
+    let (unsigned, signed) = (ty.width().unsigned(), ty.width().integer(true));
     let reversed = if op == AtomicOp::Min { AtomicOp::Max } else { AtomicOp::Min };
     // A NaN must lose, so it becomes the infinity that does.
     let loser = crate::lower::float(
@@ -147,7 +147,7 @@ fn float_extreme(
     let value =
         cx.op(if op == AtomicOp::Min { Op::Min } else { Op::Max }, ty, &[sources[1], loser]);
     let is_negative = cx.compare(Relation::LESS, signed, value, ZERO);
-    let (guard, old) = (cx.guard(is_negative), cx.in_register(ZERO, ty.width()));
+    let (guard, old) = (cx.builder.guard_of(is_negative), cx.builder.in_register(ZERO, ty.width()));
     for (op, ty, negated) in [(op, signed, true), (reversed, unsigned, false)] {
         let uop = cx.builder.emit(Op::Atomic(op, access), ty, &[old], &[sources[0], value]);
         uop.guard = Some(Guard { negated, ..guard });

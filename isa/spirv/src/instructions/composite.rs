@@ -124,7 +124,7 @@ fn copy<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     match cx.item(id)? {
         Item::Value(value) => cx.define(inst, &value.of_type(&cx.unit.result_type(inst)?, id)?),
         pointer => {
-            cx.nothing();
+            cx.builder.nothing();
             cx.bind(inst.id(), pointer);
             Ok(())
         }

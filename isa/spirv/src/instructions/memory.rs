@@ -3,11 +3,11 @@
 use rspirv::spirv::Op as Code;
 use warpstep_uop::{Op, Operand, Relation, Space, Special, Symbol, Type, VarId, Width};
 
+use crate::Outcome;
 use crate::lower::{Class, Context, Memory, Place, Pointer, Vector, ZERO};
 use crate::syntax::{Inst, Token};
 use crate::types::{Kind, Ty};
 use crate::unit::{Item, Value};
-use crate::{Outcome, literal};
 
 /// An address at which any access faults.
 const NOWHERE: Operand = Operand::Imm(1 << 31);
@@ -60,7 +60,7 @@ impl Offset {
         match index.parts[0] {
             Operand::Imm(bits) => {
                 let steps = if index.ty.is_signed() {
-                    literal::signed(bits, index.ty) as u64
+                    index.ty.width().sign_extend(bits) as u64
                 } else {
                     bits
                 };
@@ -119,7 +119,7 @@ fn chain<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
             cx.define(inst, &[memory.address])?;
             memory.address = cx.value(inst.id())?.parts[0];
         }
-        _ => cx.nothing(),
+        _ => cx.builder.nothing(),
     }
     cx.bind(inst.id(), Item::Pointer(pointer));
     Ok(())
@@ -230,7 +230,7 @@ fn compare<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let [a, b] = inst.take()?;
     let pointer = cx.pointer(a)?;
     let (a, b) = (cx.value_of(a, &pointer.ty)?[0], cx.value_of(b, &pointer.ty)?[0]);
-    let ty = crate::types::with_sign(pointer.ty.shape.scalars()[0], true);
+    let ty = pointer.ty.shape.scalars()[0].width().integer(true);
     let result = match inst.op {
         Code::PtrEqual => cx.compare(Relation::EQUAL, ty, a, b),
         Code::PtrNotEqual => cx.compare(Relation::LESS | Relation::GREATER, ty, a, b),

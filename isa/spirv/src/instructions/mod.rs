@@ -37,7 +37,7 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     match inst.op {
         Op::ExtInst => extended(cx, inst),
         Op::Nop | Op::AssumeTrueKHR => {
-            cx.nothing();
+            cx.builder.nothing();
             Ok(())
         }
         op if op.is_type()

@@ -5,7 +5,6 @@ use warpstep_uop::{Access, Op, Operand, RuntimeOp, Service, Space, Symbol, Type,
 use crate::Outcome;
 use crate::lower::{Class, Context};
 use crate::syntax::Inst;
-use crate::types::with_sign;
 
 pub fn lower<'a>(cx: &mut Context<'_, 'a>, inst: &Inst<'a>) -> Outcome {
     let (mut values, mut end) = (Vec::new(), 0u64);
@@ -51,7 +50,7 @@ fn promoted(ty: Type) -> Type {
     match ty.width() {
         _ if ty.is_float() => Type::F64,
         Width::B64 => ty,
-        _ => with_sign(Type::U32, ty.is_signed()),
+        _ => Width::B32.integer(ty.is_signed()),
     }
 }
 

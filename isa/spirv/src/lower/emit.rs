@@ -1,7 +1,7 @@
 //! Short ways to emit micro-ops. Each takes 16-bit floats as it does the others.
 
 use warpstep_ssa::{Math, Precision};
-use warpstep_uop::{Guard, Op, Operand, Reg, Relation, Rounding, Special, Type, Width};
+use warpstep_uop::{Op, Operand, Relation, Rounding, Special, Type};
 
 use super::Context;
 use crate::literal;
@@ -71,12 +71,7 @@ impl Context<'_, '_> {
                 let between = self.round(from, Type::F32, rounding, value);
                 self.round(Type::F32, to, rounding, between)
             }
-            _ => {
-                let (op, result) = (Op::Convert { from }, self.builder.temporary(to.width()));
-                let uop = self.builder.emit(op, to, &[result], &[value]);
-                uop.rounding = if op.rounds(to) { rounding } else { Rounding::Nearest };
-                result.into()
-            }
+            _ => self.builder.rounded(Op::Convert { from }, to, rounding, &[value]),
         }
     }
 
@@ -90,18 +85,5 @@ impl Context<'_, '_> {
         let products: Vec<_> =
             a.iter().zip(b).map(|(&a, &b)| self.op(Op::Mul, ty, &[a, b])).collect();
         self.reduce(Op::Add, ty, &products)
-    }
-
-    pub fn in_register(&mut self, value: Operand, width: Width) -> Reg {
-        value.reg().unwrap_or_else(|| self.builder.value(Op::Mov, width.unsigned(), &[value]))
-    }
-
-    pub fn guard(&mut self, condition: Operand) -> Guard {
-        Guard { reg: self.in_register(condition, Width::B1), negated: false }
-    }
-
-    /// Stands for an instruction that computes nothing, so that it is still counted and stepped.
-    pub fn nothing(&mut self) {
-        self.builder.emit(Op::Nop, Type::U32, &[], &[]);
     }
 }

@@ -188,7 +188,8 @@ impl<'a> Context<'_, 'a> {
             (Op::Branch, _) => Terminator::Jump(self.target(inst.operand(0)?)?),
             (Op::BranchConditional, _) => {
                 let [condition, taken, other] = inst.take()?;
-                let condition = self.guard(self.exactly(condition, Type::Pred, 1)?[0]);
+                let condition = self.exactly(condition, Type::Pred, 1)?[0];
+                let condition = self.builder.guard_of(condition);
                 Terminator::Branch {
                     condition,
                     taken: self.target(taken)?,
@@ -218,13 +219,13 @@ impl<'a> Context<'_, 'a> {
             cases.push((bits, self.target(*label)?));
             rest = after;
         }
-        let value = self.in_register(selector.parts[0], selector.ty.width());
+        let value = self.builder.in_register(selector.parts[0], selector.ty.width());
         Ok(Terminator::Switch { value, cases, default: self.target(default)? })
     }
 
     fn phi(&mut self, inst: &'a Inst<'a>) -> Outcome {
         let registers = self.declare(inst)?;
-        self.nothing();
+        self.builder.nothing();
         self.flow.phi(&mut self.builder, &registers);
         self.frame.phis.push((inst, self.frame.label, registers));
         Ok(())
@@ -278,7 +279,7 @@ impl<'a> Context<'_, 'a> {
             ..Frame::new(callee)
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
-        self.nothing();
+        self.builder.nothing();
         // glslang's names go on with the types of the parameters.
         let name = self.unit.outline.decorations.name((callee.key(), None));
         self.builder

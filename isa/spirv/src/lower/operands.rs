@@ -1,12 +1,12 @@
 //! Reads operands, checking their types, and defines results.
 
 use warpstep_ssa::Parts;
-use warpstep_uop::{Op, Operand, Reg, Type, Unsupported};
+use warpstep_uop::{Op, Operand, Reg, Type};
 
 use super::{Context, Place};
 use crate::Outcome;
 use crate::syntax::{Inst, Token};
-use crate::types::{Ty, scalar_name, with_sign};
+use crate::types::{Ty, scalar_name};
 use crate::unit::{Item, Value};
 
 /// What an instruction takes its scalars for.
@@ -34,7 +34,7 @@ impl Class {
             Self::Bool => (ty == Type::Pred).then_some(ty),
             Self::Float => ty.is_float().then_some(ty),
             Self::Signed | Self::Unsigned => {
-                ty.is_integer().then(|| with_sign(ty, self == Self::Signed))
+                ty.is_integer().then(|| ty.width().integer(self == Self::Signed))
             }
             Self::Integer => ty.is_integer().then_some(ty),
             Self::Any => Some(ty),
@@ -101,7 +101,7 @@ impl<'a> Context<'_, 'a> {
     /// So many components of a type, or of the one with the other signedness.
     pub fn exactly(&self, id: Token, ty: Type, count: usize) -> Outcome<Parts> {
         let value = self.value(id)?;
-        let plain = |ty: Type| if ty.is_integer() { with_sign(ty, false) } else { ty };
+        let plain = |ty: Type| if ty.is_integer() { ty.width().integer(false) } else { ty };
         if value.ty.components().map(|(ty, count)| (plain(ty), count)) == Some((plain(ty), count)) {
             return Ok(value.parts);
         }
@@ -178,7 +178,7 @@ impl<'a> Context<'_, 'a> {
         const MOST_SPARED: usize = 64;
         let moves: Vec<_> = registers.iter().copied().zip(parts.iter().copied()).collect();
         match moves.len() {
-            0 => self.nothing(),
+            0 => self.builder.nothing(),
             1..=MOST_SPARED => self.builder.assign(&moves),
             _ => moves.into_iter().for_each(|(to, from)| {
                 self.builder.emit(Op::Mov, self.builder.width(to).unsigned(), &[to], &[from]);
@@ -188,9 +188,8 @@ impl<'a> Context<'_, 'a> {
 
     /// Makes an instruction an error for any thread that reaches it.
     pub fn unsupported(&mut self, inst: &Inst<'a>, what: String) -> Outcome {
-        let all = &mut self.unit.module.unsupported;
-        self.builder.emit(Op::Unsupported(all.len() as u32), Type::U32, &[], &[]);
-        all.push(Unsupported { span: inst.span, what });
+        let op = self.unit.module.add_unsupported(inst.span, what);
+        self.builder.emit(op, Type::U32, &[], &[]);
         inst.ty.map_or(Ok(()), |_| self.declare(inst).map(drop))
     }
 }

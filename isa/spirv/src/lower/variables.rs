@@ -78,7 +78,7 @@ impl<'a> Context<'_, 'a> {
         self.builder.begin(inst.span, None);
         let index = self.local_index();
         let is_first = self.compare(Relation::EQUAL, Type::U32, index, ZERO);
-        let guard = self.guard(is_first);
+        let guard = self.builder.guard_of(is_first);
         self.builder.set_guard(Some(guard));
         self.store(&pointer, &self.value_of(inst.operand(1)?, &pointer.to)?, inst.span)?;
         self.builder.begin(inst.span, None);

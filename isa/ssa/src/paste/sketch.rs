@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{
-    Builder, Function, FunctionKind, Guard, Module, Op, Source, Span, Target, Terminator, Type,
-    Width,
+    Builder, Function, FunctionKind, Guard, Module, Source, Span, Target, Terminator, Width,
 };
 
 use super::line::{self, Meaning, Way};
@@ -154,7 +153,7 @@ impl<'a> Outline<'a> {
             builder.start(id, Some(block.name.unwrap_or("(no label)")));
             for line in &block.lines {
                 builder.begin(line.unwrap_or_default(), None);
-                builder.emit(Op::Nop, Type::U32, &[], &[]);
+                builder.nothing();
             }
             builder.begin_implicit();
             let targets: Vec<_> = block.targets.iter().map(|name| ids[positions[name]]).collect();

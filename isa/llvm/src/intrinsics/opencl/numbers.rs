@@ -33,7 +33,7 @@ pub fn conversion(cx: &mut Context, Builtin { name, signed }: Builtin, call: Cal
         Ok(match (from.ty.is_float(), to) {
             (true, &Type::Integer(bits @ ..=64)) => {
                 let value = cx.convert(from.float()?, Ty::F64, rounding);
-                let whole = cx.rounded(Op::Round, Ty::F64, rounding, &[value]);
+                let whole = cx.builder.rounded(Op::Round, Ty::F64, rounding, &[value]);
                 cx.float_to_int_saturating((Ty::F64, whole), bits, to_signed).parts()
             }
             (false, &Type::Integer(bits @ ..=64)) if saturates => {

@@ -73,22 +73,14 @@ fn slot(cx: &mut Context, place: Int) -> Pointer {
 
 /// The values of the work-items before `end`, combined in order.
 fn combined(cx: &mut Context, reduction: Reduction, ty: Ty, end: Int) -> Operand {
-    let op = match reduction {
-        Reduction::Add => Op::Add,
-        Reduction::Mul => Op::Mul,
-        Reduction::Min => Op::Min,
-        Reduction::Max => Op::Max,
-        Reduction::And => Op::And,
-        Reduction::Or => Op::Or,
-        Reduction::Xor => Op::Xor,
-    };
     let (bits, word, threads) = (ty.width().bits(), ty.width().unsigned(), work_item::threads(cx));
     let start = [Operand::Imm(identity(reduction, ty)), Operand::Imm(0)];
     let [total, _] = cx.repeat(word, start, |cx, [total, count]| {
         let place = cx.resize(Int::word(bits, count), 64, false);
         let at = slot(cx, place);
         let value = cx.op(Op::Load(at.access(WEAK)), word, &[at.address.low]);
-        let (more, is_wanted) = (cx.op(op, ty, &[total, value]), cx.less(false, place, end));
+        let (more, is_wanted) =
+            (cx.op(reduction.op(), ty, &[total, value]), cx.less(false, place, end));
         let total = cx.op(Op::Select, word, &[is_wanted, more, total]);
         let next = cx.by(Add, place, 1);
         ([total, cx.resize(next, bits, false).low], cx.less(false, next, threads))
@@ -106,8 +98,8 @@ pub fn copy(cx: &mut Context, bytes: u64, call: Call) -> Lowered<Parts> {
     let stride = stride.first().map_or(Ok(Int::constant(64, 1)), |it| cx.int(it))?;
     let (first, threads) = (work_item::place_in_group(cx), work_item::threads(cx));
     let (end, has_work) = (cx.builder.new_block(), cx.less(false, first, count));
-    let reg = cx.register(Ty::Pred, has_work);
-    cx.builder.branch(Guard { reg, negated: true }, end);
+    let has_work = cx.builder.guard_of(has_work);
+    cx.builder.branch(Guard { negated: true, ..has_work }, end);
     cx.repeat(Ty::U64, [first.low], |cx, [index]| {
         let index = Int::word(64, index);
         let [to, from] = places.map(|start| {

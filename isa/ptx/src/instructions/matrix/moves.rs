@@ -7,14 +7,13 @@ use warpstep_uop::{
 
 use super::{Inst, aligned, destinations, emit, operands, sources, temporaries};
 use crate::instructions::memory::COMMON_SPACES;
-use crate::lower::{Context, Location, Outcome, Pointer, Values, imm, invalid};
-use crate::syntax;
+use crate::lower::{Context, Outcome, Values, imm};
 use crate::types::Ty;
 
 pub fn ldmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let (fragment, space) = form(inst)?;
     let [d, address] = inst.operands()?;
-    let (dst, pointer) = (destinations(cx, d, fragment)?, pointer(cx, address, space)?);
+    let (dst, pointer) = (destinations(cx, d, fragment)?, cx.pointer(address, space)?);
     let in_rows = Fragment { layout: Layout::Rows, ..fragment };
     let row = temporaries(cx, in_rows);
     cx.meet();
@@ -26,7 +25,7 @@ pub fn ldmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
 pub fn stmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
     let (fragment, space) = form(inst)?;
     let [address, r] = inst.operands()?;
-    let (pointer, src) = (pointer(cx, address, space)?, sources(cx, r, fragment)?);
+    let (pointer, src) = (cx.pointer(address, space)?, sources(cx, r, fragment)?);
     let row = temporaries(cx, Fragment { layout: Layout::Rows, ..fragment });
     cx.meet();
     emit(cx, MatrixOp::Rearrange(fragment, Layout::Rows), &row, &src);
@@ -43,13 +42,6 @@ pub fn movmatrix(cx: &mut Context, inst: &mut Inst) -> Outcome {
     cx.meet();
     emit(cx, MatrixOp::Rearrange(stack(1, Layout::Pairs), Layout::TransposedPairs), &[d], &[a]);
     Ok(())
-}
-
-pub fn pointer(cx: &mut Context, operand: &syntax::Operand, space: Space) -> Outcome<Pointer> {
-    match cx.location(operand, space)? {
-        Location::Memory(pointer) => Ok(pointer),
-        Location::Param { .. } => Err(invalid(operand.span, "expected an address in memory")),
-    }
 }
 
 fn square(inst: &mut Inst) -> Outcome {

@@ -5,7 +5,6 @@ use warpstep_uop::{
     Access, Element, Fragment, Layout, MatrixOp, Op, Product, Space, Special, Type, Width,
 };
 
-use super::moves::pointer;
 use super::{
     ELEMENTS, Inst, MAJORS, Major, aligned, check_shape, destinations, emit, register_type, shape,
     sources, sum,
@@ -155,7 +154,7 @@ impl Form {
         address: &syntax::Operand,
         stride: Option<&syntax::Operand>,
     ) -> Outcome<(Values, Access)> {
-        let (of, pointer) = (self.fragment, pointer(cx, address, self.space)?);
+        let (of, pointer) = (self.fragment, cx.pointer(address, self.space)?);
         let bits = of.element.bits() as u64;
         let wide = pointer.base.reg().map_or(Width::B64, |reg| cx.builder.width(reg)).unsigned();
         let packed = imm(if self.transposed { of.rows } else { of.columns }.into());

@@ -18,8 +18,10 @@
 //!
 //! **This crate is private to warpstep**, and changes in any release. Use the `warpstep` crate.
 
+mod access;
 mod builder;
 pub mod cfg;
+mod collective;
 mod diagnostic;
 mod dominators;
 mod function;
@@ -35,7 +37,9 @@ pub mod text;
 mod types;
 mod verify;
 
+pub use access::{Access, AtomicOp, Order, PEER_SHIFT, Scope, Space};
 pub use builder::Builder;
+pub use collective::{BarrierOp, Reduction, WarpOp};
 pub use diagnostic::{Diagnostic, MOST_ERRORS, Severity, did_you_mean, limit_errors};
 pub use function::{
     Block, Expansion, Function, FunctionKind, Inst, Param, Passing, Region, Register, SlotArgument,
@@ -45,10 +49,7 @@ pub use ids::{BlockId, ExpansionId, FuncId, Id, IdVec, InstId, OriginId, Reg, Va
 pub use module::{
     Counted, Field, LaunchSize, Module, Origin, Refused, Relocation, Target, Unsupported, Variable,
 };
-pub use op::{
-    Access, AtomicOp, Axis, BarrierOp, Flags, Guard, Op, Operand, Order, PEER_SHIFT, Reduction,
-    Relation, Rounding, Scope, Space, Special, Symbol, Uop, WarpOp,
-};
+pub use op::{Axis, Flags, Guard, Op, Operand, Relation, Rounding, Special, Symbol, Uop};
 pub use rejoin::Rejoins;
 pub use service::{
     Addressing, Element, Format, Fragment, Geometry, Image, ImageKind, ImageOp, Layout, MatrixOp,

@@ -3,7 +3,10 @@
 use bitflags::bitflags;
 use smallvec::SmallVec;
 
-use crate::{FuncId, InstId, Reg, Service, Type, VarId};
+use crate::{
+    Access, AtomicOp, BarrierOp, FuncId, InstId, Order, Reg, Scope, Service, Space, Type, VarId,
+    WarpOp,
+};
 
 /// One operation of one thread.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,9 +56,9 @@ impl Uop {
 /// What a micro-op does. `d` is its destination and `a`, `b`, `c` its sources, which have the
 /// micro-op's type unless another is given. Integers wrap; floats follow IEEE 754.
 ///
-/// An f32 operation that makes a NaN makes `0x7fffffff`, and likewise in narrower types. An f64 operation passes on its first NaN
-/// source, quieted, or else makes `0xfff8000000000000`. Moves, selects and sign operations keep
-/// the bits that they are given.
+/// An f32 operation that makes a NaN makes `0x7fffffff`, and likewise in narrower types. An f64
+/// operation passes on its first NaN source, quieted, or else makes `0xfff8000000000000`. Moves,
+/// selects and sign operations keep the bits that they are given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// Nothing: stands for a source instruction that has no effect to simulate.
@@ -305,164 +308,6 @@ pub enum Symbol {
 pub struct Guard {
     pub reg: Reg,
     pub negated: bool,
-}
-
-/// A kind of memory, with its own addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
-    /// Any of the others, told apart by the address.
-    Generic,
-    Global,
-    /// One for each block. The blocks of a cluster reach each other's: see [`PEER_SHIFT`].
-    Shared,
-    /// One for each thread.
-    Local,
-    /// Read-only.
-    Const,
-    /// A kernel's arguments; read-only.
-    Param,
-}
-
-/// A shared address plus `(rank + 1) << PEER_SHIFT` is in the block with that rank in the cluster.
-pub const PEER_SHIFT: u32 = 20;
-
-/// The where and how of a load, store or atomic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
-    pub space: Space,
-    pub order: Order,
-    /// Means nothing for a weak access.
-    pub scope: Scope,
-    /// Added to the address, wrapping at the address's width.
-    pub offset: i32,
-}
-
-impl Access {
-    /// An ordinary access, which synchronises with nothing.
-    pub const fn weak(space: Space, offset: i32) -> Self {
-        Self { space, order: Order::Weak, scope: Scope::System, offset }
-    }
-}
-
-/// How an access or fence orders the accesses around it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Order {
-    Weak,
-    Relaxed,
-    Acquire,
-    Release,
-    AcquireRelease,
-    Sequential,
-}
-
-/// The threads for which an [`Order`] holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Scope {
-    Block,
-    Cluster,
-    Device,
-    System,
-}
-
-/// The new value of an atomic, from the old one and the sources `b` and `c`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AtomicOp {
-    /// The only one besides the exchanges that takes floats.
-    Add,
-    /// `old - b`.
-    Subtract,
-    /// `b - old`.
-    SubtractFrom,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-    /// `if old >= b { 0 } else { old + 1 }`.
-    Increment,
-    /// `if old == 0 || old > b { b } else { old - 1 }`.
-    Decrement,
-    /// `b`.
-    Exchange,
-    /// `if old == b { c } else { old }`.
-    CompareExchange,
-}
-
-/// An exchange among the member lanes of a warp. Each lists its sources before the member mask.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum WarpOp {
-    /// No sources and no destination: the members only wait for each other.
-    Sync,
-    /// `d` = the `a` of lane `b` (a u32), or 0 if that lane takes no part.
-    Shuffle,
-    /// `d` = whether the predicate `a` is true in all members.
-    All,
-    /// `d` = whether the predicate `a` is true in any member.
-    Any,
-    /// `d` = whether the predicate `a` is the same in all members.
-    Same,
-    /// `d` = the mask, a u32 or u64, of the members whose predicate `a` is true.
-    Ballot,
-    /// `d` = the mask, a u64, of the members whose `a` has the same bits as this lane's.
-    Match,
-    /// `d` = the mask, a u64, of the members if they all have the same bits in `a`, or else 0.
-    MatchAll,
-    /// `d` = the `a` of all members, combined from the lowest lane up.
-    Reduce(Reduction),
-}
-
-impl WarpOp {
-    /// How many sources come before the member mask.
-    pub fn own_sources(self) -> usize {
-        match self {
-            Self::Sync => 0,
-            Self::Shuffle => 2,
-            _ => 1,
-        }
-    }
-}
-
-/// How values are combined: by the [`Op`] of the same name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reduction {
-    Add,
-    Mul,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-}
-
-impl Reduction {
-    pub fn op(self) -> Op {
-        match self {
-            Self::Add => Op::Add,
-            Self::Mul => Op::Mul,
-            Self::Min => Op::Min,
-            Self::Max => Op::Max,
-            Self::And => Op::And,
-            Self::Or => Op::Or,
-            Self::Xor => Op::Xor,
-        }
-    }
-}
-
-/// What a thread does at a block barrier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum BarrierOp {
-    /// Waits for the others.
-    Wait,
-    /// Likewise, but `a` numbers a second set of barriers, which are for the decoder's own use.
-    WaitForTeam,
-    /// Counts as arrived, and goes on.
-    Arrive,
-    /// Waits; `d`, a u32, is the number of threads whose predicate `c` is true.
-    Count,
-    /// Waits; `d` is whether the predicate `c` is true in all threads.
-    All,
-    /// Waits; `d` is whether the predicate `c` is true in any thread.
-    Any,
 }
 
 /// A dimension of the grid or of a block.

@@ -6,8 +6,10 @@ mod dpp;
 mod float;
 mod general;
 mod libdevice;
+mod memory;
 mod nvvm;
 mod opencl;
+mod runtime;
 mod work_item;
 
 use smallvec::smallvec;
@@ -27,10 +29,13 @@ pub fn lower(cx: &mut Context, name: &str, call: Call) -> Found {
         Some(("llvm", rest)) => match without_types(rest).split_once('.') {
             Some(("nvvm", name)) => (name, &[nvvm::lower, libdevice::intrinsic]),
             Some(("amdgcn", name)) => (name, &[amdgcn::lower]),
-            _ => (without_types(rest), &[general::lower, bits::lower, float::intrinsic]),
+            _ => (
+                without_types(rest),
+                &[general::lower, memory::lower, bits::lower, float::intrinsic],
+            ),
         },
         _ if name.starts_with("_Z") => (name, &[opencl::lower]),
-        _ => (name, &[general::runtime, amdgcn::library, libdevice::library, float::library]),
+        _ => (name, &[runtime::lower, amdgcn::library, libdevice::library, float::library]),
     };
     first_of(families, |family| family(cx, name, call))
 }

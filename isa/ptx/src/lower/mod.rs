@@ -4,6 +4,7 @@
 mod address;
 mod body;
 mod emit;
+mod fit;
 mod function;
 mod link;
 mod operand;
@@ -27,7 +28,8 @@ use warpstep_uop::{
 pub use address::{Location, Pointer};
 pub use body::Context;
 pub use emit::{Mode, Value, Values, imm};
-pub use operand::{Fit, Named, Registers, misuse};
+pub use fit::Fit;
+pub use operand::{Named, Registers, misuse};
 pub use scope::Meaning;
 pub use shape::{Shape, Signature};
 

@@ -1,14 +1,13 @@
-//! Turns the operands of an instruction into registers and constants, and checks their types.
+//! Turns the operands of an instruction into registers and constants.
 
 use smallvec::{SmallVec, smallvec};
-use warpstep_uop::{
-    Diagnostic, FunctionKind, Guard, Op, Operand, Reg, Span, Symbol, Type, VarId, Width,
-};
+use warpstep_uop::{FunctionKind, Guard, Op, Operand, Reg, Symbol, Type, VarId, Width};
 
-use super::{Context, Meaning, Outcome, Refusal, Shape, Value, Values, imm, invalid};
+use super::fit::{check_length, check_register, constant_bits, element_type};
+use super::{Context, Fit, Meaning, Outcome, Refusal, Shape, Value, Values, imm, invalid};
 use crate::instructions::special;
 use crate::syntax::{self, Constant, Name, OperandKind, Word};
-use crate::types::{Class, Ty};
+use crate::types::Ty;
 
 pub type Registers = SmallVec<[Reg; 4]>;
 
@@ -19,14 +18,6 @@ pub enum Named {
     Variable { id: VarId, stride: u32 },
     Special(special::Register),
     Other(Meaning),
-}
-
-/// Which registers can stand for a type.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fit {
-    Exact,
-    /// `ld`, `st` and `cvt` also take registers that are wider than their type.
-    Wider,
 }
 
 impl Context<'_, '_> {
@@ -344,63 +335,9 @@ impl Context<'_, '_> {
     }
 }
 
-/// The bits of a constant as a value of `ty`.
-pub fn constant_bits(constant: Constant, ty: Ty, span: Span) -> Outcome<u64> {
-    match (constant, ty) {
-        (Constant::Integer { bits, .. }, Ty::Pred) => Ok((bits != 0).into()),
-        (Constant::Integer { bits, .. }, _) if ty.class() != Class::Float => {
-            Ok(bits & ty.width().mask())
-        }
-        (Constant::Single(bits), Ty::F32 | Ty::B32) => Ok(bits.into()),
-        (Constant::Single(bits), Ty::F64) => Ok(f64::from(f32::from_bits(bits)).to_bits()),
-        (Constant::Double(value), Ty::F32) => Ok((value as f32).to_bits().into()),
-        (Constant::Double(value), Ty::F64 | Ty::B64) => Ok(value.to_bits()),
-        (Constant::Integer { bits, .. }, _) => {
-            let error = format!("expected a `{}`, found an integer", ty.name());
-            let help = format!("write it as a float: `{}.0`", bits as i64);
-            Err(Diagnostic::error(span, error).with_help(help).into())
-        }
-        _ => Err(invalid(span, format!("this float is not a `{}`", ty.name()))),
-    }
-}
-
-/// Inside braces, a register only has to have the right size.
-fn element_type(item: &syntax::Operand, ty: Ty) -> Ty {
-    match item.kind {
-        OperandKind::Name(..) => Ty::untyped(ty.bits()).unwrap_or(ty),
-        _ => ty,
-    }
-}
-
 fn narrowed(reg: Reg, width: Width, ty: Ty) -> Value {
     let from = if width == ty.width() { ty.whole() } else { width.unsigned() };
     Value::resized(reg.into(), from, ty.width())
-}
-
-#[inline]
-fn check_register(name: Name, shape: Shape, ty: Ty, lanes: u32, fit: Fit) -> Outcome {
-    let (wanted, found) = (ty.class(), shape.ty.class());
-    let is_untyped = |this, other| this == Class::Bits && other != Class::Predicate;
-    let agrees = wanted == found || is_untyped(wanted, found) || is_untyped(found, wanted);
-    let both_float = wanted == Class::Float && found == Class::Float;
-    let may_widen = fit == Fit::Wider && !both_float && shape.ty != Ty::B128;
-    let fits = shape.ty.bits() == ty.bits() || (may_widen && shape.ty.bits() > ty.bits());
-    if agrees && fits && shape.lanes == lanes {
-        return Ok(());
-    }
-    let describe = |ty: Ty, lanes| match lanes {
-        1 => format!("`{}`", ty.name()),
-        _ => format!("`.v{lanes}{}`", ty.name()),
-    };
-    let (found, wanted) = (describe(shape.ty, shape.lanes), describe(ty, lanes));
-    Err(misuse(name.word, &format!("is a {found} register, but a {wanted} is needed here")))
-}
-
-fn check_length(found: usize, lanes: u32, span: Span) -> Outcome {
-    if found == lanes as usize {
-        return Ok(());
-    }
-    Err(invalid(span, format!("expected a vector of {lanes}, found one of {found}")))
 }
 
 fn lane_index(selector: &str) -> Option<u32> {

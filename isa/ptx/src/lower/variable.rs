@@ -2,7 +2,7 @@
 
 use warpstep_uop::{FuncId, Relocation, Space, Span, Symbol, VarId, Variable, limits};
 
-use super::operand::constant_bits;
+use super::fit::constant_bits;
 use super::{Meaning, Outcome, Unit, invalid, within};
 use crate::syntax::{Constant, Declaration, InitialAddress, Initializer};
 use crate::types::{Class, Ty};

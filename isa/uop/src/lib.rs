@@ -57,6 +57,6 @@ pub use service::{
     TransferOp, WideOp,
 };
 pub use signature::Signature;
-pub use source::{Position, Source, Span};
+pub use source::{Position, Source, Span, file_name};
 pub use types::{Type, Width};
 pub use verify::verify;

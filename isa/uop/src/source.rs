@@ -138,6 +138,11 @@ impl From<Range<usize>> for Span {
     }
 }
 
+/// A path without its folders, whichever system wrote it.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -37,7 +37,7 @@ pub fn search(session: &Session) -> Reply<(Vec<Sighting>, String)> {
         let message = report.title() + &report.sites.iter().map(line).collect::<String>();
         Sighting { time: report.time, lane: lane.map(|lane| lane.lane), message }
     };
-    let findings = reports.iter().filter(|report| !report.is_note && !report.is_stop);
+    let findings = reports.iter().filter(|report| report.is_finding());
     let mut sightings: Vec<_> = findings.map(sighting).collect();
     sightings.sort_by_key(|sighting| sighting.time);
     let extent = match run.outcome.stop.map(|stop| stop.kind) {

@@ -7,7 +7,6 @@ use warpstep_tools::{Atlas, History, Kind, Listing, Stretch, compact};
 use warpstep_uop::{Op, Terminator, Type, Uop, Width, text};
 
 use crate::breakpoint::Trigger;
-use crate::expression::Scope;
 use crate::{findings, status};
 
 /// What a watchpoint last saw.
@@ -71,7 +70,7 @@ pub fn interest(trigger: &Trigger, listing: &Listing, next: &Arrival) -> Interes
         Trigger::Memory { address, .. } => (listing.may_store(at, address.space), Interest::Show),
         Trigger::Nan => (has(makes_float), Interest::Show),
         Trigger::Divergence => {
-            (terminator(listing, at).is_some_and(|it| it.reads().is_some()), Interest::Show)
+            (listing.terminator(at).is_some_and(|it| it.reads().is_some()), Interest::Show)
         }
     };
     if fires { interest } else { Interest::Skip }
@@ -114,7 +113,7 @@ pub fn fired(
 #[inline]
 fn returns_to(trigger: &Trigger, listing: &Listing, at: Location, depth: u32) -> bool {
     matches!(*trigger, Trigger::Registers { depth: watched, .. } if watched + 1 == depth)
-        && matches!(terminator(listing, at), Some(Terminator::Return))
+        && matches!(listing.terminator(at), Some(Terminator::Return))
 }
 
 fn register_write(
@@ -200,7 +199,7 @@ pub fn memory_change(
     new: &[u8],
 ) -> Option<String> {
     let &Trigger::Memory { lane, address, ty, .. } = trigger else { return None };
-    let (atlas, frames) = (history.atlas, Scope::of(history, lane).stack());
+    let (atlas, frames) = (history.atlas, history.stack(lane));
     let index = old.iter().zip(new).position(|(old, new)| old != new)? / ty.size();
     let element = Address { offset: address.offset + (index * ty.size()) as u64, ..address };
     let values = [old, new].map(|bytes| ty.load(bytes, index));
@@ -245,14 +244,9 @@ fn nan_lanes(listing: &Listing, event: &Event) -> LaneMask {
     })
 }
 
-fn terminator<'a>(listing: &Listing<'a>, at: Location) -> Option<&'a Terminator> {
-    let block = &listing.module.functions[at.function].blocks[listing.block(at)?];
-    (block.terminator_inst == at.inst).then_some(&block.terminator)
-}
-
 /// The lanes that go one way, if others go another.
 fn parting_lanes(listing: &Listing, event: &Event) -> Option<LaneMask> {
-    let some = match terminator(listing, event.location)? {
+    let some = match listing.terminator(event.location)? {
         Terminator::Branch { .. } => event.enabled,
         Terminator::Switch { value, cases, default } => {
             let values = event.reads.iter().find(|values| values.reg == *value)?;

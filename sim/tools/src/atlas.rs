@@ -67,9 +67,7 @@ impl<'a> Atlas<'a> {
     /// The buffer or variable with this name, or with a C++ name that ends so.
     pub fn region(&self, name: &str) -> Option<&Region> {
         let exact = self.regions.iter().find(|region| region.name == name);
-        exact.or_else(|| {
-            self.regions.iter().find(|region| region.name.rsplit("::").next() == Some(name))
-        })
+        exact.or_else(|| self.regions.iter().find(|region| region.short_name() == name))
     }
 
     /// The region that holds an address, and how far into it that is. `frames` gives the function
@@ -174,14 +172,18 @@ impl Region {
         }
     }
 
+    /// Its name without the C++ scopes that it is in.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit("::").next().unwrap_or_default()
+    }
+
     pub fn element_bytes(&self) -> u64 {
         self.ty.map_or(4, |ty| ty.size() as u64)
     }
 
     /// The name of the `size` bytes at an offset: an element if they start one, and else a sum.
     pub fn name_part(&self, offset: u64, size: u32) -> String {
-        let (name, index) =
-            (self.name.rsplit("::").next().unwrap_or_default(), offset / self.element_bytes());
+        let (name, index) = (self.short_name(), offset / self.element_bytes());
         match self.shape[..] {
             _ if self.space == Space::Param && offset == 0 && self.bytes == u64::from(size) => {
                 name.into()

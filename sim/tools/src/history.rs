@@ -11,9 +11,10 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use warpstep_engine::{Address, Lane, LaunchError, Observer, Snapshot, Stepper};
+use warpstep_engine::{Address, FrameView, Lane, LaunchError, Observer, Snapshot, Stepper};
+use warpstep_uop::FuncId;
 
-use crate::Atlas;
+use crate::{Atlas, Region};
 
 /// The most instructions between snapshots: about a hundredth of a second.
 const SPACING: u64 = 1 << 18;
@@ -91,6 +92,24 @@ impl<'run> History<'run> {
 
     pub fn time(&self) -> u64 {
         self.stepper.time()
+    }
+
+    /// A lane's calls now, the innermost first. It has none unless its block is resident.
+    pub fn frames(&self, lane: Lane) -> impl Iterator<Item = FrameView<'_>> {
+        let warp = self.stepper.warp(lane.block, lane.warp);
+        warp.into_iter().flat_map(move |warp| warp.frames(lane.lane))
+    }
+
+    /// The function and stack base of each of those, which the names of local addresses depend on.
+    pub fn stack(&self, lane: Lane) -> Vec<(FuncId, u64)> {
+        self.frames(lane).map(|frame| (frame.function(), frame.stack_base())).collect()
+    }
+
+    /// Where a region starts for a lane. `None` if it is local to a function that the lane is not in.
+    pub fn start_of(&self, region: &Region, lane: Lane) -> Option<Address> {
+        let Some(owner) = region.frame else { return Some(region.start) };
+        let base = self.frames(lane).find(|frame| frame.function() == owner)?.stack_base();
+        Some(Address { offset: region.start.offset + base, ..region.start })
     }
 
     /// The latest time that the run has been at.

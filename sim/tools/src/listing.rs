@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use warpstep_engine::Location;
 use warpstep_launch::ElementType;
 use warpstep_uop::{
-    Access, BlockId, FuncId, Function, IdVec, Inst, InstId, Module, Op, Origin, Reg, Space, Type,
-    Uop, Width,
+    Access, BlockId, FuncId, Function, IdVec, Inst, InstId, Module, Op, Origin, Reg, Source, Space,
+    Terminator, Type, Uop, Width, file_name,
 };
 
 /// An index of a module. Each function's is made when it is first needed.
@@ -59,15 +59,22 @@ impl<'a> Listing<'a> {
         self.module.origins_of(self.inst(at)).next()
     }
 
+    /// The file of the program that it is in.
+    pub fn file(&self, at: Location) -> &'a Source {
+        self.module.source.locate(self.inst(at).span).0
+    }
+
+    /// The name of that, if it is a library rather than the program itself.
+    pub fn library(&self, at: Location) -> Option<&'a str> {
+        let file = self.file(at);
+        (!std::ptr::eq(file, &*self.module.source)).then(|| file_name(file.name()))
+    }
+
     /// As in "line 45, saxpy.cu:5". A line of a library has its file too.
     pub fn place(&self, at: Location) -> String {
-        let file_name = |path: &'a str| path.rsplit(['/', '\\']).next().unwrap_or(path);
-        let (file, _) = self.module.source.locate(self.inst(at).span);
-        let is_library = !std::ptr::eq(file, &*self.module.source);
-        let line = if is_library {
-            format!("{}:{}", file_name(file.name()), self.line(at))
-        } else {
-            format!("line {}", self.line(at))
+        let line = match self.library(at) {
+            Some(library) => format!("{library}:{}", self.line(at)),
+            None => format!("line {}", self.line(at)),
         };
         match self.origin(at) {
             Some(origin) => format!("{line}, {}:{}", file_name(&origin.file), origin.line),
@@ -100,6 +107,12 @@ impl<'a> Listing<'a> {
             return &[];
         };
         &self.module.functions[at.function].blocks[block].uops[range]
+    }
+
+    /// The way on from an instruction, if it ends its block.
+    pub fn terminator(&self, at: Location) -> Option<&'a Terminator> {
+        let block = &self.module.functions[at.function].blocks[self.block(at)?];
+        (block.terminator_inst == at.inst).then_some(&block.terminator)
     }
 
     pub fn writes(&self, at: Location, reg: Reg) -> bool {

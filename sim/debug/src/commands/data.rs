@@ -120,7 +120,7 @@ pub fn examine(session: &Session, arguments: &str) -> Reply {
     let (atlas, scope) = (session.atlas(), scope(session).alone());
     let (start, count) = start_of(scope, text)?;
     let count = digits.parse().unwrap_or(count).clamp(1, MOST_ELEMENTS) as usize;
-    let frames = scope.stack();
+    let frames = session.history.stack(scope.lane);
     let declared = atlas.find(start, &frames).and_then(|(region, _)| region.ty);
     let size = size.or(declared.map(ElementType::size)).unwrap_or(4);
     let mut bytes = vec![0; count * size];

@@ -179,8 +179,7 @@ pub fn backtrace(session: &Session) -> Reply {
 pub fn list(session: &Session, location: &str) -> Reply {
     const AROUND: u32 = 5;
     let (listing, at) = (&session.atlas().listing, locate::locations(session, location)?[0]);
-    let ((file, _), middle) =
-        (listing.module.source.locate(listing.inst(at).span), listing.line(at));
+    let (file, middle) = (listing.file(at), listing.line(at));
     let lines = (middle.saturating_sub(AROUND).max(1)..=middle + AROUND)
         .map(|line| (line, file.line_span(line)));
     let shown = lines.filter(|(_, span)| (span.start as usize) < file.text().len());

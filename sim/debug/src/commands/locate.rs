@@ -49,15 +49,17 @@ fn functions(session: &Session) -> impl Iterator<Item = FuncId> + use<> {
 /// first instruction in each basic block, unless the line only carries on there.
 fn on_line(session: &Session, file: &str, line: u32) -> Reply<Vec<Location>> {
     let listing = &session.atlas().listing;
-    let source = &listing.module.source;
+
     let is_it = |path: &str| std::path::Path::new(&path.replace('\\', "/")).ends_with(file);
     let lines_of = |at: Location| {
-        let (inst, main) = (listing.inst(at), &**source);
-        let (own, _) = source.locate(inst.span);
-        let is_own = if file.is_empty() { std::ptr::eq(own, main) } else { is_it(own.name()) };
+        let is_own = if file.is_empty() {
+            listing.library(at).is_none()
+        } else {
+            is_it(listing.file(at).name())
+        };
         let origins = listing
             .module
-            .origins_of(inst)
+            .origins_of(listing.inst(at))
             .filter(|origin| !file.is_empty() && is_it(&origin.file));
         origins
             .map(|origin| origin.line)

@@ -3,7 +3,7 @@
 use warpstep_engine::{FrameView, Lane, LaneMask, Location};
 use warpstep_launch::ElementType::{I64, U32, U64};
 use warpstep_tools::{Atlas, History};
-use warpstep_uop::{FuncId, Reg, Width};
+use warpstep_uop::{Reg, Width};
 
 use super::value::{encode, type_of};
 use super::{Expression, Place, Value};
@@ -60,11 +60,6 @@ pub const SPECIALS: &[&str] = &[
 ];
 
 impl<'a, 'run> Scope<'a, 'run> {
-    /// One lane, at no instruction in particular.
-    pub fn of(history: &'a History<'run>, lane: Lane) -> Self {
-        Self { history, lane, lanes: LaneMask(1 << lane.lane), at: None }
-    }
-
     pub fn value(self, expression: &Expression) -> Reply<Value> {
         match expression {
             Expression::Number(number) => {
@@ -122,13 +117,7 @@ impl<'a, 'run> Scope<'a, 'run> {
     }
 
     pub fn frames(self) -> impl Iterator<Item = FrameView<'a>> {
-        let warp = self.history.now().warp(self.lane.block, self.lane.warp);
-        warp.into_iter().flat_map(move |warp| warp.frames(self.lane.lane))
-    }
-
-    /// The function and stack base of each call, which the names of local addresses depend on.
-    pub fn stack(self) -> Vec<(FuncId, u64)> {
-        self.frames().map(|frame| (frame.function(), frame.stack_base())).collect()
+        self.history.frames(self.lane)
     }
 
     pub fn register(self, frame: FrameView, reg: Reg) -> Value {

@@ -100,16 +100,9 @@ impl Scope<'_, '_> {
     }
 
     fn whole(self, region: &Region) -> Reply<Elements> {
-        let mut start = region.start.offset;
-        if let Some(owner) = region.frame {
-            let frame = self.frames().find(|frame| frame.function() == owner);
-            start += frame
-                .ok_or(format!(
-                    "`{}` belongs to a function that this thread is not in",
-                    region.name
-                ))?
-                .stack_base();
-        }
+        let start = self.history.start_of(region, self.lane).ok_or_else(|| {
+            format!("`{}` belongs to a function that this thread is not in", region.name)
+        })?;
         let job = self.history.atlas.job;
         let is_it = |passing: &Passing| matches!(passing, Passing::Memory(id) if self.history.now().address_of(*id) == Some(region.start));
         let scalar = job.module.functions[job.launch.function]
@@ -124,8 +117,8 @@ impl Scope<'_, '_> {
         let ty =
             region.ty.or(scalar.filter(|ty| ty.is_float()).and(ElementType::float(size as usize)));
         Ok(Elements {
-            space: region.start.space,
-            offsets: [start; MAX_LANES],
+            space: start.space,
+            offsets: [start.offset; MAX_LANES],
             ty,
             size,
             count: region.bytes / size,
@@ -187,7 +180,7 @@ impl Scope<'_, '_> {
             .into_iter()
             .flat_map(|function| function.registers.values())
             .filter_map(|it| it.name.as_deref());
-        let regions = atlas.regions.iter().filter_map(|region| region.name.rsplit("::").next());
+        let regions = atlas.regions.iter().map(Region::short_name);
         regions.chain(registers).chain(SPECIALS.iter().copied()).map(String::from).collect()
     }
 

@@ -26,9 +26,8 @@ pub struct Callers {
 
 impl Callers {
     pub fn new(job: &Job) -> Self {
-        let functions = job.module.functions.iter().map(|(id, _)| id);
-        let called = functions.filter(|&id| id != job.launch.function);
-        let has_lines = job.module.origins.values().next().is_some();
+        let called = job.module.functions.ids().filter(|&id| id != job.launch.function);
+        let has_lines = !job.module.origins.is_empty();
         let libraries = called.filter(|&id| has_lines && is_all_library(&job.module, id)).collect();
         Self { libraries, blocks: Resident::default() }
     }

@@ -48,7 +48,7 @@ fn name_in_block(atlas: &Atlas, access: &MemoryAccess) -> String {
 /// For lanes that all reach into the region at `base`.
 fn part(region: &Region, base: u64, access: &MemoryAccess, starts: &[u64]) -> String {
     let (size, element) = (u64::from(access.size), region.element_bytes());
-    let name = region.name.rsplit("::").next().unwrap_or_default();
+    let name = region.short_name();
     let each = |index: &dyn Fn(u64) -> u64| {
         let indices = access.addresses.map(|address| index(address.wrapping_sub(base)));
         compact::lanes(&indices, access.lanes, &|index| index.to_string(), true)

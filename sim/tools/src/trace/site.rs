@@ -23,13 +23,11 @@ pub struct Site {
 
 impl Site {
     pub fn new(listing: &Listing, at: Location) -> Self {
-        let (module, uops) = (listing.module, listing.uops(at));
+        let uops = listing.uops(at);
         let (line, text) = (listing.line(at), listing.text(at));
-        let (file, _) = module.source.locate(listing.inst(at).span);
-        let library = (!std::ptr::eq(file, &*module.source))
-            .then(|| file.name().rsplit(['/', '\\']).next().unwrap_or_default().to_owned());
+        let library = listing.library(at).map(String::from);
         let file = library.as_ref().map(|name| format!(r#""file":{},"#, quoted(name)));
-        let ends = |block| module.functions[at.function].blocks[block].terminator_inst == at.inst;
+
         let stores = uops.iter().filter(|uop| matches!(uop.op, Op::Store(_) | Op::Atomic(..)));
         Self {
             location: at,
@@ -45,7 +43,7 @@ impl Site {
                 Op::Service(Service::Image(op)) => op.reaches_texels(),
                 op => op.access().is_some(),
             }),
-            branches: listing.block(at).is_some_and(ends) || listing.call(at).is_some(),
+            branches: listing.terminator(at).is_some() || listing.call(at).is_some(),
             stored: stores.flat_map(|uop| &uop.src[1..]).filter_map(|it| it.reg()).collect(),
         }
     }

@@ -141,6 +141,18 @@ impl Inquiry<'_, '_> {
         if write.bits.is_some_and(|written| Some(written) != bits) {
             return Ok(Node::leaf(value, CHANGED));
         }
+        self.instruction(subject, value, &write, reader, allowance)
+    }
+
+    /// The node of the instruction that gave `subject` its `value`, or a pointer to an earlier one.
+    fn instruction(
+        &mut self,
+        subject: Subject,
+        value: String,
+        write: &Write,
+        reader: Option<Lane>,
+        allowance: Allowance,
+    ) -> Result<Node, Halt> {
         let Step { time, lane, location } = write.step;
         if let Some(number) = self.seen.get(&(subject, time)) {
             return Ok(Node::leaf(value, &format!("see #{number}")));
@@ -158,7 +170,7 @@ impl Inquiry<'_, '_> {
             && write.lanes_ahead.0 == 0
             && slice::only_copies(atlas.listing.uops(location), write.inputs[0]);
         let depth = allowance.depth.saturating_sub(u32::from(!is_copy));
-        let causes = self.causes(&write, Allowance { depth, ..allowance })?;
+        let causes = self.causes(write, Allowance { depth, ..allowance })?;
         let source = atlas.listing.text(location);
         Ok(Node { value, number: Some(number), source, place, is_copy, causes })
     }
@@ -233,19 +245,19 @@ impl Inquiry<'_, '_> {
     fn describe(&self, subject: Subject) -> (String, Option<u64>) {
         let (atlas, now) = (self.history.atlas, self.history.now());
         let (Subject::Register { lane, .. } | Subject::Memory { lane, .. }) = subject;
-        let frames =
-            || now.warp(lane.block, lane.warp).into_iter().flat_map(|warp| warp.frames(lane.lane));
+
         let (name, typed) = match subject {
             Subject::Register { function, depth, reg, .. } => {
-                let bits = frames()
+                let bits = self
+                    .history
+                    .frames(lane)
                     .find(|frame| frame.depth() == depth && frame.function() == function)
                     .map(|frame| frame.register(reg)[lane.lane]);
                 let name = text::register(&atlas.job.module.functions[function], reg);
                 (name, bits.map(|bits| (atlas.listing.type_of(function, reg, [bits]), bits)))
             }
             Subject::Memory { address, size, .. } => {
-                let stack: Vec<_> =
-                    frames().map(|frame| (frame.function(), frame.stack_base())).collect();
+                let stack = self.history.stack(lane);
                 let mut bytes = [0; 8];
                 let bits = now
                     .read(lane, address, &mut bytes[..size as usize])

@@ -186,11 +186,7 @@ impl Pane for Memory {
 impl<'a, 'run> Elements<'a, 'run> {
     /// `None` unless it has an element that can be read now.
     fn new(session: &'a Session<'run>, region: &'a Region) -> Option<Self> {
-        let mut start = region.start;
-        if let Some(owner) = region.frame {
-            let mut frames = session.warp()?.frames(session.focus().lane);
-            start.offset += frames.find(|frame| frame.function() == owner)?.stack_base();
-        }
+        let start = session.history().start_of(region, session.focus())?;
         let (ty, count) =
             (region.ty.unwrap_or(ElementType::U32), region.bytes / region.element_bytes());
         let elements = Self { session, region, start, ty, count };

@@ -20,10 +20,8 @@ impl Pane for MicroOps {
         let listing = &session.atlas().listing;
         let function = &listing.module.functions[at.function];
         let uops = listing.uops(at).iter().map(|uop| text::uop(listing.module, function, uop));
-        let block = listing.block(at).map(|block| &function.blocks[block]);
-        let ending = block.filter(|block| block.terminator_inst == at.inst);
-        let lines: Vec<_> =
-            uops.chain(ending.map(|it| text::terminator(function, &it.terminator))).collect();
+        let ending = listing.terminator(at);
+        let lines: Vec<_> = uops.chain(ending.map(|it| text::terminator(function, it))).collect();
         let rows: Vec<_> =
             lines.iter().flat_map(|line| wrap(line, canvas.width.saturating_sub(3))).collect();
         canvas.put(1, 0, &listing.text(at), STRONG);

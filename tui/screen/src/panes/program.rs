@@ -2,9 +2,9 @@
 
 use warpstep_debug::Session;
 use warpstep_engine::Location;
-use warpstep_uop::Source;
+use warpstep_uop::{Source, file_name};
 
-use super::text::{Page, TextView, file_name};
+use super::text::{Page, TextView};
 use super::{Pane, marks};
 use crate::canvas::Canvas;
 use crate::syntax::Syntax;
@@ -15,8 +15,8 @@ pub struct Program(TextView);
 impl Pane for Program {
     fn draw(&mut self, canvas: &mut Canvas, session: &Session) -> String {
         let listing = &session.atlas().listing;
-        let file = session.location().map_or(&*listing.module.source, |at| file_of(session, at));
-        let line_of = &|at| std::ptr::eq(file_of(session, at), file).then(|| listing.line(at));
+        let file = session.location().map_or(&*listing.module.source, |at| listing.file(at));
+        let line_of = &|at| std::ptr::eq(listing.file(at), file).then(|| listing.line(at));
         let page = Page { file, syntax: Syntax::Assembly, line_of, prefix: prefix(session, file) };
         self.0.draw(canvas, session, &page)
     }
@@ -32,17 +32,9 @@ impl Pane for Program {
 
 /// The command that toggles a breakpoint on an instruction's line.
 pub fn toggle_at(session: &Session, at: Location) -> String {
-    let line = session.atlas().listing.line(at);
-    marks::toggle(
-        session,
-        |it| it == at,
-        &format!("{}{line}", prefix(session, file_of(session, at))),
-    )
-}
-
-fn file_of<'run>(session: &Session<'run>, at: Location) -> &'run Source {
     let listing = &session.atlas().listing;
-    listing.module.source.locate(listing.inst(at).span).0
+    let line = listing.line(at);
+    marks::toggle(session, |it| it == at, &format!("{}{line}", prefix(session, listing.file(at))))
 }
 
 fn prefix(session: &Session, file: &Source) -> String {

@@ -183,9 +183,7 @@ impl Pane for Registers {
 fn operands(session: &Session) -> Vec<Reg> {
     let Some(at) = session.location() else { return Vec::new() };
     let listing = &session.atlas().listing;
-    let block = listing.block(at).map(|it| &listing.module.functions[at.function].blocks[it]);
-    let tested =
-        block.filter(|it| it.terminator_inst == at.inst).and_then(|it| it.terminator.reads());
+    let tested = listing.terminator(at).and_then(|it| it.reads());
     let uops = listing.uops(at);
     let written = uops.iter().flat_map(|uop| uop.dst.iter().copied());
     written.chain(uops.iter().flat_map(|uop| uop.reads())).chain(tested).collect()

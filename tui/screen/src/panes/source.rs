@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use warpstep_debug::Session;
 use warpstep_launch::files;
-use warpstep_uop::Source;
+use warpstep_uop::{Source, file_name};
 
 use super::Pane;
-use super::text::{Page, TextView, file_name};
+use super::text::{Page, TextView};
 use crate::canvas::Canvas;
 use crate::syntax::Syntax;
 

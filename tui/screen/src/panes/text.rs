@@ -2,7 +2,7 @@
 
 use warpstep_debug::Session;
 use warpstep_engine::Location;
-use warpstep_uop::Source;
+use warpstep_uop::{Source, file_name};
 
 use super::marks;
 use crate::canvas::{Canvas, Scroll};
@@ -66,8 +66,4 @@ impl TextView {
         self.columns = 0;
         self.rows.follow();
     }
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }

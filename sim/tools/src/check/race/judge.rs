@@ -201,14 +201,9 @@ impl Judge<'_> {
                 _ => (offset, bytes.count_ones() / 8),
             };
             Finding {
-                cause,
-                party: self.party(&self.stamp, lane),
                 other: Some(other),
                 place: Some(Place { address: Address { space: self.touch.space, offset }, size }),
-                time: self.at.time,
-                noticed: self.at.time,
-                count: 1,
-                crosses_warps: false,
+                ..Finding::new(cause, self.at, self.party(&self.stamp, lane))
             }
         });
         finding.crosses_warps |= theirs.0.warp != self.stamp.warp;

@@ -88,7 +88,7 @@ pub fn run_if_needed(job: &mut Job, options: &Options) -> Result<(Run, Option<Ve
         return Ok((job.run(options)?, None));
     }
     let (run, reports) = examine(job, options)?;
-    let findings = reports.iter().filter(|report| !report.is_note && !report.is_stop);
+    let findings = reports.iter().filter(|report| report.is_finding());
     let found = findings.map(|it| Found { kind: it.kind, report: it.draw(&job.module) }).collect();
     Ok((run, Some(found)))
 }
@@ -127,6 +127,11 @@ fn time_of(stop: &Stop, outcome: &Outcome) -> u64 {
 }
 
 impl Report {
+    /// Whether a checker found it, and it is a bug: neither a note nor the stop that ended the run.
+    pub fn is_finding(&self) -> bool {
+        !self.is_note && !self.is_stop
+    }
+
     /// As in "DataRace: two threads write `out[0]`".
     pub fn title(&self) -> String {
         if self.is_note { self.message.clone() } else { format!("{}: {}", self.kind, self.message) }

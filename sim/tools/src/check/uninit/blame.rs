@@ -59,16 +59,7 @@ impl Blame {
         let (party, place, time) = self.entries[entry];
         findings.add(Cause::Unwritten(Usage::Result), [party.location; 2], || {
             let other = Some(Party::at(at, lane, self.warp_size));
-            Finding {
-                cause: Cause::Unwritten(usage),
-                party,
-                other,
-                place,
-                time,
-                noticed: at.time,
-                count: 1,
-                crosses_warps: false,
-            }
+            Finding { other, place, time, ..Finding::new(Cause::Unwritten(usage), at, party) }
         });
     }
 }

@@ -25,6 +25,7 @@ use crate::{Event, Settings};
 
 /// As much as a main thread has, so that a launch behaves as it does under `run`.
 const STACK_BYTES: usize = 8 << 20;
+/// Two signals this close together end the command and warpstep.
 const IN_A_ROW: Duration = Duration::from_secs(2);
 /// The path of a socket has about a hundred bytes at most.
 const LONGEST_FOLDER: usize = 80;

@@ -67,7 +67,6 @@ impl Screen {
             return None;
         }
         let (atlas, focus) = (session.atlas(), session.focus());
-        let turn = |at: u64, by: i64, count: u64| (at as i64 + by).rem_euclid(count.max(1) as i64);
         match action {
             Action::Run(command) => return Some(command.into()),
             Action::Repeat => return self.last_command.clone(),
@@ -85,13 +84,7 @@ impl Screen {
                     turn(focus.warp.into(), by, atlas.warps().into())
                 ));
             }
-            Action::Block(by) => {
-                let [x, y, z] = focus.block.map(i64::from);
-                let [width, height, _] = atlas.job.launch.grid.map(i64::from);
-                let flat = (x + width * (y + height * z) + by).max(0);
-                let (x, y, z) = (flat % width, flat / width % height, flat / width / height);
-                return Some(format!("focus block {x},{y},{z}"));
-            }
+            Action::Block(by) => return Some(focus_on_block(session, by)),
             Action::Type(text) => self.prompt.open(text),
             Action::Show(pane) => self.show(pane),
             Action::NextPane(by) => {
@@ -147,6 +140,20 @@ impl Screen {
             None => self.panes.get(pane).scroll(right, down),
         }
     }
+}
+
+/// Moves round a ring of `count` places.
+fn turn(at: u64, by: i64, count: u64) -> i64 {
+    (at as i64 + by).rem_euclid(count.max(1) as i64)
+}
+
+/// The command that focuses on the block so many after the focused one.
+fn focus_on_block(session: &Session, by: i64) -> String {
+    let [x, y, z] = session.focus().block.map(i64::from);
+    let [width, height, _] = session.atlas().job.launch.grid.map(i64::from);
+    let flat = (x + width * (y + height * z) + by).max(0);
+    let (x, y, z) = (flat % width, flat / width % height, flat / width / height);
+    format!("focus block {x},{y},{z}")
 }
 
 pub fn is_interrupt(key: KeyEvent) -> bool {

@@ -6,6 +6,7 @@ mod launch;
 mod module;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::collections::HashMap;
 use std::io::{self, BufReader};

@@ -1,17 +1,16 @@
-//! Loads and links modules, and gives their variables a home.
+//! Loads and links modules.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use warpstep_engine::{function_address, static_shared_bytes, uses_heap};
+use warpstep_engine::{static_shared_bytes, uses_heap};
 use warpstep_launch::container::{self, Unreadable};
 use warpstep_launch::program;
-use warpstep_uop::{
-    FuncId, FunctionKind, Module, Passing, Relocation, Space, Symbol, VarId, Variable, limits,
-};
+use warpstep_uop::{FuncId, FunctionKind, Module, Passing, Space, VarId, limits};
 
+use super::variables::Homes;
 use super::{Code, Device, Failure, Result};
-use crate::exec::protocol::{self, Allocation, Param, Place};
+use crate::exec::protocol::{self, Param};
 
 pub struct Loaded {
     pub module: Arc<Module>,
@@ -29,8 +28,6 @@ pub struct Kernel {
     pub effort: Option<f64>,
     pub repeater: Option<warpstep_engine::Repeater>,
 }
-
-type Homes = BTreeMap<u32, Allocation>;
 
 impl Device<'_> {
     pub(super) fn load(&mut self, image: Vec<u8>) -> Result<protocol::Module> {
@@ -92,8 +89,8 @@ impl Device<'_> {
 
     fn text(&self, name: &str, image: Vec<u8>) -> Result<String> {
         let ptx = container::ptx(&image, self.settings.arch).map_err(|why| {
-            let is_whole = why == Unreadable::MachineCode;
-            let code = if is_whole { Code::NoBinaryForGpu } else { Code::InvalidImage };
+            let lacks_ptx = why == Unreadable::MachineCode;
+            let code = if lacks_ptx { Code::NoBinaryForGpu } else { Code::InvalidImage };
             code.because(name.trim_end_matches(".ptx"), format!("cannot load a module: {why}"))
         })?;
         let code = if ptx.is_some() { Code::NoBinaryForGpu } else { Code::InvalidPtx };
@@ -108,35 +105,6 @@ impl Device<'_> {
             return Err(code.because(name.trim_end_matches(".ptx"), message));
         }
         Ok(text.trim_end_matches('\0').into())
-    }
-
-    /// Allocates the variables that last from launch to launch, and gives them their first values.
-    fn settle(&mut self, module: &Module, homes: &mut Homes) -> Result<()> {
-        for (id, variable) in module.variables.iter().filter(|it| can_last(module, it.1)) {
-            let place = if is_managed(module, variable) { Place::Host } else { Place::Device };
-            let (name, bytes) = (program::short_name(&variable.name), variable.size.unwrap_or(0));
-            homes.insert(id.0, self.arena.allocate(Some(&name), bytes, &place)?);
-        }
-        for (&id, &home) in homes.iter() {
-            let variable = &module.variables[VarId(id)];
-            let mut bytes = variable.init.clone();
-            for &Relocation { offset, size, shift, symbol, addend, .. } in &variable.relocations {
-                let address = match symbol {
-                    Symbol::Function(id) => function_address(id),
-                    Symbol::Variable(id) => homes[&id.0].address,
-                };
-                let value = (address.wrapping_add_signed(addend) >> shift).to_le_bytes();
-                let (start, size) = (offset as usize, usize::from(size));
-                bytes.resize(bytes.len().max(start + size), 0);
-                bytes[start..][..size].copy_from_slice(&value[..size]);
-            }
-            self.arena.write(home, &bytes)?;
-        }
-        Ok(())
-    }
-
-    fn vacate(&mut self, homes: &Homes) -> Result<()> {
-        homes.values().try_for_each(|home| self.arena.free(home.address))
     }
 }
 
@@ -164,33 +132,6 @@ fn runs_on((number, suffix): (u32, &str), arch: u32) -> bool {
         "f" => number <= arch && number / 10 == arch / 10,
         _ => number <= arch,
     }
-}
-
-/// Only global variables and functions keep their addresses, though a generic pointer to a constant
-/// can lead to its home. So a variable that starts out with any other pointer is left to each
-/// launch, with all that point to it.
-fn can_last(module: &Module, variable: &Variable) -> bool {
-    let is_plain = |it: &Variable| !it.external && it.image.is_none();
-    let (mut waiting, mut seen) = (vec![variable], std::collections::HashSet::new());
-    while let Some(holder) = waiting.pop() {
-        for relocation in &holder.relocations {
-            let Symbol::Variable(id) = relocation.symbol else { continue };
-            let target = &module.variables[id];
-            let is_generic_constant = target.space == Space::Const && relocation.generic;
-            if !(target.space == Space::Global || is_generic_constant) || !is_plain(target) {
-                return false;
-            }
-            waiting.extend(seen.insert(id).then_some(target));
-        }
-    }
-    matches!(variable.space, Space::Global | Space::Const) && is_plain(variable)
-}
-
-/// It makes no difference to a kernel, so only the text of the declaration says so.
-fn is_managed(module: &Module, variable: &Variable) -> bool {
-    let (file, span) = module.source.locate(variable.span);
-    let before = file.text().get(..span.start as usize).unwrap_or_default();
-    before.rsplit([';', '}']).next().is_some_and(|declaration| declaration.contains(".managed"))
 }
 
 fn describe(module: &Module, id: FuncId, used: &[VarId]) -> protocol::Kernel {

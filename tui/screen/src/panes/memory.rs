@@ -141,8 +141,13 @@ impl Memory {
             canvas.put(1 + x, 1 + y, symbol, style);
             canvas.link(1 + x, 1 + y, 1, elements.why(index(x, 2 * y)));
         }
-        let number = |value: f64| match elements.ty.is_float() {
-            true => Format::Natural.text(elements.ty, elements.ty.round(value)),
+        self.legend(canvas, elements.ty, least, most);
+    }
+
+    /// The scale of a heat map, on the first row.
+    fn legend(&self, canvas: &mut Canvas, ty: ElementType, least: f64, most: f64) {
+        let number = |value: f64| match ty.is_float() {
+            true => Format::Natural.text(ty, ty.round(value)),
             false => value.to_string(),
         };
         let x = canvas.put(1, 0, &number(least), PLAIN) + 1;

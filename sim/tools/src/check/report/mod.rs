@@ -1,8 +1,10 @@
 //! Turns findings and faults into reports for people.
 
-mod other_words;
+mod hang;
+mod misuse;
+mod race;
 mod sources;
-mod words;
+mod writer;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -95,7 +97,7 @@ pub fn run_if_needed(job: &mut Job, options: &Options) -> Result<(Run, Option<Ve
 
 fn reports(atlas: &Atlas, outcome: &Outcome, findings: &[Finding], waits: &[Wait]) -> Vec<Report> {
     let module = &atlas.job.module;
-    let writer = words::Writer { atlas, sources: Sources::new(module) };
+    let writer = writer::Writer { atlas, sources: Sources::new(module) };
     let stop = outcome.stop.as_ref().map(|stop| (stop, time_of(stop, outcome)));
     // The checkers are told of an access before it faults, and it then never happens.
     let has_faulted = |finding: &&Finding| {

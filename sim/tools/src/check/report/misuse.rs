@@ -1,14 +1,37 @@
-//! What a report says of overruns, divergence, early results and deadlocks.
+//! What a report says of unwritten values, overruns, divergence and early results.
 
 use warpstep_launch::program::short_name;
-use warpstep_launch::{FindingKind, counted, first_few};
-use warpstep_uop::VarId;
+use warpstep_launch::{FindingKind, counted};
+use warpstep_uop::{Space, VarId};
 
 use super::Report;
-use super::words::{Writer, access};
-use crate::check::{Awaited, Finding, Party, Wait};
+use super::writer::{Writer, access};
+use crate::check::{Finding, Usage};
 
 impl Writer<'_> {
+    pub(super) fn unwritten(&self, finding: &Finding, usage: Usage) -> Report {
+        let message =
+            format!("{} is read before anything has written it", self.memory(finding.place));
+        let used = match usage {
+            Usage::Branch => "branches on it",
+            Usage::Address => "uses it in an address",
+            Usage::Result => "writes a result that depends on it",
+        };
+        let mut sites = vec![self.party(&finding.party, "reads it", "")];
+        sites.extend(finding.other.iter().map(|user| self.party(user, used, "then ")));
+        let help = match finding.place.map(|place| place.address.space) {
+            Some(Space::Global) => "fill it before the launch, or write it before it is read",
+            Some(Space::Shared) => {
+                "shared memory starts with no value: write all that will be read"
+            }
+            _ => "give the variable a value on every path that leads here",
+        };
+        Report {
+            help: Some(help.into()),
+            ..self.report(FindingKind::UninitRead, finding, message, sites)
+        }
+    }
+
     pub(super) fn overrun(&self, finding: &Finding, variable: VarId, offset: i64) -> Report {
         let variable = &self.atlas.job.module.variables[variable];
         let (name, size) = (short_name(&variable.name), finding.place.map_or(0, |it| it.size));
@@ -57,31 +80,5 @@ impl Writer<'_> {
             help: Some("commit the product's group, and wait for that group first".into()),
             ..self.report(FindingKind::DataRace, finding, message, sites)
         }
-    }
-
-    /// One line of a deadlock's details.
-    pub(super) fn wait(&self, Wait { waiter, awaited }: &Wait) -> String {
-        let (module, warp) = (&self.atlas.job.module, self.atlas.job.module.target.warp_name);
-        let line = |party: &Party| {
-            let site = self.party(party, "", "");
-            let source = super::sources::users_part(&site.origins).first().map(super::place);
-            source.unwrap_or_else(|| module.source.place(site.span(module)))
-        };
-        let deed = match awaited {
-            Awaited::Barrier { missing, .. } if missing.is_empty() => {
-                format!("waits for more {warp}s than are left")
-            }
-            Awaited::Barrier { missing, .. } => {
-                let plural = if missing.len() == 1 { "" } else { "s" };
-                format!("waits for {warp}{plural} {}", first_few(missing.iter()))
-            }
-            Awaited::Memory { place, writer, .. } => {
-                let change = writer.map_or("nothing has changed".into(), |writer| {
-                    self.party(&writer, &format!("last changed, at {}", line(&writer)), "").label
-                });
-                format!("polls {}, which {change}", self.memory(Some(*place)))
-            }
-        };
-        self.party(waiter, &deed, &format!("at {}, ", line(waiter))).label
     }
 }

@@ -1,0 +1,35 @@
+//! What a report says of who waits for what.
+
+use warpstep_launch::first_few;
+
+use super::writer::Writer;
+use super::{place, sources};
+use crate::check::{Awaited, Party, Wait};
+
+impl Writer<'_> {
+    /// One line of a deadlock's details.
+    pub(super) fn wait(&self, Wait { waiter, awaited }: &Wait) -> String {
+        let (module, warp) = (&self.atlas.job.module, self.atlas.job.module.target.warp_name);
+        let line = |party: &Party| {
+            let site = self.party(party, "", "");
+            let source = sources::users_part(&site.origins).first().map(place);
+            source.unwrap_or_else(|| module.source.place(site.span(module)))
+        };
+        let deed = match awaited {
+            Awaited::Barrier { missing, .. } if missing.is_empty() => {
+                format!("waits for more {warp}s than are left")
+            }
+            Awaited::Barrier { missing, .. } => {
+                let plural = if missing.len() == 1 { "" } else { "s" };
+                format!("waits for {warp}{plural} {}", first_few(missing.iter()))
+            }
+            Awaited::Memory { place, writer, .. } => {
+                let change = writer.map_or("nothing has changed".into(), |writer| {
+                    self.party(&writer, &format!("last changed, at {}", line(&writer)), "").label
+                });
+                format!("polls {}, which {change}", self.memory(Some(*place)))
+            }
+        };
+        self.party(waiter, &deed, &format!("at {}, ", line(waiter))).label
+    }
+}

@@ -1,0 +1,101 @@
+//! What a report says of a race.
+
+use warpstep_engine::AccessKind;
+use warpstep_launch::FindingKind;
+
+use super::Report;
+use super::writer::{Writer, access};
+use crate::check::{Finding, Hazard, Party};
+
+/// The smallest group that two threads are both in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Relation {
+    Warp,
+    Block,
+    Cluster,
+    Grid,
+}
+
+impl Writer<'_> {
+    pub(super) fn race(&self, finding: &Finding, hazard: Hazard) -> Report {
+        let (later, earlier) = (&finding.party, finding.other.as_ref().unwrap_or(&finding.party));
+        let (memory, relation) = (self.memory(finding.place), self.relation(later, earlier));
+        let warp = self.atlas.job.module.target.warp_name;
+        let threads = match relation {
+            Relation::Warp => format!("two lanes of a {warp}"),
+            Relation::Block => format!("two {warp}s of a block"),
+            Relation::Cluster => "two blocks of a cluster".into(),
+            Relation::Grid => "two blocks".into(),
+        };
+        let verbs = match [earlier, later].map(|party| party.access == Some(AccessKind::Load)) {
+            [false, false] => "write",
+            _ => "read and write",
+        };
+        let (message, help) = match hazard {
+            Hazard::Unordered => (
+                format!("{threads} {verbs} {memory} with nothing to order them"),
+                Some(self.cure(relation, finding, earlier)),
+            ),
+            Hazard::NarrowScope => {
+                let group = match relation {
+                    Relation::Warp | Relation::Block => "block",
+                    Relation::Cluster => "cluster",
+                    Relation::Grid => "device",
+                };
+                (
+                    format!("{threads} {verbs} {memory} at a scope that does not include them both"),
+                    Some(format!("give both accesses the scope of the {group}")),
+                )
+            }
+            Hazard::InFlight => (
+                format!("{memory} is touched while an asynchronous operation is still using it"),
+                Some("wait for the operation first; other threads also need a barrier after that wait".into()),
+            ),
+            Hazard::SameValue => {
+                (format!("{threads} {verbs} {memory} in no order, but the value is the same either way"), None)
+            }
+        };
+        let sites = vec![
+            self.party(later, access(later), ""),
+            self.party(earlier, access(earlier), "earlier, "),
+        ];
+        Report { help, ..self.report(FindingKind::DataRace, finding, message, sites) }
+    }
+
+    fn cure(&self, relation: Relation, finding: &Finding, earlier: &Party) -> String {
+        let (module, later) = (&self.atlas.job.module, &finding.party);
+        let barrier = |group: &str, call: &str| {
+            // The examples are CUDA's, as is the word.
+            let is_cuda = !module.origins.is_empty() && module.target.warp_name == "warp";
+            let example = if is_cuda { format!(", as in `{call}`") } else { String::new() };
+            format!("put a barrier of the {group} between them{example}")
+        };
+        let accesses = [later.access, earlier.access];
+        match relation {
+            _ if accesses.contains(&Some(AccessKind::Atomic)) && relation == Relation::Grid => {
+                "make the other access atomic too, or order the two by a fence and a flag".into()
+            }
+            _ if later.location == earlier.location => {
+                "give each thread an element of its own, let only one of them write, or use an atomic".into()
+            }
+            Relation::Warp if !finding.crosses_warps => barrier(module.target.warp_name, "__syncwarp()"),
+            Relation::Warp | Relation::Block => barrier("block", "__syncthreads()"),
+            Relation::Cluster => barrier("cluster", "cluster.sync()"),
+            Relation::Grid => {
+                "blocks run in any order: use an atomic, a fence and a flag, or a second launch".into()
+            }
+        }
+    }
+
+    fn relation(&self, a: &Party, b: &Party) -> Relation {
+        let job = self.atlas.job;
+        let warp = |party: &Party| party.thread.map(|thread| thread / job.module.target.warp_size);
+        let cluster_blocks = u64::from(job.launch.cluster_size().iter().product::<u32>());
+        match a.block == b.block {
+            true if warp(a).is_some() && warp(a) == warp(b) => Relation::Warp,
+            true => Relation::Block,
+            false if a.block / cluster_blocks == b.block / cluster_blocks => Relation::Cluster,
+            false => Relation::Grid,
+        }
+    }
+}

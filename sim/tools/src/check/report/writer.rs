@@ -1,0 +1,132 @@
+//! The parts that all reports are made of, and the report of a stop.
+
+use warpstep_engine::{AccessKind, Location, Stop};
+use warpstep_launch::{FindingKind, stop_details};
+
+use super::sources::Sources;
+use super::{Element, Report, Site};
+use crate::check::callers::is_library;
+use crate::check::{Cause, Finding, Party, Place};
+use crate::{Atlas, coordinates};
+
+pub struct Writer<'a> {
+    pub atlas: &'a Atlas<'a>,
+    pub sources: Sources,
+}
+
+impl Writer<'_> {
+    pub fn finding(&self, finding: &Finding) -> Report {
+        match finding.cause {
+            Cause::Race(hazard) => self.race(finding, hazard),
+            Cause::Unwritten(usage) => self.unwritten(finding, usage),
+            Cause::Overrun { variable, offset } => self.overrun(finding, variable, offset),
+            Cause::OutsideMask(mask) => self.outside_mask(finding, mask),
+            Cause::SplitBarrier => self.split_barrier(finding),
+            Cause::EarlyResult => self.early_result(finding),
+        }
+    }
+
+    /// `None` if it is no mistake of the kernel's.
+    pub fn stop(&self, stop: &Stop, time: u64) -> Option<Report> {
+        let kind = FindingKind::of_stop(stop.kind)?;
+        let (block, thread) = (stop.thread.block, Some(stop.thread.thread));
+        let verb = if stop.warps.is_empty() { "stops" } else { "waits" };
+        let label = format!("{} {verb} here", self.who(block, thread));
+        // A debug build calls what others inline, and the user's line is then a caller's.
+        let sites =
+            || stop.backtrace.iter().map(|&at| self.site((at, None), block, thread, label.clone()));
+        let site = sites().min_by_key(|site| {
+            (is_library(site.origins.last()), site.excerpt.is_none(), site.origins.is_empty())
+        })?;
+        Some(Report {
+            kind,
+            is_note: false,
+            is_stop: true,
+            message: stop.message.clone(),
+            sites: vec![site],
+            element: None,
+            details: stop_details(&self.atlas.job.module, stop),
+            help: None,
+            time,
+            count: 1,
+        })
+    }
+
+    pub(super) fn report(
+        &self,
+        kind: FindingKind,
+        finding: &Finding,
+        message: String,
+        sites: Vec<Site>,
+    ) -> Report {
+        Report {
+            kind,
+            is_note: finding.cause.is_note(),
+            is_stop: false,
+            message,
+            sites,
+            element: finding.place.map(|place| self.element(place)),
+            details: Vec::new(),
+            help: None,
+            time: finding.time,
+            count: finding.count,
+        }
+    }
+
+    /// A site at which `party` does a `deed`. `when` opens its label.
+    pub(super) fn party(&self, party: &Party, deed: &str, when: &str) -> Site {
+        let launch = &self.atlas.job.launch;
+        let [width, height, _] = launch.block;
+        let thread =
+            party.thread.map(|flat| [flat % width, flat / width % height, flat / width / height]);
+        let block = launch.block_at(party.block);
+        let label = format!("{when}{} {deed}", self.who(block, thread));
+        Site {
+            access: party.access,
+            ..self.site((party.location, party.caller), block, thread, label)
+        }
+    }
+
+    fn site(
+        &self,
+        (location, caller): (Location, Option<Location>),
+        block: [u32; 3],
+        thread: Option<[u32; 3]>,
+        label: String,
+    ) -> Site {
+        let origins_of = |at| self.atlas.job.module.origins_of(self.atlas.listing.inst(at));
+        let origins = [location].into_iter().chain(caller).flat_map(origins_of);
+        let origins: Vec<_> = origins.filter(|origin| origin.line > 0).cloned().collect();
+        let excerpt = self.sources.excerpt(&origins);
+        Site { location, block, thread, access: None, label, origins, excerpt }
+    }
+
+    fn who(&self, block: [u32; 3], thread: Option<[u32; 3]>) -> String {
+        let launch = &self.atlas.job.launch;
+        let thread = thread.map(|thread| format!(" thread {}", coordinates(thread, launch.block)));
+        format!("block {}{}", coordinates(block, launch.grid), thread.unwrap_or_default())
+    }
+
+    fn element(&self, Place { address, size }: Place) -> Element {
+        let (atlas, frames) = (self.atlas, [(self.atlas.job.launch.function, 0)]);
+        let address = atlas.job.launch.owner([0; 3], address).1;
+        Element {
+            buffer: atlas.find(address, &frames).map(|(region, _)| region.name.clone()),
+            name: atlas.name_address(address, size, &frames),
+        }
+    }
+
+    pub(super) fn memory(&self, place: Option<Place>) -> String {
+        place.map_or("a register".into(), |place| format!("`{}`", self.element(place).name))
+    }
+}
+
+pub(super) fn access(party: &Party) -> &'static str {
+    match (party.access, party.is_asynchronous) {
+        (Some(AccessKind::Load), false) => "reads it",
+        (Some(AccessKind::Load), true) => "reads it asynchronously",
+        (Some(AccessKind::Atomic), _) => "updates it atomically",
+        (_, false) => "writes it",
+        (_, true) => "writes it asynchronously",
+    }
+}

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use warpstep_amdil::Wanted;
-use warpstep_engine::{Launch, Memory, Options};
+use warpstep_engine::{Launch, Memory};
 use warpstep_uop::{Module, Source, Width};
+
+use crate::common::{self, Plan};
 
 /// The width, height, depth and words in a texel that every image has.
 const SHAPE: [u32; 4] = [4, 3, 1, 2];
@@ -27,12 +29,12 @@ impl Machine<'_> {
         let source = Arc::new(Source::new("test.il", program));
         let module = warpstep_amdil::decode(Arc::clone(&source), Wanted::EntryPoints)
             .map_err(|errors| errors[0].render(&source, false))?;
-        let [fast, observed] = [false, true].map(|observes| self.launch(&module, observes, slot));
+        let [fast, observed] = Plan::BOTH.map(|plan| self.launch(&module, plan, slot));
         assert_eq!(fast, observed, "the plans differ on\n{program}");
         fast
     }
 
-    fn launch(self, module: &Module, observes: bool, slot: &str) -> Result<Vec<u32>, String> {
+    fn launch(self, module: &Module, plan: Plan, slot: &str) -> Result<Vec<u32>, String> {
         let mut launch = Launch::new(module.function_named("main").unwrap(), self.grid, self.block);
         let (mut memory, mut result) = (Memory::new(Width::B64), None);
         for (id, variable) in module.variables.iter().filter(|(_, it)| it.owner.is_none()) {
@@ -47,15 +49,7 @@ impl Machine<'_> {
             launch.bindings.push((id, buffer));
             result = result.or((variable.name == slot).then_some(buffer));
         }
-        let options = Options::default();
-        let outcome = match observes {
-            true => warpstep_engine::observe(module, &launch, &mut memory, &options, &mut ()),
-            false => warpstep_engine::run(module, &launch, &mut memory, &options),
-        };
-        if let Some(stop) = outcome.unwrap().stop {
-            return Err(format!("{:?}: {}", stop.kind, stop.message));
-        }
-        let bytes = memory.bytes(result.expect("the program should use the slot"));
-        Ok(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+        common::finished(plan.run(module, &launch, &mut memory))?;
+        Ok(common::words(memory.bytes(result.expect("the program should use the slot"))))
     }
 }

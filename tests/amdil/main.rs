@@ -2,6 +2,8 @@
 //!
 //! A family of instructions is a file of tables, in the notation that `table` describes.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod control;
 mod double;
 mod float;

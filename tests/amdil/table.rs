@@ -13,6 +13,7 @@
 //! - The result must hold in every thread or, after `@5`, in thread 5.
 //! - A line that ends in `\` goes on in the next.
 
+use crate::common::check_rows;
 use crate::machine::Machine;
 
 #[derive(Clone, Copy)]
@@ -34,11 +35,7 @@ impl Table {
     /// Runs every row, and reports all that fail.
     #[track_caller]
     pub fn check(self, rows: &str) {
-        let rows = rows.replace("\\\n", " ");
-        let rows = rows.lines().map(str::trim).filter(|row| !row.is_empty());
-        let failures: Vec<_> =
-            rows.filter_map(|row| Some(format!("{row}\n    {}", self.row(row).err()?))).collect();
-        assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+        check_rows(rows, |row| self.row(row));
     }
 
     fn row(self, row: &str) -> Result<(), String> {

@@ -1,6 +1,8 @@
 //! Divergence, waiting, hangs and faults, on small PTX kernels, with both plans.
 
 mod clusters;
+#[path = "../common/mod.rs"]
+mod common;
 mod copies;
 mod divergence;
 mod faults;
@@ -10,10 +12,10 @@ mod runtime;
 mod tiles;
 mod waiting;
 
-use std::sync::Arc;
+use warpstep_engine::{Launch, Memory, Options, Outcome, Stop};
+use warpstep_uop::Module;
 
-use warpstep_engine::{Argument, Launch, Memory, Options, Outcome, Stop};
-use warpstep_uop::{Module, Source, Width};
+use crate::common::Plan;
 
 const WORDS: usize = 4096;
 
@@ -54,9 +56,8 @@ impl Kernel {
     /// Runs both plans, which must agree.
     fn run(self) -> Run {
         let fast = self.run_with(&Options::default());
-        let observed = self.launch(|module, launch, memory| {
-            warpstep_engine::observe(module, launch, memory, &Options::default(), &mut ()).unwrap()
-        });
+        let observed =
+            self.launch(|module, launch, memory| Plan::Observed.run(module, launch, memory));
         assert_eq!(fast.words, observed.words);
         // A plan with more state may take longer to see it repeat.
         let cause =
@@ -83,18 +84,11 @@ impl Kernel {
                 {body}
             }}"
         );
-        let source = Arc::new(Source::new("k.ptx", text));
-        let module = warpstep_ptx::decode(source.clone())
-            .unwrap_or_else(|errors| panic!("{}", errors[0].render(&source, false)));
-        let mut memory = Memory::new(Width::B64);
-        let out = memory.allocate("out", 4 * WORDS as u64).unwrap();
-        let mut launch =
-            Launch::new(module.function_named("k").unwrap(), [grid, 1, 1], [block, 1, 1]);
+        let module = common::decode(warpstep_ptx::decode, "k.ptx", &text);
+        let (mut launch, mut memory, out) = common::prepare(&module, grid, block, &[0; 4 * WORDS]);
         launch.cluster = cluster.map(|blocks| [blocks, 1, 1]);
-        launch.args.push(Argument::Bytes(memory.address(out).to_le_bytes().into()));
         let outcome = go(&module, &launch, &mut memory);
-        let words =
-            memory.bytes(out).as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        let words = common::words(memory.bytes(out));
         Run { module, outcome, words }
     }
 }

@@ -3,6 +3,8 @@
 //! A family of instructions is a file of tables, in the notation that `table` describes.
 
 mod bits;
+#[path = "../common/mod.rs"]
+mod common;
 mod compare;
 mod control;
 mod convert;

@@ -1,14 +1,12 @@
 //! Holds conversions and narrow arithmetic to a soft-float library, on many inputs at once.
 
-use std::sync::Arc;
-
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
-use warpstep_engine::{Argument, Launch, Memory, Options};
-use warpstep_uop::{Source, Width};
+
+use crate::common::{self, Plan};
 
 const NEAREST: Round = Round::NearestTiesToEven;
 const ROUNDINGS: [(&str, Round); 4] = [
@@ -34,19 +32,11 @@ fn check(code: &str, bits: usize, inputs: &[u64], wanted: impl Fn(u64) -> u64) {
             st.b64 [at], 0; st.b{bits} [at], d{bits};
         }}"
     );
-    let source = Arc::new(Source::new("k.ptx", text));
-    let module = warpstep_ptx::decode(Arc::clone(&source))
-        .unwrap_or_else(|errors| panic!("{}", errors[0].render(&source, false)));
-    let mut memory = Memory::new(Width::B64);
-    let data = memory.allocate("data", 8 * inputs.len() as u64).unwrap();
-    for (slot, input) in memory.bytes_mut(data).as_chunks_mut().0.iter_mut().zip(inputs) {
-        *slot = input.to_le_bytes();
-    }
-    let (kernel, blocks) = (module.function_named("k").unwrap(), inputs.len() / BLOCK);
-    let mut launch = Launch::new(kernel, [blocks as u32, 1, 1], [BLOCK as u32, 1, 1]);
-    launch.args.push(Argument::Bytes(memory.address(data).to_le_bytes().into()));
-    let outcome = warpstep_engine::run(&module, &launch, &mut memory, &Options::default());
-    assert_eq!(outcome.unwrap().stop, None);
+    let module = common::decode(warpstep_ptx::decode, "k.ptx", &text);
+    let bytes: Vec<_> = inputs.iter().flat_map(|input| input.to_le_bytes()).collect();
+    let blocks = (inputs.len() / BLOCK) as u32;
+    let (launch, mut memory, data) = common::prepare(&module, blocks, BLOCK as u32, &bytes);
+    assert_eq!(Plan::Fast.run(&module, &launch, &mut memory).stop, None);
     for (&slot, &input) in memory.bytes(data).as_chunks().0.iter().zip(inputs) {
         let (got, wanted) = (u64::from_le_bytes(slot), wanted(input));
         assert!(got == wanted, "{code} of {input:#x} is {got:#x}, not {wanted:#x}");

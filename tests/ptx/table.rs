@@ -13,11 +13,7 @@
 //! - `r0=1` must hold in every thread, and `r0@5=1` in thread 5. Bits are compared exactly.
 //! - A line that ends in `\` goes on in the next, and one that starts with `//` is a comment.
 
-use std::sync::Arc;
-
-use warpstep_engine::{Argument, Launch, Memory, Options};
-use warpstep_uop::{Source, Width};
-
+use crate::common::{self, Plan};
 use crate::value::{KINDS, Kind};
 
 /// What the rows of a table share.
@@ -37,12 +33,6 @@ enum Inputs {
 }
 
 const EVERY_WAY: &[Inputs] = &[Inputs::Registers, Inputs::Constants];
-
-#[derive(Clone, Copy, Debug)]
-enum Plan {
-    Fast,
-    Observed,
-}
 
 struct Expectation<'a> {
     register: &'a str,
@@ -72,12 +62,7 @@ impl Table {
 
     #[track_caller]
     fn check_with(self, rows: &str, ways: &[Inputs]) {
-        let rows = rows.replace("\\\n", " ");
-        let rows = rows.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("//"));
-        let failures: Vec<_> = rows
-            .filter_map(|row| Some(format!("{row}\n    {}", self.row(row, ways).err()?)))
-            .collect();
-        assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+        common::check_rows(rows, |row| self.row(row, ways));
     }
 
     fn row(self, row: &str, ways: &[Inputs]) -> Result<(), String> {
@@ -87,7 +72,7 @@ impl Table {
         let expectations: Vec<_> = words.map(Expectation::parse).collect();
         for &inputs in ways {
             let program = self.program(code, inputs, &expectations);
-            for plan in [Plan::Fast, Plan::Observed] {
+            for plan in Plan::BOTH {
                 let verdict = match (self.run(&program, plan, expectations.len()), stop) {
                     (Ok(slots), None) => compare(&slots, &expectations),
                     (Ok(_), Some(_)) => Err("did not stop".into()),
@@ -111,7 +96,7 @@ impl Table {
         let (items, stride) = (self.items, 8 * expectations.len());
         format!(
             ".version 9.0\n.target sm_100\n.address_size 64\n{items}
-            .entry kernel(.param .u64 out) {{
+            .entry k(.param .u64 out) {{
                 {registers} .reg .b32 lane, %bit; .reg .b64 %out;
                 mov.u32 lane, %tid.x; {loads}
                 {code};
@@ -122,25 +107,10 @@ impl Table {
 
     /// The slots of all threads, or why the kernel stopped.
     fn run(self, program: &str, plan: Plan, slots: usize) -> Result<Vec<u64>, String> {
-        let source = Arc::new(Source::new("row.ptx", program));
-        let module = warpstep_ptx::decode(Arc::clone(&source))
-            .unwrap_or_else(|errors| panic!("{}", errors[0].render(&source, false)));
-        let mut memory = Memory::new(Width::B64);
-        let out =
-            memory.allocate("out", 8 * slots.max(1) as u64 * u64::from(self.threads)).unwrap();
-        let kernel = module.function_named("kernel").unwrap();
-        let mut launch = Launch::new(kernel, [1; 3], [self.threads, 1, 1]);
-        launch.args.push(Argument::Bytes(memory.address(out).to_le_bytes().into()));
-        let options = Options::default();
-        let outcome = match plan {
-            Plan::Fast => warpstep_engine::run(&module, &launch, &mut memory, &options),
-            Plan::Observed => {
-                warpstep_engine::observe(&module, &launch, &mut memory, &options, &mut ())
-            }
-        };
-        if let Some(stop) = outcome.unwrap().stop {
-            return Err(format!("{:?}: {}", stop.kind, stop.message));
-        }
+        let module = common::decode(warpstep_ptx::decode, "row.ptx", program);
+        let zeros = vec![0; 8 * slots.max(1) * self.threads as usize];
+        let (launch, mut memory, out) = common::prepare(&module, 1, self.threads, &zeros);
+        common::finished(plan.run(&module, &launch, &mut memory))?;
         Ok(memory.bytes(out).as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
     }
 }

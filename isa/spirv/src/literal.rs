@@ -140,6 +140,12 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
         #[test]
         fn reads_what_it_writes(bits: u64, exponent_is_full: bool) {
             for ty in [Type::F16, Type::F32, Type::F64] {

@@ -1,10 +1,10 @@
 //! Runs matrix instructions on given registers and shared memory.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
-use warpstep_engine::{Argument, Launch, Memory, Observer, Options, Simd};
-use warpstep_uop::{Source, Width};
+use warpstep_engine::{Observer, Options, Simd};
+
+use crate::common;
 
 /// What each thread has in some registers.
 pub type Fragments = Vec<Vec<u8>>;
@@ -85,7 +85,7 @@ impl Kernel {
         let text = format!(
             ".version 8.7\n.target sm_90a\n.address_size 64
             .shared .align 1024 .b8 tile[{size}];
-            .entry kernel(.param .u64 memory) {{
+            .entry k(.param .u64 memory) {{
                 .reg .b64 %image, %data, %at, %rd<4>; .reg .b32 %thread, %tile, %r<4>; .reg .pred %p;
                 ld.param.u64 %image, [memory]; add.u64 %data, %image, {size};
                 mov.u32 %thread, %tid.x; mov.u32 %tile, tile; mul.lo.u32 %r0, %thread, 8;
@@ -96,16 +96,11 @@ impl Kernel {
                 bar.sync 0; {before}\n{code};\n{after}
             }}"
         );
-        let source = Arc::new(Source::new("matrix.ptx", text));
-        let module = warpstep_ptx::decode(Arc::clone(&source))
-            .unwrap_or_else(|errors| panic!("{}", errors[0].render(&source, false)));
-        let mut memory = Memory::new(Width::B64);
-        let buffer = memory.allocate("memory", (size + self.given.len()) as u64).unwrap();
-        memory.bytes_mut(buffer)[..self.image.len()].copy_from_slice(&self.image);
-        memory.bytes_mut(buffer)[size..].copy_from_slice(&self.given);
-        let kernel = module.function_named("kernel").unwrap();
-        let mut launch = Launch::new(kernel, [1; 3], [*threads as u32, 1, 1]);
-        launch.args.push(Argument::Bytes(memory.address(buffer).to_le_bytes().into()));
+        let module = common::decode(warpstep_ptx::decode, "matrix.ptx", &text);
+        let mut data = self.image.clone();
+        data.resize(size, 0);
+        data.extend(&self.given);
+        let (launch, mut memory, buffer) = common::prepare(&module, 1, *threads as u32, &data);
         let options = Options { simd, ..Options::default() };
         let outcome = match observer {
             None => warpstep_engine::run(&module, &launch, &mut memory, &options),

@@ -1,11 +1,12 @@
-//! Builds the libraries of `library/`, and lists them in `$OUT_DIR/libraries.rs` as a `&[(&str, &[u8])]`.
+//! Builds the libraries of `library/`, and lists them in `$OUT_DIR/libraries.rs` as a
+//! `&[(&str, &[u8])]`.
 //!
-//! `cargo install` installs no library, so the binary carries these. They use only std, and rustc is called directly.
-//! It makes archives and the C compiler links them, because in a `cdylib` rustc's own list of exports overrides a
-//! version script.
+//! `cargo install` installs no library, so the binary carries these. They use only std, and rustc
+//! is called directly. It makes archives and the C compiler links them, because in a `cdylib`
+//! rustc's own list of exports overrides a version script.
 //!
-//! A command needs their folder first in `LD_LIBRARY_PATH`, with `libcuda.so` as a link to `libcuda.so.1`, and
-//! `libwarpstep-audit.so` in `LD_AUDIT`.
+//! A command needs their folder first in `LD_LIBRARY_PATH`, with `libcuda.so` as a link to
+//! `libcuda.so.1`, and `libwarpstep-audit.so` in `LD_AUDIT`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,8 +1,8 @@
 //! The boundary with C, for both the driver and the runtime.
 //!
-//! A caller's pointers arrive as [`In`], [`Out`] and [`Text`]. Safe code cannot make one from an address, so each is
-//! either null or as valid as CUDA's documentation requires of that argument. That is the argument for every `unsafe`
-//! block here.
+//! A caller's pointers arrive as [`In`], [`Out`] and [`Text`]. Safe code cannot make one from an
+//! address, so each is either null or as valid as CUDA's documentation requires of that argument.
+//! That is the argument for every `unsafe` block here.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -22,7 +22,8 @@ thread_local! {
     pub static SUFFIX: Cell<&'static str> = const { Cell::new("") };
 }
 
-/// Exports C functions that return an error code. A list after the name gives the suffixes to export it with.
+/// Exports C functions that return an error code. A list after the name gives the suffixes to
+/// export it with.
 macro_rules! api {
     ($($(#[doc = $doc:literal])* fn $name:ident $([$($suffix:literal),+])? ($($params:tt)*) $body:block)*) => {
         $(api!(@each $name [$($($suffix)+)?] ($($params)*) $body);)*

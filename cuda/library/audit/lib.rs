@@ -1,8 +1,9 @@
-//! An audit library for the dynamic loader (`man rtld-audit`), which adds `-lineinfo` to calls of NVRTC and nvJitLink.
+//! An audit library for the dynamic loader (`man rtld-audit`), which adds `-lineinfo` to calls of
+//! NVRTC and nvJitLink.
 //!
-//! That option changes no code, but keeps the PTX in the cubin. Python clients open these libraries by their full
-//! paths and call `dlsym`, which neither `LD_PRELOAD` nor `LD_LIBRARY_PATH` can affect. For the same reason, the search
-//! for the driver and the runtime is steered from here.
+//! That option changes no code, but keeps the PTX in the cubin. Python clients open these libraries
+//! by their full paths and call `dlsym`, which neither `LD_PRELOAD` nor `LD_LIBRARY_PATH` can
+//! affect. For the same reason, the search for the driver and the runtime is steered from here.
 
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
@@ -107,10 +108,11 @@ unsafe extern "C" fn forward<const SLOT: usize>(
     count: c_int,
     options: *const *const c_char,
 ) -> c_int {
-    // This library has a C library of its own, which knows nothing of the program's threads, so it must not allocate.
+    // This library has a C library of its own, which knows nothing of the program's threads, so it
+    // must not allocate.
     let mut extended = [c"-lineinfo".as_ptr(); 1024];
-    // SAFETY: the slot was filled with such a function before this forwarder was handed out, and the caller passes
-    // `count` C strings.
+    // SAFETY: the slot was filled with such a function before this forwarder was handed out, and
+    // the caller passes `count` C strings.
     unsafe {
         let original = mem::transmute::<usize, Function>(ORIGINALS[SLOT].load(Relaxed));
         let given = match usize::try_from(count) {

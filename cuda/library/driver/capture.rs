@@ -133,7 +133,8 @@ impl Driver {
         Ok(())
     }
 
-    /// For a call such as `cuMemAlloc`, which a graph would not replay. The modes say whose captures forbid it.
+    /// For a call such as `cuMemAlloc`, which a graph would not replay. The modes say whose
+    /// captures forbid it.
     pub fn allow_unordered_call(&mut self) -> Result {
         let (mode, thread) = (MODE.get(), this_thread());
         let forbids = |point: &Point| {

@@ -1,4 +1,5 @@
-//! Contexts. They share one address space, but each owns what was made in it and keeps its own failure.
+//! Contexts. They share one address space, but each owns what was made in it and keeps its own
+//! failure.
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -133,7 +134,8 @@ api! {
         active().and_then(|_| least.offer(0)).and_then(|()| greatest.offer(crate::stream::TOP_PRIORITY))
     }
 
-    /// Banks are four bytes wide, as on every GPU since Maxwell, where asking for others does nothing.
+    /// Banks are four bytes wide, as on every GPU since Maxwell, where asking for others does
+    /// nothing.
     fn cuCtxGetSharedMemConfig(banks: Out<u32>) { active().and_then(|_| banks.set(1)) }
     fn cuCtxSetSharedMemConfig(banks: u32) { active().and_then(|_| require(banks <= 2)) }
     fn cuCtxEnablePeerAccess(peer: Handle) { known(peer).and(Err(Error::PEER_ACCESS_UNSUPPORTED)) }
@@ -149,7 +151,8 @@ pub fn current() -> Handle {
     stack(|stack| stack.last().copied()).unwrap_or(0)
 }
 
-/// Programs free memory from exit handlers, which run after the thread's destructors. So the stack has none.
+/// Programs free memory from exit handlers, which run after the thread's destructors. So the stack
+/// has none.
 fn stack<T>(action: impl FnOnce(&mut Vec<Handle>) -> T) -> T {
     STACK.with_borrow_mut(|stack| action(stack))
 }

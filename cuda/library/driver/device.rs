@@ -118,7 +118,8 @@ impl Driver {
             106 => processor.blocks,
             111 => processor.reserved_bytes,
             120 | 127 => (arch >= 90).into(), // clusters, tensor maps
-            // Mapped, unified, managed and registered memory; gathers; priorities; caches; cooperative launches.
+            // Mapped, unified, managed and registered memory; gathers; priorities; caches;
+            // cooperative launches.
             19 | 41 | 44 | 78..=80 | 83 | 89 | 91 | 95 | 99 | 126 => 1,
             // Overlap is never promised, and programs that are told it is impossible give up.
             15 | 31 | 40 => 1,

@@ -1,4 +1,5 @@
-//! Kernels, their attributes and their occupancy. A `CUkernel` and its `CUfunction` have the same handle.
+//! Kernels, their attributes and their occupancy. A `CUkernel` and its `CUfunction` have the same
+//! handle.
 
 use std::ffi::{CString, c_char};
 

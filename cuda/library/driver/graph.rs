@@ -157,7 +157,8 @@ api! {
         if code == 0 { Ok(()) } else { Err(Error::UPDATE_FAILURE) }
     }
 
-    /// The later arguments ask for a log of failures, or concern kinds of node that cannot be added.
+    /// The later arguments ask for a log of failures, or concern kinds of node that cannot be
+    /// added.
     fn cuGraphInstantiate["", "_v2", "WithFlags"](executable: Out<Handle>, graph: Handle) {
         let graph = copy_of(graph)?;
         executable.set(driver()?.objects.executables.add(graph))

@@ -1,7 +1,7 @@
 //! `libcuda.so.1`: the CUDA driver API, answered by the simulator in `warpstep exec`.
 //!
-//! One lock guards all state, and work is done before the call that submits it returns. That is one of the orders that
-//! streams allow, so streams and events only matter to a capture.
+//! One lock guards all state, and work is done before the call that submits it returns. That is one
+//! of the orders that streams allow, so streams and events only matter to a capture.
 
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code)]

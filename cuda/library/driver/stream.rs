@@ -114,7 +114,8 @@ pub fn submit(stream: Handle, work: Work) -> Result {
     driver.capture(stream, work)
 }
 
-/// Host functions run without the lock. Nothing runs after a kernel has failed, which the next call reports.
+/// Host functions run without the lock. Nothing runs after a kernel has failed, which the next call
+/// reports.
 fn perform(work: Work) -> Result {
     let Ok(mut driver) = active() else { return Ok(()) };
     if matches!(work, Work::Copy(_) | Work::Call(..)) {
@@ -193,7 +194,8 @@ fn time(event: Handle) -> Result<Option<Instant>> {
 }
 
 impl Driver {
-    /// Gives [`LEGACY`], or a handle to look up. A thread's default stream is made on its first use.
+    /// Gives [`LEGACY`], or a handle to look up. A thread's default stream is made on its first
+    /// use.
     pub fn resolve(&mut self, stream: Handle) -> Result<Handle> {
         if stream != PER_THREAD && (stream != 0 || !SUFFIX.get().ends_with("_ptsz")) {
             return Ok(stream.max(LEGACY));

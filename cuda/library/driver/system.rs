@@ -72,7 +72,8 @@ pub fn caller() -> Option<String> {
 
 /// Bytes of this process: a part of the arena, or memory that the caller has lent for a copy.
 ///
-/// The caller leaves them alone while the driver's lock is held. That is the argument for each `unsafe` block below.
+/// The caller leaves them alone while the driver's lock is held. That is the argument for each
+/// `unsafe` block below.
 #[derive(Clone, Copy)]
 pub struct Span {
     start: usize,

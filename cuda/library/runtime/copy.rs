@@ -173,7 +173,8 @@ fn array(array: u64, x: usize, y: usize) -> End {
     End { origin: [x, y, 0], ..End::new(ARRAY, array) }
 }
 
-/// An end that the `cudaMemcpyKind` puts on the device must be there. The driver tells where the others are.
+/// An end that the `cudaMemcpyKind` puts on the device must be there. The driver tells where the
+/// others are.
 fn directed(mut to: End, mut from: End, extent: [usize; 3], kind: u32) -> Result<Transfer> {
     for (end, is_on_device) in [(&mut to, kind & 1 != 0), (&mut from, kind & 2 != 0)] {
         match (end.memory, is_on_device) {

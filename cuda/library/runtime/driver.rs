@@ -7,14 +7,16 @@ use crate::ffi::Handle;
 
 pub const PER_THREAD: Handle = 2;
 
-/// Calls the driver. The arguments' types make the prototype, so each must be as wide as `cuda.h` says.
+/// Calls the driver. The arguments' types make the prototype, so each must be as wide as `cuda.h`
+/// says.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {{
         unsafe extern "C" {
             fn $name();
         }
         type Unprototyped = unsafe extern "C" fn();
-        // SAFETY: see above. Each pointer is a reference, or one that the program gave for the same purpose.
+        // SAFETY: see above. Each pointer is a reference, or one that the program gave for the same
+        // purpose.
         let function = unsafe {
             std::mem::transmute::<Unprototyped, extern "C" fn($(call!(@type $argument)),*) -> u32>($name)
         };
@@ -38,7 +40,8 @@ macro_rules! entered {
     };
 }
 
-/// Exports calls twice. In the second form, which `--default-stream per-thread` selects, a null stream is the thread's.
+/// Exports calls twice. In the second form, which `--default-stream per-thread` selects, a null
+/// stream is the thread's.
 macro_rules! streamed {
     ($($(#[doc = $doc:literal])* fn $name:ident $params:tt on $stream:ident $body:block)*) => {
         entered! {$(

@@ -88,7 +88,8 @@ forwarded! {
     cudaGraphGetEdges_v2 = cuGraphGetEdges_v2(graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: Pointer);
 }
 
-/// The last argument for a copy or a fill. For a kernel it is one too many, which C's convention allows.
+/// The last argument for a copy or a fill. For a kernel it is one too many, which C's convention
+/// allows.
 fn context() -> Result<Handle> {
     get!(cuCtxGetCurrent() -> Handle)
 }

@@ -27,7 +27,8 @@ struct Attributes([usize; 3], [u32; 14]);
 const ATTRIBUTES: [u32; 13] = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14];
 
 thread_local! {
-    /// A stack, because a launch's arguments may launch. It has no destructor, so that exit handlers can use it.
+    /// A stack, because a launch's arguments may launch. It has no destructor, so that exit
+    /// handlers can use it.
     static PENDING: RefCell<ManuallyDrop<Vec<WideConfig>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 

@@ -1,4 +1,5 @@
-//! `libcudart.so.12`, and with `--cfg cuda13` `libcudart.so.13`: the CUDA runtime API, on top of the driver's.
+//! `libcudart.so.12`, and with `--cfg cuda13` `libcudart.so.13`: the CUDA runtime API, on top of
+//! the driver's.
 
 #![allow(unsafe_code)]
 

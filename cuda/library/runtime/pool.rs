@@ -1,4 +1,5 @@
-//! Allocating in stream order. A pool only keeps accounts: it holds no memory beyond what is in use.
+//! Allocating in stream order. A pool only keeps accounts: it holds no memory beyond what is in
+//! use.
 
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};

@@ -1,6 +1,8 @@
-//! What nvcc's start-up code registers: fatbins, and the host's stand-ins for their kernels and variables.
+//! What nvcc's start-up code registers: fatbins, and the host's stand-ins for their kernels and
+//! variables.
 //!
-//! A fatbin is loaded when something in it is first used, so one that cannot be loaded fails only the calls that need it.
+//! A fatbin is loaded when something in it is first used, so one that cannot be loaded fails only
+//! the calls that need it.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -39,7 +41,8 @@ struct Symbol {
     name: CString,
 }
 
-/// A binary's handle is its wrapper's address, and the symbols are by the address of their stand-in.
+/// A binary's handle is its wrapper's address, and the symbols are by the address of their
+/// stand-in.
 struct Registry {
     binaries: BTreeMap<Handle, Binary>,
     kernels: BTreeMap<Pointer, (Symbol, Option<Handle>)>,

@@ -12,7 +12,8 @@ use warpstep_uop::Span;
 pub enum Token {
     #[regex(r"[a-zA-Z_][a-zA-Z0-9_.]*")]
     Word,
-    /// The name of a block, or of a field of metadata. Old releases put a block's number in a comment.
+    /// The name of a block, or of a field of metadata. Old releases put a block's number in a
+    /// comment.
     #[regex(r#"([-a-zA-Z0-9$._]+|"[^"\n]*"):|; (<label>)?:[0-9]+:?"#)]
     Label,
     #[regex(r#"%([-a-zA-Z0-9$._]+|"[^"\n]*")"#)]

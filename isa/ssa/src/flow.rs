@@ -1,9 +1,10 @@
 //! Phis, as parallel copies on the edges that lead to them.
 //!
-//! Each scalar of a phi has a hidden register. A block fills those of all its successors just before
-//! its branch, as no instruction, and the phi is an instruction that takes its value from there.
-//! Since nothing else reads them, phis that swap need no care and critical edges no splitting. So
-//! the graph stays the source's own, and a named register changes only where the source says.
+//! Each scalar of a phi has a hidden register. A block fills those of all its successors just
+//! before its branch, as no instruction, and the phi is an instruction that takes its value from
+//! there. Since nothing else reads them, phis that swap need no care and critical edges no
+//! splitting. So the graph stays the source's own, and a named register changes only where the
+//! source says.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{BlockId, Builder, Function, Id, Op, Operand, Reg, Uop};

@@ -142,7 +142,8 @@ impl Builder {
     }
 
     /// Moves each source to its register, as if all at once. Where it can, it has the micro-op that
-    /// made a source write the register instead. So a temporary that is given must have no later use.
+    /// made a source write the register instead. So a temporary that is given must have no later
+    /// use.
     pub fn assign(&mut self, moves: &[(Reg, Operand)]) {
         let mut rest = moves.to_vec();
         rest.retain(|&(to, from)| !self.redirect(to, from, moves));

@@ -105,7 +105,8 @@ impl<'run> History<'run> {
         self.frames(lane).map(|frame| (frame.function(), frame.stack_base())).collect()
     }
 
-    /// Where a region starts for a lane. `None` if it is local to a function that the lane is not in.
+    /// Where a region starts for a lane. `None` if it is local to a function that the lane is not
+    /// in.
     pub fn start_of(&self, region: &Region, lane: Lane) -> Option<Address> {
         let Some(owner) = region.frame else { return Some(region.start) };
         let base = self.frames(lane).find(|frame| frame.function() == owner)?.stack_base();

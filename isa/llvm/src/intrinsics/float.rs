@@ -122,8 +122,8 @@ pub fn intrinsic(cx: &mut Context, name: &str, call: Call) -> Found {
     Ok(Some(parts))
 }
 
-/// Whether a float is in one of the classes of a mask. Its bits are, from the lowest: signalling and
-/// quiet NaN; negative infinity, normal, subnormal and zero; and the positive ones in reverse.
+/// Whether a float is in one of the classes of a mask. Its bits are, from the lowest: signalling
+/// and quiet NaN; negative infinity, normal, subnormal and zero; and the positive ones in reverse.
 pub fn classify(cx: &mut Context, call: Call) -> Lowered<Parts> {
     cx.map(call.first::<2>()?, |cx, pair| {
         let [bits, mask] = cx.ints(pair)?;

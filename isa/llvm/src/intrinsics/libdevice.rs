@@ -1,4 +1,5 @@
-//! NVIDIA's arithmetic beyond the C library: `__nv_fadd_rz` is much the same as `llvm.nvvm.add.rz.f`.
+//! NVIDIA's arithmetic beyond the C library: `__nv_fadd_rz` is much the same as
+//! `llvm.nvvm.add.rz.f`.
 
 use smallvec::smallvec;
 use warpstep_ssa::{Math, Parts};

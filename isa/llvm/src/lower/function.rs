@@ -142,8 +142,8 @@ impl<'u, 'a> Context<'u, 'a> {
         Ok(Param { name, type_name, scalar, untyped: false, is_vector: false, size, passing })
     }
 
-    /// With the value that the body sees. A pointer to shared memory is given as an offset into what
-    /// the launch adds.
+    /// With the value that the body sees. A pointer to shared memory is given as an offset into
+    /// what the launch adds.
     fn kernel_param(
         &mut self,
         name: String,
@@ -272,7 +272,8 @@ impl<'u, 'a> Context<'u, 'a> {
         Ok(())
     }
 
-    /// The first target is the default. A value of two words is first turned into its case's number.
+    /// The first target is the default. A value of two words is first turned into its case's
+    /// number.
     fn switch(&mut self, mut value: Int, cases: &[Int], targets: &[BlockId]) -> Terminator {
         let mut keys: Vec<_> = cases.iter().filter_map(|case| Some(case.known()? as u64)).collect();
         if value.bits > 64 {

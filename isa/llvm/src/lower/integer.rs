@@ -222,8 +222,8 @@ impl Context<'_, '_> {
         self.select(a_wins, a, b)
     }
 
-    /// Lays pieces end to end, the lowest first, and cuts them into others of these widths. What lies
-    /// beyond the last is zero. No piece has more than 64 bits.
+    /// Lays pieces end to end, the lowest first, and cuts them into others of these widths. What
+    /// lies beyond the last is zero. No piece has more than 64 bits.
     pub fn repack(&mut self, pieces: &[Int], widths: &[u32]) -> Parts {
         let (mut pieces, mut used) = (pieces.iter().copied().peekable(), 0);
         let cut = |&bits: &u32| {

@@ -1,7 +1,7 @@
 //! Builds micro-ops from a module that has been verified.
 //!
-//! A value is a list of registers, one for each scalar. An integer is in the narrowest register that
-//! holds it, or in words of 64 bits, and always has zeros above its own bits.
+//! A value is a list of registers, one for each scalar. An integer is in the narrowest register
+//! that holds it, or in words of 64 bits, and always has zeros above its own bits.
 
 mod address;
 mod atomic;

@@ -136,7 +136,8 @@ impl<'a> Unit<'a> {
         Ok(())
     }
 
-    /// Works out a constant address. `depth` counts the steps so far, since aliases can form a loop.
+    /// Works out a constant address. `depth` counts the steps so far, since aliases can form a
+    /// loop.
     pub(super) fn link(&mut self, constant: &Operand, depth: u64) -> Lowered<Link> {
         limits::NESTING.check(depth)?;
         let symbol = match &constant.value {

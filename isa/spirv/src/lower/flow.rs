@@ -118,7 +118,8 @@ impl<'a> Context<'_, 'a> {
             Some(exit) => self.builder.rejoin_at(exit.block),
             None => self.prologue()?,
         }
-        // A call may come before the merge instruction, but a loop's header is where it goes back to.
+        // A call may come before the merge instruction, but a loop's header is where it goes back
+        // to.
         if let Some(merge) = block.iter().find(|inst| inst.op == Op::LoopMerge) {
             for target in merge.take::<2>()?.into_iter().filter(|it| it.key() != label.key()) {
                 self.builder.rejoin_at(self.label(target)?);

@@ -237,7 +237,8 @@ pub fn factorial(n: u32) -> f64 {
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
     pub high: Value<'a>,
-    /// Left out where it is zero, and for a narrow result. It means nothing unless `high` is finite.
+    /// Left out where it is zero, and for a narrow result. It means nothing unless `high` is
+    /// finite.
     pub low: Option<Value<'a>>,
 }
 

@@ -12,7 +12,8 @@ struct Numbered {
     length: usize,
 }
 
-/// Does so for a run of lines with rising numbers, if a listing starts in it or it is most of the text.
+/// Does so for a run of lines with rising numbers, if a listing starts in it or it is most of the
+/// text.
 pub fn strip(draft: &mut Draft) {
     let run = longest_run(draft);
     let filled = draft.lines.iter().filter(|line| !line.text.trim().is_empty()).count();

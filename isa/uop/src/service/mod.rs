@@ -1,7 +1,8 @@
 //! Services: operations that the machine carries out for a thread, because they keep state or
 //! reach more memory than one access does.
 //!
-//! Every source has 32 or 64 bits, and every address is generic. A warp's lanes are served in order.
+//! Every source has 32 or 64 bits, and every address is generic. A warp's lanes are served in
+//! order.
 
 mod image;
 mod matrix;
@@ -31,7 +32,8 @@ pub enum Service {
     Phase(PhaseOp, Order, Scope),
     /// Counts the thread as arrived at its cluster's barrier.
     ClusterArrive(Order),
-    /// Waits until every thread of the cluster that has not exited has arrived as often as this one.
+    /// Waits until every thread of the cluster that has not exited has arrived as often as this
+    /// one.
     ClusterWait,
 }
 

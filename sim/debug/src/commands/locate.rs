@@ -49,7 +49,6 @@ fn functions(session: &Session) -> impl Iterator<Item = FuncId> + use<> {
 /// first instruction in each basic block, unless the line only carries on there.
 fn on_line(session: &Session, file: &str, line: u32) -> Reply<Vec<Location>> {
     let listing = &session.atlas().listing;
-
     let is_it = |path: &str| std::path::Path::new(&path.replace('\\', "/")).ends_with(file);
     let lines_of = |at: Location| {
         let is_own = if file.is_empty() {

@@ -79,7 +79,8 @@ impl Scope<'_, '_> {
         self.registers(name).is_some() || self.history.atlas.region(name).is_some()
     }
 
-    /// `%r1`, which may be typed as `r1` or `$r1`; or `r3.xy`; or `r3`, which is all four components.
+    /// `%r1`, which may be typed as `r1` or `$r1`; or `r3.xy`; or `r3`, which is all four
+    /// components.
     fn registers(self, name: &str) -> Option<Vec<Reg>> {
         let (listing, frame) = (&self.history.atlas.listing, self.frames().next()?);
         let at = self.at.filter(|at| at.function == frame.function()).map(|at| at.inst);

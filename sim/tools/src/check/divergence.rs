@@ -1,4 +1,5 @@
-//! Finds lanes that synchronise in ways that the hardware leaves undefined, though they do not hang.
+//! Finds lanes that synchronise in ways that the hardware leaves undefined, though they do not
+//! hang.
 
 use warpstep_engine::probe::{Act, Moment, Operands};
 use warpstep_engine::{LaneMask, Location};

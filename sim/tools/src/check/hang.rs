@@ -27,7 +27,8 @@ pub struct Wait {
 pub enum Awaited {
     /// With the warps of the block that have neither arrived nor exited.
     Barrier { number: u8, missing: Vec<u32> },
-    /// A change of what the loop reads at `poll`. With no writer, nothing in the run has changed it.
+    /// A change of what the loop reads at `poll`. With no writer, nothing in the run has changed
+    /// it.
     Memory { poll: Location, place: Place, writer: Option<Party> },
 }
 

@@ -1,8 +1,8 @@
 //! Finds the loads that a compiler has moved out of their condition.
 //!
-//! A variable can always be read, so `first && flag` becomes a load of `flag` by every thread, often
-//! far from the test. That races with nothing in a lane whose behaviour the value has no part in.
-//! This is known only later, so it takes a run of its own, made if such a load seems to race.
+//! A variable can always be read, so `first && flag` becomes a load of `flag` by every thread,
+//! often far from the test. That races with nothing in a lane whose behaviour the value has no part
+//! in. This is known only later, so it takes a run of its own, made if such a load seems to race.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;

@@ -100,7 +100,8 @@ fn space(space: Space) -> &'static str {
     }
 }
 
-/// Most of a trace is these lists. Neighbours are often equal, and copies of a fixed size are quick.
+/// Most of a trace is these lists. Neighbours are often equal, and copies of a fixed size are
+/// quick.
 fn by_lane(out: &mut String, key: &str, values: &[u64; MAX_LANES], lanes: LaneMask) {
     const ROOM: usize = 24;
     let (mut text, mut end) = ([0; ROOM * MAX_LANES], 0);

@@ -27,7 +27,6 @@ impl Site {
         let (line, text) = (listing.line(at), listing.text(at));
         let library = listing.library(at).map(String::from);
         let file = library.as_ref().map(|name| format!(r#""file":{},"#, quoted(name)));
-
         let stores = uops.iter().filter(|uop| matches!(uop.op, Op::Store(_) | Op::Atomic(..)));
         Self {
             location: at,

@@ -245,7 +245,6 @@ impl Inquiry<'_, '_> {
     fn describe(&self, subject: Subject) -> (String, Option<u64>) {
         let (atlas, now) = (self.history.atlas, self.history.now());
         let (Subject::Register { lane, .. } | Subject::Memory { lane, .. }) = subject;
-
         let (name, typed) = match subject {
             Subject::Register { function, depth, reg, .. } => {
                 let bits = self

@@ -128,7 +128,8 @@ impl Observer for Finder<'_> {
 }
 
 impl Finder<'_> {
-    /// Whether the lane's next instruction may. Also notes a callee or an edge that gives the value.
+    /// Whether the lane's next instruction may. Also notes a callee or an edge that gives the
+    /// value.
     fn may_write_register(&mut self, next: &Arrival) -> bool {
         let Subject::Register { lane, function, depth, reg } = self.subject else { return false };
         if next.depth == depth + 1

@@ -214,7 +214,8 @@ fn length(cx: &mut Context, a: &Val) -> Lowered<Val> {
     Ok(Val { parts: cx.math(Math::Sqrt, std::slice::from_ref(&square))?, ..square })
 }
 
-/// A vector times a power of two, such that its square neither overflows nor underflows; and that power.
+/// A vector times a power of two, such that its square neither overflows nor underflows; and that
+/// power.
 fn rescaled(cx: &mut Context, a: &Val) -> Lowered<(Val, Val)> {
     let (small, up, down) = match float_type(&a.ty)? {
         Ty::F16 => (-8, 10, -10),

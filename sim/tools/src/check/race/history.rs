@@ -126,7 +126,8 @@ impl Word<'_> {
         }
     }
 
-    /// Records an access beside the others. `precedes` says whether an old one is ordered before it.
+    /// Records an access beside the others. `precedes` says whether an old one is ordered before
+    /// it.
     #[inline(always)]
     pub fn add(&mut self, new: Stamp, precedes: impl Fn(&Stamp) -> bool) {
         let [first, latest] = &mut self.cell.stamps;

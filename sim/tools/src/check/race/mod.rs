@@ -1,9 +1,9 @@
 //! Finds data races, by happens-before.
 //!
 //! Each word of shared and global memory has a [`history`] of [`stamp`]s: who touched it, and at
-//! what time of their block. Each thread has [`knowledge`] of what others did up to some time, which
-//! it gains by the rules in [`order`]. An access races with a stamp that it does not know of, and
-//! that is for the [`judge`] to say.
+//! what time of their block. Each thread has [`knowledge`] of what others did up to some time,
+//! which it gains by the rules in [`order`]. An access races with a stamp that it does not know of,
+//! and that is for the [`judge`] to say.
 
 mod deferred;
 mod history;
@@ -216,7 +216,8 @@ impl Races {
     fn level(&self, touch: &Touch) -> Option<usize> {
         let is_blocks_own = touch.space == Space::Shared && self.threads.cluster_blocks == 1;
         let level = match touch.uop.op {
-            // `cuda::pipeline` has one lane do this for others that it has only exchanged values with.
+            // `cuda::pipeline` has one lane do this for others that it has only exchanged values
+            // with.
             Op::Service(Service::Phase(PhaseOp::Invalidate, ..)) => Some(LEVELS - 1),
             Op::Service(Service::Phase(..) | Service::Transfer(TransferOp::ArriveAfter(_))) => {
                 (touch.kind != AccessKind::Store).then_some(LEVELS - 1)

@@ -11,8 +11,8 @@ pub struct Stamp {
     /// The time of its block or, while it is in flight, the time of the run when it was issued.
     pub time: u32,
     pub site: Site,
-    /// For each byte, one more than the highest lane, and [`NO_LANE`] less the lowest. So both are 0
-    /// for a byte that none touched, and adding a lane is taking a maximum.
+    /// For each byte, one more than the highest lane, and [`NO_LANE`] less the lowest. So both are
+    /// 0 for a byte that none touched, and adding a lane is taking a maximum.
     highest: [u8; 4],
     lowest: [u8; 4],
 }
@@ -60,7 +60,8 @@ impl Stamp {
         (differ(self.highest, alone.highest) | differ(self.lowest, alone.lowest)) & bytes == 0
     }
 
-    /// Whether it can be forgotten, since all that could race with it would race with a new one too.
+    /// Whether it can be forgotten, since all that could race with it would race with a new one
+    /// too.
     #[inline(always)]
     pub fn is_spent(&self, new: &Self, precedes: &impl Fn(&Self) -> bool) -> bool {
         self.is_empty()

@@ -48,7 +48,8 @@ pub struct Site {
     pub access: Option<AccessKind>,
     /// Who does what there.
     pub label: String,
-    /// The lines that it was compiled from, the innermost first. A library's function counts as inlined.
+    /// The lines that it was compiled from, the innermost first. A library's function counts as
+    /// inlined.
     pub origins: Vec<Origin>,
     /// Its text in the source, if that was found.
     excerpt: Option<(Arc<Source>, Span)>,

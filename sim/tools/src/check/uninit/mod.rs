@@ -1,8 +1,8 @@
 //! Finds values that nothing wrote, where they come to matter.
 //!
-//! Every bit of a register or of memory has a shadow, which says whether it is *tainted*: unwritten,
-//! or made from what was. Copying a taint is no mistake. Deciding a branch or an address by one is,
-//! and so is putting what was computed from one in global memory.
+//! Every bit of a register or of memory has a shadow, which says whether it is *tainted*:
+//! unwritten, or made from what was. Copying a taint is no mistake. Deciding a branch or an address
+//! by one is, and so is putting what was computed from one in global memory.
 
 mod blame;
 mod matrix;

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use warpstep_engine::static_shared_bytes;
 use warpstep_launch::{counted, first_few, program, slots};
-use warpstep_uop::{
-    FuncId, Function, FunctionKind, Module, SlotArgument, Space, Symbol, Variable, text,
-};
+use warpstep_uop::{FuncId, Function, FunctionKind, Module, SlotArgument, Space, Variable, text};
 
 use crate::failure::{Result, Status};
 use crate::listing;
@@ -98,13 +96,7 @@ fn facts(module: &Module, id: FuncId) -> impl Iterator<Item = (&str, String)> {
     let function = &module.functions[id];
     let instructions = function.insts.values().filter(|inst| !inst.implicit).count();
     let blocks = counted(function.blocks.len(), "basic block");
-    let is_dynamic = |symbol| match symbol {
-        Symbol::Variable(id) => {
-            matches!(module.variables[id], Variable { space: Space::Shared, size: None, .. })
-        }
-        Symbol::Function(_) => false,
-    };
-    let dynamic = module.reachable_from(id).into_iter().any(is_dynamic);
+    let dynamic = module.uses_dynamic_shared(id);
     let shared = counted(static_shared_bytes(module, id), "byte");
     let is_local = |v: &&Variable| v.owner == Some(id) && v.space == Space::Local;
     let local: u64 = module.variables.values().filter(is_local).filter_map(|v| v.size).sum();

@@ -101,6 +101,13 @@ impl Module {
         })
     }
 
+    /// Whether one of those is shared memory that the launch gives its size.
+    pub fn uses_dynamic_shared(&self, root: FuncId) -> bool {
+        self.reachable_variables(root).any(|id| {
+            matches!(self.variables[id], Variable { space: Space::Shared, size: None, .. })
+        })
+    }
+
     /// The functions to which a pointer can exist, with repeats.
     fn addressed_functions(&self) -> impl Iterator<Item = Symbol> {
         let in_code = self.functions.values().flat_map(Function::addressed);

@@ -2,18 +2,17 @@
 
 use std::collections::HashSet;
 
-use warpstep_uop::{FuncId, Module, Space, Symbol, VarId};
+use warpstep_uop::{FuncId, Module, Space, VarId};
 
 /// The variables that `function` uses and a launch may have to bind, in the order of their names.
 pub fn used_by(module: &Module, function: FuncId) -> Vec<VarId> {
     let images: HashSet<_> = module.variables.values().filter_map(|it| it.shape_of).collect();
-    let slot = |symbol| {
-        let Symbol::Variable(id) = symbol else { return None };
+    let is_slot = |&id: &VarId| {
         let variable = &module.variables[id];
         let is_open = variable.is_open() || images.contains(&id);
-        (is_open && matches!(variable.space, Space::Global | Space::Const)).then_some(id)
+        is_open && matches!(variable.space, Space::Global | Space::Const)
     };
-    let mut slots: Vec<_> = module.reachable_from(function).into_iter().filter_map(slot).collect();
+    let mut slots: Vec<_> = module.reachable_variables(function).filter(is_slot).collect();
     slots.sort_by_key(|&id| {
         let name = &module.variables[id].name;
         let letters = name.trim_end_matches(|c: char| c.is_ascii_digit());

@@ -93,7 +93,7 @@ impl<'a> Watcher<'a> {
         }
         // A stop is reported when the launch itself comes to it.
         let mut first = None;
-        for report in reports.iter().filter(|report| !report.is_note && !report.is_stop) {
+        for report in reports.iter().filter(|report| report.is_finding()) {
             let identity = (capture.file_stem(), report.identity(&job.module));
             if self.suppressions.cover(&job.module, report) {
                 self.left_out.insert(identity);

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use warpstep_launch::{Job, counted, files, program};
 use warpstep_tools::Listing;
 use warpstep_tools::profile::{Counts, Profile, Row, SourceLine};
+use warpstep_uop::file_name;
 
 use crate::failure::Result;
 use crate::terminal::{self, Output};
@@ -33,9 +34,10 @@ pub fn write(out: &mut Output, job: &Job, listing: &Listing, profile: &Profile) 
 
     let lines = source_lines(job, profile);
     let code = |row: &Row| row.source.as_ref().and_then(|source| lines.get(source).cloned());
-    let in_program = |row: &Row| short(&module.source.place(listing.inst(row.location).span));
+    let in_program =
+        |row: &Row| file_name(&module.source.place(listing.inst(row.location).span)).to_owned();
     let place = |row: &Row| match &row.source {
-        Some(source) => format!("{}:{}", short(&source.file), source.line),
+        Some(source) => format!("{}:{}", file_name(&source.file), source.line),
         None => in_program(row),
     };
     if profile.worst.is_empty() {
@@ -89,9 +91,4 @@ fn source_lines<'a>(job: &Job, profile: &'a Profile) -> HashMap<&'a SourceLine, 
         }
     }
     texts
-}
-
-/// Without its folders.
-fn short(path: &str) -> String {
-    path.rsplit(['/', '\\']).next().unwrap_or(path).into()
 }

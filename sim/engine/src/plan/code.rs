@@ -152,13 +152,10 @@ pub fn source_widths(
     if uop.src.iter().all(|source| source.reg().is_some()) {
         return uop.src.iter().filter_map(|source| Some(widths[source.reg()?])).collect();
     }
-    let expected = match (uop.signature(), uop.src.first()) {
-        (Ok(signature), _) => signature.src,
-        (Err(_), first) => {
-            let callee = match first {
-                Some(&Operand::Address(Symbol::Function(id))) => Some(&inputs.module.functions[id]),
-                _ => None,
-            };
+    let expected = match uop.signature() {
+        Ok(signature) => signature.src,
+        Err(_) => {
+            let callee = uop.callee().map(|id| &inputs.module.functions[id]);
             let params = callee.into_iter().flat_map(|callee| {
                 callee.param_registers().map(|reg| Some(callee.registers[reg].width))
             });

@@ -154,10 +154,6 @@ impl<'run> Stepper<'run> {
 }
 
 impl Snapshot {
-    pub fn time(&self) -> u64 {
-        self.worker.counts.warp_instructions
-    }
-
     pub fn is_resident(&self, block: [u32; 3]) -> bool {
         self.worker.resident.iter().any(|resident| resident.id == block)
     }

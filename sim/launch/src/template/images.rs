@@ -21,8 +21,7 @@ impl Guess {
     /// For a variable of the module, or the parameter that a variable holds.
     pub fn of_variable(module: &Module, root: FuncId, id: VarId) -> Option<Self> {
         let address = Operand::Address(Symbol::Variable(id));
-        let used = module.reachable_from(root).into_iter().find_map(|symbol| {
-            let Symbol::Function(function) = symbol else { return None };
+        let used = module.reachable_functions(root).find_map(|function| {
             let mut holders = vec![address];
             module.functions[function].uops().find_map(|uop| {
                 let is_loaded =

@@ -7,8 +7,8 @@ mod images;
 use std::fmt::Write;
 
 use warpstep_uop::{
-    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Service, Space, Special, Symbol,
-    TensorMap, TransferOp, VarId, Variable,
+    Axis, FuncId, Function, FunctionKind, Module, Op, Param, Service, Special, TensorMap,
+    TransferOp, VarId, Variable,
 };
 
 use crate::program::Language;
@@ -66,7 +66,7 @@ pub fn template(module: &Module, function: FuncId, program: &str, macros: &[Stri
     if definition.uops().any(|uop| uop.op == Op::Special(Special::GridWorkspace)) {
         text += "    cooperative: true,\n";
     }
-    if fields.has_dynamic_shared {
+    if module.uses_dynamic_shared(function) {
         _ = writeln!(text, "    shared_bytes: {SHARED_BYTES},");
     }
     if !definition.results.is_empty() {
@@ -107,7 +107,6 @@ struct Fields {
     buffers: Vec<String>,
     bind: Vec<String>,
     args: Vec<String>,
-    has_dynamic_shared: bool,
 }
 
 impl Fields {
@@ -151,10 +150,6 @@ impl Fields {
 
     /// Provides for the variables whose memory a launch supplies.
     fn add_variables(&mut self, module: &Module, function: FuncId, sizes: &str) {
-        self.has_dynamic_shared = module.reachable_from(function).into_iter().any(|symbol| {
-            let Symbol::Variable(id) = symbol else { return false };
-            module.variables[id].space == Space::Shared && module.variables[id].size.is_none()
-        });
         for slot in slots::used_by(module, function) {
             let Variable { name, alias, fields, .. } = &module.variables[slot];
             let is_free = |alias: &&String| {

@@ -1,6 +1,6 @@
 //! The text form of micro-ops, for people to read: `%f3 = mul_add.f32.down %f1, 0.5, %f2`.
 
-use std::fmt::{Debug, Write};
+use std::fmt::{Debug, Display, Write};
 
 use crate::{
     Access, BlockId, Function, Guard, MatrixOp, Module, Op, Operand, Order, Reg, Relation,
@@ -89,6 +89,12 @@ pub fn word(variant: impl Debug) -> String {
         word.push(c.to_ascii_lowercase());
     }
     word
+}
+
+/// "1 byte" or "2 bytes".
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
 fn guard(function: &Function, guard: Guard) -> String {

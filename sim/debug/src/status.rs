@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use warpstep_engine::{Address, LaneMask, Location, Outcome};
+use warpstep_engine::{Address, Location, Outcome};
 use warpstep_launch::{Buffer, Check, Mismatch, counted, explain_stop};
 use warpstep_tools::{Poll, why};
 use warpstep_uop::Space;
@@ -20,7 +20,7 @@ impl Session<'_> {
                     if split.waits { format!(", {}", split.activity) } else { String::new() };
                 format!(
                     "time {time}, {warp}, {}{activity}\n{}",
-                    lanes(split.lanes),
+                    split.lanes.named(),
                     self.instruction(split.location)
                 )
             }
@@ -113,9 +113,4 @@ impl Session<'_> {
         }
         bytes
     }
-}
-
-/// As in "lane 3" or "lanes 0-15, 20".
-pub fn lanes(mask: LaneMask) -> String {
-    format!("lane{} {mask}", if mask.0.is_power_of_two() { "" } else { "s" })
 }

@@ -7,7 +7,7 @@ use warpstep_tools::{Atlas, History, Kind, Listing, Stretch, compact};
 use warpstep_uop::{Op, Terminator, Type, Uop, Width, text};
 
 use crate::breakpoint::Trigger;
-use crate::{findings, status};
+use crate::findings;
 
 /// What a watchpoint last saw.
 #[derive(Default)]
@@ -101,10 +101,10 @@ pub fn fired(
         Trigger::Memory { .. } => Some((storing_lanes(atlas, trigger, event), String::new())),
         Trigger::Nan => Some(nan_lanes(listing, event))
             .filter(|lanes| lanes.0 != 0)
-            .map(|lanes| (lanes, format!("a NaN in {}", status::lanes(lanes)))),
+            .map(|lanes| (lanes, format!("a NaN in {}", lanes.named()))),
         Trigger::Divergence => parting_lanes(listing, event).map(|some| {
             let rest = LaneMask(event.active.0 & !some.0);
-            (event.active, format!("{} and {} part", status::lanes(some), status::lanes(rest)))
+            (event.active, format!("{} and {} part", some.named(), rest.named()))
         }),
     }
 }
@@ -169,10 +169,7 @@ fn register_change(
                 compact::lanes(values, changed, &|bits| atlas.format(ty, bits), !ty.is_float())
             });
             let name = text::register(&atlas.job.module.functions[*function], reg);
-            messages.push(format!(
-                "{name} goes from {before} to {after} in {}",
-                status::lanes(changed)
-            ));
+            messages.push(format!("{name} goes from {before} to {after} in {}", changed.named()));
         }
         changed.lanes().for_each(|lane| old[lane] = new[lane]);
         all |= changed.0;

@@ -100,6 +100,11 @@ impl LaneMask {
         self.0.unbounded_shr(lane as u32) & 1 != 0
     }
 
+    /// As in "lane 3" or "lanes 0-15, 20".
+    pub fn named(self) -> String {
+        format!("{} {self}", if self.0.is_power_of_two() { "lane" } else { "lanes" })
+    }
+
     /// Those of the lanes for which `keep` holds.
     #[inline]
     #[must_use]

@@ -34,9 +34,4 @@ pub use printed::{printable_json, quote_printed};
 pub use spec::{LaunchFlags, Spec, Tolerance};
 pub use stop::{Frame, explain_stop, explain_stop_of, frames, stop_details, stop_name};
 pub use template::template;
-
-/// "1 byte" or "2 bytes".
-pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
+pub use warpstep_uop::text::counted;

@@ -131,8 +131,7 @@ fn who(group: &[&WarpState], noun: &str) -> String {
         format!("{} in {}", counted(warps.len(), noun), counted(blocks, "block"))
     };
     if group.iter().all(|state| state.lanes == first.lanes) {
-        let noun = if first.lanes.0.is_power_of_two() { "lane" } else { "lanes" };
-        text += &format!(", {noun} {}", first.lanes);
+        text += &format!(", {}", first.lanes.named());
     }
     text
 }

@@ -7,7 +7,7 @@ use warpstep_uop::text;
 
 use super::{data, locate, no_arguments, pick, split};
 use crate::expression::Format;
-use crate::{Reply, Session, status};
+use crate::{Reply, Session};
 
 type Topic = fn(&Session, &str) -> Reply;
 
@@ -48,7 +48,7 @@ fn mark(is_focused: bool) -> char {
 fn describe(session: &Session, split: &SplitView) -> String {
     format!(
         "{} at {}: {}",
-        status::lanes(split.lanes),
+        split.lanes.named(),
         session.atlas().listing.place(split.location),
         split.activity
     )
@@ -86,7 +86,7 @@ fn splits(session: &Session) -> Reply {
     };
     let exited = warp.lanes().filter(|lane| !warp.live().contains(lane));
     let exited = (exited.0 != 0).then(|| {
-        format!("{} {}: exited", mark(exited.contains(session.focus.lane)), status::lanes(exited))
+        format!("{} {}: exited", mark(exited.contains(session.focus.lane)), exited.named())
     });
     Ok(warp.splits().iter().map(line).chain(exited).collect())
 }

@@ -5,7 +5,7 @@ use warpstep_launch::ElementType::{self, F32, F64, I64, U8};
 use warpstep_launch::Number::{self, Float, Integer};
 use warpstep_tools::{Atlas, compact};
 
-use crate::{Reply, status};
+use crate::Reply;
 
 #[derive(Clone)]
 pub struct Value {
@@ -132,7 +132,7 @@ impl Value {
         match format {
             Format::Natural if self.is_truth && holds.0 == 0 => "false".into(),
             Format::Natural if self.is_truth && holds == self.lanes => "true".into(),
-            Format::Natural if self.is_truth => format!("true in {}", status::lanes(holds)),
+            Format::Natural if self.is_truth => format!("true in {}", holds.named()),
             _ => {
                 let is_integer =
                     format != Format::Float && (format != Format::Natural || !self.ty.is_float());

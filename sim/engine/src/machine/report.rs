@@ -215,8 +215,8 @@ fn barrier_divergence(setup: &Setup, warp: &Warp) -> Option<Fault> {
         "in {} {}, {} at barrier {id}, which {} can never reach",
         setup.module.target.warp_name,
         warp.index,
-        lanes_phrase(there) + if there.is_power_of_two() { " waits" } else { " wait" },
-        lanes_phrase(warp.live & !there),
+        LaneMask(there).named() + if there.is_power_of_two() { " waits" } else { " wait" },
+        LaneMask(warp.live & !there).named(),
     );
     let kind = StopKind::Fault(FaultKind::BarrierDivergence);
     Some(*Fault::at(kind, message, warp.index as usize, split.lanes, setup.plan.segment(split.pc)))
@@ -291,7 +291,7 @@ pub fn activity(
     let Target { warp_name, independent_lanes, .. } = setup.module.target;
     Some(match split.wait {
         Wait::None if own != split.lanes => {
-            format!("waiting to rejoin {}", lanes_phrase(split.lanes & !own))
+            format!("waiting to rejoin {}", LaneMask(split.lanes & !own).named())
         }
         Wait::None if position > 0 && !independent_lanes => {
             "waiting for a turn, which on this target comes only when the other lanes rejoin".into()
@@ -314,12 +314,8 @@ pub fn activity(
             let (frame, lane) = (&warp.frames[split.frame as usize], own.trailing_zeros() as usize);
             let mask = members(setup.plan.action(split.pc))
                 .map_or(0, |place| frame.peek(pool, place, lane));
-            let missing = lanes_phrase(mask & warp.live & !own);
+            let missing = LaneMask(mask & warp.live & !own).named();
             format!("waiting for {missing} to synchronise with the mask {mask:#x}")
         }
     })
-}
-
-fn lanes_phrase(lanes: u64) -> String {
-    format!("lane{} {}", if lanes.is_power_of_two() { "" } else { "s" }, LaneMask(lanes))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use warpstep_uop::text::counted;
 use warpstep_uop::{PEER_SHIFT, Space, Width, limits};
 
 use super::cells::Cells;
@@ -314,5 +315,5 @@ fn refuse(
 }
 
 fn bytes(count: u64) -> String {
-    format!("{count} byte{}", if count == 1 { "" } else { "s" })
+    counted(count, "byte")
 }

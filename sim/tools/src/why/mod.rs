@@ -207,8 +207,7 @@ impl Inquiry<'_, '_> {
             let last_step = used + allowance.last_step.saturating_sub(used) / (count - index);
             causes.push(self.cause(write, input, Allowance { last_step, ..allowance })?);
             if matches!(input, Input::Memory { .. }) && write.lanes_ahead.0 != 0 {
-                let noun = if write.lanes_ahead.0.is_power_of_two() { "lane" } else { "lanes" };
-                let lanes = format!("{noun} {}", write.lanes_ahead);
+                let lanes = write.lanes_ahead.named();
                 causes.push(Node::leaf(lanes, "updated it first, in the same instruction"));
             }
         }

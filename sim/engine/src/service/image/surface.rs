@@ -1,6 +1,7 @@
 //! Reads and writes surfaces.
 
 use smallvec::SmallVec;
+use warpstep_uop::text::counted;
 use warpstep_uop::{AtomicOp, Image, ImageOp, Outside, Type, Width};
 
 use super::{address, channel};
@@ -129,9 +130,7 @@ impl Place<'_> {
             Outside::Zero => Ok(None),
             _ => {
                 let sides = [image.layers.into(), row, height, depth];
-                let sides = self.list(sides, |unit, count| {
-                    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
-                });
+                let sides = self.list(sides, |unit, count| counted(count, unit));
                 let complaint = format!("is outside a surface of {sides}");
                 Err(self.fault(FaultKind::OutOfBounds, len, what, complaint))
             }

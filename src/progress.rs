@@ -25,7 +25,7 @@ pub fn watch<T>(job: &mut Job, options: &Options, run: impl FnOnce(&mut Job, &Op
     }
     let progress = Arc::new(Progress::default());
     let options = Options { progress: Some(Arc::clone(&progress)), ..options.clone() };
-    let blocks = job.launch.grid.iter().fold(1u64, |all, &side| all.saturating_mul(side.into()));
+    let blocks = job.launch.blocks();
     let warp = job.module.target.warp_name;
     std::thread::scope(|scope| {
         // Dropping the sender wakes the other thread at once.

@@ -99,7 +99,8 @@ impl Launch {
         volume(self.cluster_grid())
     }
 
-    pub(crate) fn blocks(&self) -> u64 {
+    /// The blocks in the grid. It saturates, since the launch may not have been checked yet.
+    pub fn blocks(&self) -> u64 {
         volume(self.grid)
     }
 
@@ -113,6 +114,16 @@ impl Launch {
         limits::GRID_BLOCKS.check(self.blocks())?;
         limits::SHARED_BYTES.check(self.shared_bytes)?;
         limits::HEAP_BYTES.check(self.heap_bytes)
+    }
+
+    /// The threads in the grid. It saturates too.
+    pub fn threads(&self) -> u64 {
+        self.blocks().saturating_mul(volume(self.block))
+    }
+
+    /// The position of a block's thread with this number.
+    pub fn thread_at(&self, number: u32) -> [u32; 3] {
+        unflatten(number.into(), self.block)
     }
 
     /// Makes sure of all that the engine takes for granted about a launch.
@@ -182,7 +193,7 @@ impl Launch {
     fn check_arguments(&self, function: &Function, memory: &Memory) -> Result<(), LaunchError> {
         let (name, wanted, given) = (&function.name, function.params.len(), self.args.len());
         require(given == wanted, || format!("`{name}` takes {wanted} arguments, not {given}"))?;
-        let threads = self.blocks() * volume(self.block);
+        let threads = self.threads();
         let check_rows = |rows: Rows, of: &str| {
             let found =
                 (memory.bytes(rows.buffer).len() as u64).checked_div(rows.row_bytes).unwrap_or(0);

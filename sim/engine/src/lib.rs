@@ -1,7 +1,8 @@
 //! Runs micro-ops, a warp at a time. It knows no source language, file or terminal.
 //!
 //! Allocate buffers in a [`Memory`], describe a [`Launch`] of a verified module, and [`run`] it at
-//! full speed, [`observe`] each instruction, [`probe`] each micro-op, or [`step`] through it in both directions.
+//! full speed, [`observe`] each instruction, [`probe`] each micro-op, or [`step`] through it in
+//! both directions.
 //!
 //! | module | job |
 //! | --- | --- |

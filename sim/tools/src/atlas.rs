@@ -115,8 +115,7 @@ impl<'a> Atlas<'a> {
     /// A lane's thread in its block.
     pub fn thread(&self, lane: Lane) -> [u32; 3] {
         let flat = lane.warp * self.job.module.target.warp_size + lane.lane as u32;
-        let [width, height, _] = self.job.launch.block;
-        [flat % width, flat / width % height, flat / width / height]
+        self.job.launch.thread_at(flat)
     }
 
     /// The lane of a thread, if the launch has it.

@@ -2,6 +2,7 @@
 
 use warpstep_uop::Target;
 
+use super::Setup;
 use super::barrier::Barrier;
 use super::block::Block;
 use super::collective::members;
@@ -9,7 +10,6 @@ use super::recorder::Watch;
 use super::splits::{Split, Wait};
 use super::turn::Runner;
 use super::warp::Warp;
-use super::{Setup, unflatten};
 use crate::plan::Segment;
 use crate::rows::Page;
 use crate::step::Printed;
@@ -37,6 +37,20 @@ impl Fault {
     ) -> Box<Self> {
         let lane = lanes.trailing_zeros() as usize;
         Box::new(Self { kind, message: message.into(), warp, lane, location: segment.end })
+    }
+
+    fn into_stop(self, setup: &Setup, block: &Block) -> Stop {
+        let Self { kind, message, warp, lane, location } = self;
+        let thread = setup.launch.thread_at(warp as u32 * setup.shape.warp_size + lane as u32);
+        let callers = callers(setup, &block.warps[warp], lane);
+        let backtrace = std::iter::once(location).chain(callers).collect();
+        Stop {
+            kind,
+            message,
+            thread: Thread { block: block.id, thread },
+            backtrace,
+            warps: Vec::new(),
+        }
     }
 }
 
@@ -84,57 +98,37 @@ impl Report {
             Ending::Hung(index) => states(&blocks[index..=index]),
             _ => states(blocks),
         };
-        let (index, fault) = match ending {
-            Ending::Finished | Ending::Overtaken => {
-                return Self {
-                    counts: runner.counts,
-                    printed: runner.context.printed.clone(),
-                    stop: None,
-                    warps,
-                };
-            }
-            Ending::Faulted(index, fault) => (index, *fault),
-            Ending::Hung(index) => {
-                hang(setup, blocks, index..index + 1, "every thread of the block waits for another")
-            }
-            Ending::Spinning if unstarted => hang(
-                setup,
-                blocks,
-                0..blocks.len(),
-                "all resident blocks spin without changing memory, and there is no room to start more",
-            ),
-            Ending::Spinning => hang(
-                setup,
-                blocks,
-                0..blocks.len(),
-                "threads spin without changing memory, and no other thread is left to change it",
-            ),
-            Ending::CutShort(index, kind) => {
-                (index, standstill(setup, &blocks[index], kind, limit_message(setup, kind)))
-            }
-        };
-        let block = &blocks[index];
-        let Fault { kind, message, warp, lane, location } = fault;
-        let thread = unflatten(
-            warp as u64 * u64::from(setup.shape.warp_size) + lane as u64,
-            setup.launch.block,
-        );
-        let backtrace =
-            std::iter::once(location).chain(callers(setup, &block.warps[warp], lane)).collect();
-        let stop = Stop {
-            kind,
-            message,
-            thread: Thread { block: block.id, thread },
-            backtrace,
-            warps: Vec::new(),
-        };
-        Self {
-            counts: runner.counts,
-            printed: runner.context.printed.clone(),
-            stop: Some((block.number, stop)),
-            warps,
-        }
+        let stop = blame(setup, blocks, ending, unstarted)
+            .map(|(index, fault)| (blocks[index].number, fault.into_stop(setup, &blocks[index])));
+        Self { counts: runner.counts, printed: runner.context.printed.clone(), stop, warps }
     }
+}
+
+/// What stopped a worker, if anything did, and the index of the block that it is about.
+fn blame(
+    setup: &Setup,
+    blocks: &[Block],
+    ending: Ending,
+    unstarted: bool,
+) -> Option<(usize, Fault)> {
+    Some(match ending {
+        Ending::Finished | Ending::Overtaken => return None,
+        Ending::Faulted(index, fault) => (index, *fault),
+        Ending::Hung(index) => {
+            hang(setup, blocks, index..index + 1, "every thread of the block waits for another")
+        }
+        Ending::Spinning => {
+            let cause = if unstarted {
+                "all resident blocks spin without changing memory, and there is no room to start more"
+            } else {
+                "threads spin without changing memory, and no other thread is left to change it"
+            };
+            hang(setup, blocks, 0..blocks.len(), cause)
+        }
+        Ending::CutShort(index, kind) => {
+            (index, standstill(setup, &blocks[index], kind, limit_message(setup, kind)))
+        }
+    })
 }
 
 /// Picks the fault of the earliest block or, failing that, any other reason.

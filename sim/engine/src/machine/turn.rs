@@ -5,8 +5,7 @@ use warpstep_uop::Service;
 
 use super::block::Block;
 use super::follow::Stopped;
-use super::recorder::Watch;
-use super::recorder::{Recorder, Scene};
+use super::recorder::{Recorder, Scene, Watch};
 use super::report::Fault;
 use super::splits::Split;
 use super::warp::{BUDGET, Warp};

@@ -12,12 +12,11 @@ mod tile;
 mod transfer;
 mod wide;
 
-use crate::probe::Moment;
 use smallvec::SmallVec;
-use warpstep_uop::Service;
-use warpstep_uop::Uop;
+use warpstep_uop::{Service, Uop};
 
 use crate::machine::{Block, Setup};
+use crate::probe::Moment;
 use crate::step::Context;
 use crate::{FaultKind, LaneMask, MAX_LANES, StopKind};
 pub use fetch::Fetch;

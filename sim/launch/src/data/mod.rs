@@ -75,7 +75,8 @@ impl Layout {
         self.size_of(self.shape.get(1..).unwrap_or_default())
     }
 
-    fn size_of(&self, sides: &[u64]) -> u64 {
+    /// The size that it would have with these sides.
+    pub(crate) fn size_of(&self, sides: &[u64]) -> u64 {
         sides.iter().fold(self.ty.size() as u64, |size, &side| size.saturating_mul(side))
     }
 

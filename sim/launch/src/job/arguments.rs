@@ -20,8 +20,7 @@ pub(super) fn pass(
     launch: &mut Launch,
 ) -> Result<(), Diagnostic> {
     let function = &module.functions[launch.function];
-    let sides = launch.grid.iter().chain(&launch.block);
-    let threads = sides.fold(1u64, |threads, &side| threads.saturating_mul(side.into()));
+    let threads = launch.threads();
     let mut call = Call { module, function, buffers, memory, threads };
     let (wanted, given) = (function.params.len(), parts.args.len());
     if given != wanted {

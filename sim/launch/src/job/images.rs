@@ -66,7 +66,7 @@ fn shaped(image: Image, texels: &Texels, buffer: &Buffer, span: Span) -> Result<
             false => refuse("no image has such channels"),
         })?;
     let shape = texels.shape.as_ref().unwrap_or(&layout.shape);
-    let bytes = shape.iter().fold(layout.ty.size() as u64, |size, &side| size.saturating_mul(side));
+    let bytes = layout.size_of(shape);
     if bytes != layout.bytes() {
         return Err(refuse(&format!("the shape {shape:?} takes {bytes} bytes")));
     }

@@ -76,9 +76,7 @@ impl Writer<'_> {
     /// A site at which `party` does a `deed`. `when` opens its label.
     pub(super) fn party(&self, party: &Party, deed: &str, when: &str) -> Site {
         let launch = &self.atlas.job.launch;
-        let [width, height, _] = launch.block;
-        let thread =
-            party.thread.map(|flat| [flat % width, flat / width % height, flat / width / height]);
+        let thread = party.thread.map(|number| launch.thread_at(number));
         let block = launch.block_at(party.block);
         let label = format!("{when}{} {deed}", self.who(block, thread));
         Site {

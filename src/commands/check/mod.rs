@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use schedules::{Entry, Survey};
 pub use suppress::Suppressions;
 use warpstep_engine::{Launch, Options, StopKind};
-use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, printable_json, program};
+use warpstep_launch::{FindingKind, Job, counted, explain_stop, files, printable_json};
 use warpstep_tools::check::Report;
 use warpstep_tools::coordinates;
 
@@ -103,7 +103,7 @@ fn print(survey: &Survey, replay: &Replay, out: &mut Output) -> Result<()> {
 }
 
 fn summary(survey: &Survey, job: &Job) -> String {
-    let name = program::short_name(&job.module.functions[job.launch.function].name);
+    let name = job.kernel();
     let (findings, notes) = (survey.findings().count(), survey.notes().count());
     let parts = [
         Some(if findings == 0 { "no findings".into() } else { counted(findings, "finding") }),

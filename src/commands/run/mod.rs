@@ -10,7 +10,7 @@ use save::Save;
 use warpstep_cuda::gpu::{self, Gpu};
 use warpstep_engine::StopKind;
 use warpstep_launch::{
-    Array, Buffer, Check, Error, Found, Job, Run, Verdict, counted, explain_stop, program,
+    Array, Buffer, Check, Error, Found, Job, Run, Verdict, counted, explain_stop,
 };
 use warpstep_tools::check;
 use warpstep_uop::Severity;
@@ -150,7 +150,7 @@ fn report(job: &Job, run: &Run, found: Vec<Found>, verdict: &Verdict) {
 }
 
 fn summary(job: &Job, run: &Run, verdict: &Verdict) -> String {
-    let name = program::short_name(&job.module.functions[job.launch.function].name);
+    let name = job.kernel();
     let ended = if run.outcome.stop.is_some() { "stopped after" } else { "ran" };
     let counts = run.outcome.counts;
     let threads = counted(HumanCount(counts.thread_instructions), "thread instruction");

@@ -56,6 +56,11 @@ impl Job {
         Self::prepare(self.spec.clone())
     }
 
+    /// The name of the launched function, without its parameters.
+    pub fn kernel(&self) -> String {
+        program::short_name(&self.module.functions[self.launch.function].name)
+    }
+
     pub(crate) fn assemble(module: Module, spec: Spec) -> Result<Self, Error> {
         let function = spec.function_in(&module)?;
         // Filling buffers can take long, so a size that is too large is refused first.

@@ -107,7 +107,8 @@ pub struct Touch<'a> {
     pub size: u32,
     pub addresses: &'a [u64; MAX_LANES],
     /// Whether a lane is to store the bytes that are there, or that an earlier lane stores there.
-    /// For an atomic it speaks of the first operand, which for a compare-exchange is the expected one.
+    /// For an atomic it speaks of the first operand, which for a compare-exchange is the expected
+    /// one.
     pub changes_nothing: &'a dyn Fn(usize) -> bool,
 }
 

@@ -255,8 +255,8 @@ impl<'a> Registers<'a> {
         self.mask & (self.read_bits(condition.slot) ^ condition.flip)
     }
 
-    /// The same, for a predicate that may just have been written a byte at a time. A processor cannot
-    /// hand four stores on to one load, and would wait for them to reach the cache.
+    /// The same, for a predicate that may just have been written a byte at a time. A processor
+    /// cannot hand four stores on to one load, and would wait for them to reach the cache.
     #[inline(always)]
     pub fn lanes_where_by_bytes(&self, condition: Condition) -> u32 {
         let bits = std::ptr::from_ref::<u32>(self.get(condition.slot)).cast::<u8>();

@@ -33,7 +33,8 @@ pub fn decode_ptx(name: &str, text: &str) -> Result<Module, Error> {
     warpstep_ptx::decode(Arc::clone(&source)).map_err(|diagnostics| Error { source, diagnostics })
 }
 
-/// As [`load`], for files that have been read. `settings` has the ids and bits of specialisation constants.
+/// As [`load`], for files that have been read. `settings` has the ids and bits of specialisation
+/// constants.
 pub fn decode(
     source: Arc<Source>,
     libraries: &[Arc<Source>],

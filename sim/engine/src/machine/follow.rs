@@ -43,8 +43,8 @@ struct Trail {
 }
 
 impl Trail {
-    /// `run` takes a segment that has been counted, and gives the lanes that take its branch or have
-    /// done its action, or the step that faulted.
+    /// `run` takes a segment that has been counted, and gives the lanes that take its branch or
+    /// have done its action, or the step that faulted.
     #[inline(always)]
     fn follow<'run>(
         &mut self,
@@ -326,7 +326,8 @@ impl Block {
     }
 }
 
-/// Gives the lanes that take the segment's branch or have done its action, or the step that faulted.
+/// Gives the lanes that take the segment's branch or have done its action, or the step that
+/// faulted.
 #[inline(always)]
 fn run_steps<'run>(
     tier: &mut Tier<'run>,

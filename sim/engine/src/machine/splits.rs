@@ -8,8 +8,8 @@
 //! So a lane belongs to the topmost split that has it, and a split can run when no split above it
 //! has any of its lanes: when it is a *leaf*. Nothing here needs the graph to be reducible.
 //!
-//! Where the source names the rejoin points, lanes can skip some by a `break` or a return. They then
-//! leave every split that would have waited for them on the way.
+//! Where the source names the rejoin points, lanes can skip some by a `break` or a return. They
+//! then leave every split that would have waited for them on the way.
 //!
 //! With strict order, the top split runs and that is all. With independent lanes there are two
 //! more moves. Any leaf may be moved to the top when the top one waits. And lanes that have come

@@ -3,9 +3,10 @@
 //! # Safety
 //! The code reaches its scratch memory, which is made with it; the rows that its steps would, on
 //! the argument made for [`Registers`](crate::rows::Registers); and the bytes of windows, after
-//! comparing each index with their bounds. A window is on memory that lasts as long as the run, or on
-//! shared memory, which has one size in all blocks. Other threads may race with its loads, as they may
-//! with those of the SIMD levels. It is made only for a level that has all its instructions.
+//! comparing each index with their bounds. A window is on memory that lasts as long as the run, or
+//! on shared memory, which has one size in all blocks. Other threads may race with its loads, as
+//! they may with those of the SIMD levels. It is made only for a level that has all its
+//! instructions.
 
 #![allow(unsafe_code)]
 

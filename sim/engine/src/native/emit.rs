@@ -329,8 +329,8 @@ impl Emitter {
         dynasm!(self.ops; .arch x64; =>done);
     }
 
-    /// Guesses that the offset in `eax` goes on moving as it has since these lanes last loaded here,
-    /// as it does from one warp, or one turn of a loop, to the next.
+    /// Guesses that the offset in `eax` goes on moving as it has since these lanes last loaded
+    /// here, as it does from one warp, or one turn of a loop, to the next.
     fn prefetch(&mut self) {
         let last = self.registers.reserve().offset;
         dynasm!(self.ops; .arch x64

@@ -33,7 +33,8 @@ pub enum Kind {
     Constant(u64),
     /// What the lanes have in a row when the region starts.
     Row(Slot, Share),
-    /// In every element: the lanes' byte of a predicate's mask, the mask of active lanes, or the block's position.
+    /// In every element: the lanes' byte of a predicate's mask, the mask of active lanes, or the
+    /// block's position.
     Predicate(Slot),
     ActiveLanes,
     BlockId(Axis),
@@ -67,8 +68,8 @@ pub enum Share {
     SecondHalf,
 }
 
-/// Reads at `base + ((index - first) << shift)`, if the difference is at most `last` and has none of
-/// `low_bits`. If not, the region stops.
+/// Reads at `base + ((index - first) << shift)`, if the difference is at most `last` and has none
+/// of `low_bits`. If not, the region stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Load {
     pub base: Base,

@@ -1,7 +1,8 @@
 //! The vector instructions that a graph can have, and their encodings.
 //!
 //! The assembler does everything else, but its tables are wrong for several of these, among them
-//! `vcmpps`, `vblendvps`, `vpsrlq` and `vfmadd231pd`. They all have one form, so it is written here.
+//! `vcmpps`, `vblendvps`, `vpsrlq` and `vfmadd231pd`. They all have one form, so it is written
+//! here.
 
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynasmApi, VecAssembler};

@@ -1,8 +1,8 @@
 //! Loops that a few lanes are left in, each with its own number of laps to go.
 //!
-//! Taking such a loop a lap at a time pays for a whole warp's turn to move two or three lanes. If the
-//! loop is one region, nothing in it writes memory or waits, so each lane can as well run all its laps
-//! alone. The warp then counts as many laps as its slowest lane.
+//! Taking such a loop a lap at a time pays for a whole warp's turn to move two or three lanes. If
+//! the loop is one region, nothing in it writes memory or waits, so each lane can as well run all
+//! its laps alone. The warp then counts as many laps as its slowest lane.
 //!
 //! That is the same run as long as no lane stops early and the scheduler has no say meanwhile. If
 //! either fails, the registers are put back, and the loop is taken the long way.

@@ -1,8 +1,9 @@
 //! Regions: finding them, running them, and finishing what they leave.
 //!
 //! A load is compiled for the window that its site has at the time, with the bounds as constants.
-//! When a lane is outside that, the code stops before it has written anything for the lanes in hand,
-//! and the region's own steps do the rest. So every fault is still found and worded by a step.
+//! When a lane is outside that, the code stops before it has written anything for the lanes in
+//! hand, and the region's own steps do the rest. So every fault is still found and worded by a
+//! step.
 
 use std::ops::Range;
 
@@ -86,7 +87,8 @@ pub fn parts<'run>(
     parts
 }
 
-/// For each step and slot that it writes, the last step that reads that value. The exit is one more.
+/// For each step and slot that it writes, the last step that reads that value. The exit is one
+/// more.
 fn last_reads(segment: &Segment) -> FxHashMap<(usize, Slot), usize> {
     let (mut writers, mut last_reads) = (FxHashMap::default(), FxHashMap::default());
     let mut read = |writers: &FxHashMap<Slot, usize>, slot, index| {

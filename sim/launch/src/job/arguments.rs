@@ -116,7 +116,8 @@ impl Call<'_> {
         if fits { Ok(bytes) } else { Err(format!("this is {}", counted(bytes.len(), "byte"))) }
     }
 
-    /// A literal in its parameter's type: `size` bytes, unless it is a component of a macro's input.
+    /// A literal in its parameter's type: `size` bytes, unless it is a component of a macro's
+    /// input.
     fn number(&self, index: usize, literal: &str, size: usize) -> Result<Vec<u8>, String> {
         let param = &self.function.params[index];
         let named = usage::named_type(&self.function.name, index).filter(|_| param.is_vector);
@@ -153,7 +154,8 @@ impl Call<'_> {
         Ok(address.to_le_bytes()[..param.size as usize].to_vec())
     }
 
-    /// The map itself or, for a parameter that is a pointer, the address of a copy in global memory.
+    /// The map itself or, for a parameter that is a pointer, the address of a copy in global
+    /// memory.
     fn tensor_map(
         &mut self,
         param: &Param,

@@ -23,7 +23,8 @@ const IMAGE: &str = "Zeros(F32, [64, 64, 4])";
 const TENSOR: &str = "Zeros(F32, [64, 64])";
 const SHARED_BYTES: u32 = 4096;
 
-/// The text of a launch of `function`, which names its program and the program's other files by these paths.
+/// The text of a launch of `function`, which names its program and the program's other files by
+/// these paths.
 pub fn template(module: &Module, function: FuncId, program: &str, macros: &[String]) -> String {
     let mut fields = Fields::default();
     let definition = &module.functions[function];

@@ -1,4 +1,5 @@
-//! Folds constants, reads through copies and truth values, and moves address arithmetic into the accesses.
+//! Folds constants, reads through copies and truth values, and moves address arithmetic into the
+//! accesses.
 //!
 //! All of these replace a register by the sources of its definition, which is sound as long as
 //! neither has been written since. Within a piece that is tracked. Across pieces it holds for

@@ -102,7 +102,8 @@ impl Summed for f64 {
     }
 }
 
-/// Replaces each `c` by `finish(c, sum)`, where the sum begins as `start(c)` and `add` takes in a term.
+/// Replaces each `c` by `finish(c, sum)`, where the sum begins as `start(c)` and `add` takes in a
+/// term.
 #[inline(always)]
 fn accumulate<T: Number>(
     product: Product,

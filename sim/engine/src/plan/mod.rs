@@ -12,6 +12,7 @@
 
 mod allocate;
 mod code;
+mod cut;
 mod emit;
 mod liveness;
 mod order;
@@ -239,7 +240,7 @@ impl WithLevel for Inputs<'_> {
         let mut emitter = emit::Emitter::<L>::new(self);
         for &id in &self.layout.functions {
             if self.module.functions[id].is_defined() {
-                let mut code = code::Code::new(self, id);
+                let mut code = cut::cut(self, id);
                 if self.purpose == Purpose::Speed {
                     passes::optimise(&mut code, self);
                 }

@@ -91,6 +91,16 @@ fn arrays_are_read_from_archives() {
 }
 
 #[test]
+fn a_saved_archive_reads_back() {
+    let sandbox = Sandbox::new();
+    sandbox.output(&format!("{IDLE} --buffer 'x=I16([7, -8])' --save x=x.npz"));
+    let fields = r#"buffers: {"x": File("x.npz", "arr_0")},
+        expect: [Equal(buffer: "x", to: I16([7, -8]))]"#;
+    sandbox.idle_launch("l.ron", fields);
+    sandbox.output("run l.ron");
+}
+
+#[test]
 fn bad_archives_are_refused() {
     let sandbox = Sandbox::new();
     let (stored, deflated) = (sandbox.bytes("stored.npz"), sandbox.bytes("deflated.npz"));

@@ -64,6 +64,16 @@ fn version_1_always_opens_and_a_newer_one_is_refused() {
 }
 
 #[test]
+fn a_trace_opens_as_powershell_redirects_it() {
+    let sandbox = Sandbox::new();
+    let text = format!("\u{feff}{}", sandbox.text("version-1.jsonl").replace('\n', "\r\n"));
+    for bytes in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
+        sandbox.write("other.jsonl", bytes);
+        assert_eq!(sandbox.output("trace other.jsonl"), sandbox.output("trace version-1.jsonl"));
+    }
+}
+
+#[test]
 fn each_instruction_has_one_record_in_order_and_every_run_is_the_same() {
     let sandbox = Sandbox::new();
     let overrun = "kernels.ptx --kernel put --arg 'out=Zeros(U8, 1)'";

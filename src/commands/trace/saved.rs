@@ -65,7 +65,7 @@ struct Access {
 pub fn show(path: &Path, filter: &Filter, out: &mut dyn Write) -> io::Result<()> {
     let refuse = |message: String| io::Error::other(Error::about(path, message));
     let unreadable = |error| refuse(format!("cannot read the trace: {}", files::reason(&error)));
-    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
+    let mut reader = BufReader::new(files::as_utf8(File::open(path).map_err(unreadable)?));
     let mut next_line = || {
         let mut line = Vec::new();
         let read = reader.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut line);
@@ -92,7 +92,6 @@ pub fn show(path: &Path, filter: &Filter, out: &mut dyn Write) -> io::Result<()>
 }
 
 fn header(line: &[u8]) -> Result<Header, String> {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let versioned = parse::<Versioned>(line).ok().filter(|it| it.format == "warpstep-trace");
     match versioned.map(|it| it.version) {
         None | Some(0) => Err("this is not a trace as `trace --format jsonl` writes it".into()),

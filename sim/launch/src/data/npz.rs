@@ -1,11 +1,12 @@
 //! One array of a NumPy `.npz` file, which is a zip archive of `.npy` files.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 
-use zip::{CompressionMethod, ZipArchive};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{Layout, npy};
+use super::{Array, Layout, npy};
 use crate::error::list;
 
 /// Deflate cannot shrink anything by more.
@@ -45,6 +46,15 @@ impl Member {
         let (layout, order) = npy::read_header(&mut entry, size)?;
         Ok((layout, order, entry))
     }
+}
+
+/// An archive of one array, under the name that `numpy.savez` would give it.
+pub(super) fn write(out: &mut dyn Write, array: &Array<'_>) -> io::Result<()> {
+    let options = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
+    let mut archive = ZipWriter::new_stream(out);
+    archive.start_file("arr_0.npy", options.large_file(true))?;
+    array.write_npy(&mut archive)?;
+    Ok(archive.finish().map(drop)?)
 }
 
 fn choose(names: &[String], name: Option<&str>) -> Result<usize, String> {

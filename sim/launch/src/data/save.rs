@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Array, Layout, has_extension, npy, picture};
+use super::{Array, Layout, has_extension, npy, npz, picture};
 use crate::files;
 
 /// A kind of file that a buffer can be saved as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SaveFormat {
     Npy,
+    Npz,
     Csv,
     Png,
     Raw,
@@ -18,7 +19,8 @@ pub enum SaveFormat {
 impl SaveFormat {
     /// The format that a path's extension names.
     pub fn of(path: &Path) -> Self {
-        let known = [("npy", Self::Npy), ("csv", Self::Csv), ("png", Self::Png)];
+        let known =
+            [("npy", Self::Npy), ("npz", Self::Npz), ("csv", Self::Csv), ("png", Self::Png)];
         let found = known.into_iter().find(|(extension, _)| has_extension(path, extension));
         found.map_or(Self::Raw, |(_, format)| format)
     }
@@ -33,14 +35,17 @@ impl Array<'_> {
     /// Writes the file whole or not at all.
     pub fn save(&self, path: &Path, format: SaveFormat) -> io::Result<()> {
         files::write_whole(path, |out| match format {
-            SaveFormat::Npy => {
-                npy::write_header(out, self.layout)?;
-                out.write_all(self.bytes)
-            }
+            SaveFormat::Npy => self.write_npy(out),
+            SaveFormat::Npz => npz::write(out, self),
             SaveFormat::Csv => self.write_csv(out),
             SaveFormat::Png => picture::write(out, self),
             SaveFormat::Raw => out.write_all(self.bytes),
         })
+    }
+
+    pub(super) fn write_npy(&self, out: &mut dyn Write) -> io::Result<()> {
+        npy::write_header(out, self.layout)?;
+        out.write_all(self.bytes)
     }
 
     fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-pub use text::lines;
+pub use text::{as_utf8, lines};
 use warpstep_uop::{Module, Source, limits};
 pub use write::{check_writable, is_stream, write_whole};
 

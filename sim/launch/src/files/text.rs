@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use warpstep_uop::limits;
 
 /// The text of UTF-8, of UTF-16 with a byte-order mark, or else of Latin-1. Its lines end in `\n`.
@@ -25,6 +26,11 @@ pub(crate) fn decode(bytes: Vec<u8>) -> String {
             lines.join("\n")
         }
     }
+}
+
+/// A stream that is too long to hold, as UTF-8 with no byte-order mark.
+pub fn as_utf8(stream: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream)
 }
 
 /// The lines of a stream, each as soon as it has arrived. UTF-16 is read to its end first.

@@ -16,17 +16,25 @@ pub(super) fn read(text: &str, ty: Option<ElementType>) -> Result<(Layout, Vec<u
         .delimiter(separator)
         .from_reader(text.as_bytes());
     let mut record = csv::StringRecord::new();
+    // pandas writes a missing value as `""` where a bare one would be an empty row.
+    let mut first_missing = None;
     while records.read_record(&mut record).map_err(|error| error.to_string())? {
         let mut cells: Vec<_> = record.iter().map(str::trim).collect();
         cells.retain(|cell| separator != b' ' || !cell.is_empty());
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
         let start = record.position().map_or(0, |position| position.byte() as usize);
+        if record.len() == 1 && record[0].is_empty() {
+            first_missing.get_or_insert(start);
+        }
         if cells.first().is_some_and(|first| !is_comment(first)) {
             table.add(&cells, start).map_err(|why| on_line(text, start, &why))?;
         }
     }
     if table.rows == 0 {
         return Err("it has no row of numbers".into());
+    }
+    if let Some(start) = first_missing.filter(|_| table.columns == 1) {
+        return Err(on_line(text, start, "a cell is empty"));
     }
     if let Some((start, why)) = table.doubt.take() {
         return Err(on_line(text, start, &why));

@@ -40,6 +40,7 @@ fn what_is_wrong_or_ambiguous_is_named() {
         ("1.234,5;1", None, "without thousands separators"),
         ("1.5,2,3\n\n\n4,5", None, "on line 4, the row has 2 values"),
         ("1.5,,3", None, "a cell is empty"),
+        ("x\n1.5\n\n\"\"\n2.5", None, "on line 4, a cell is empty"),
         ("x,y\nabout 1.5,2\n3,4", None, "`about 1.5` is not a number"),
         ("x\nabout 1.5\n2.5", None, "`about 1.5` is not a number"),
         ("x\nn/a\n2.5", None, "`n/a` is not a number"),

@@ -45,7 +45,8 @@ pub fn mcall<'a>(cx: &mut Context<'_, 'a>, inst: &mut Inst<'a>) -> Outcome {
 
     // Each operand costs as much as a `mov`, and a wide macro must not slip under the limit.
     if cx.seen.contains(&routine.span().start) {
-        cx.repeated += (destinations.len() + arguments.len()) as u64;
+        let copies = (destinations.len() + arguments.len()) as u64;
+        cx.unit.repeated = cx.unit.repeated.saturating_add(copies);
     }
 
     let (caller, scopes) = (cx.scope, cx.scopes.len());
@@ -167,12 +168,12 @@ impl<'a> Context<'_, 'a> {
         }
         let mut fits = limits::NESTING.check((self.calls.len() + self.constructs.len()) as u64);
         if !self.seen.insert(routine.span().start) {
-            self.repeated = self.repeated.saturating_add(routine.lines.len() as u64 + 2);
+            self.unit.repeated = self.unit.repeated.saturating_add(routine.lines.len() as u64 + 2);
             let registers = self.builder.function.registers.len() as u64;
             fits = fits.and(limits::EXPANDED_REGISTERS.check(registers));
         }
-        if let Err(exceeded) = fits.and(limits::REPEATED_INSTRUCTIONS.check(self.repeated)) {
-            self.repeated = u64::MAX;
+        if let Err(exceeded) = fits.and(limits::REPEATED_INSTRUCTIONS.check(self.unit.repeated)) {
+            self.unit.repeated = u64::MAX;
             return Err(at.error(exceeded.to_string()));
         }
         self.calls.push(routine);

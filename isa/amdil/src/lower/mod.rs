@@ -37,6 +37,9 @@ pub struct Unit<'a> {
     slots: FxHashMap<String, VarId>,
     /// The operation for each line that is not simulated, however often it is written out.
     unsupported: FxHashMap<Span, Op>,
+    /// The instructions that come from writing a routine out a second time in one function. They
+    /// are summed over the module, or a library could cost the limit once for each macro.
+    repeated: u64,
 }
 
 /// A function in the making.
@@ -54,8 +57,6 @@ pub struct Context<'u, 'a> {
     /// The routines being written out, and all that have been.
     calls: Vec<&'a Routine<'a>>,
     seen: FxHashSet<u32>,
-    /// The instructions that come from writing a routine out a second time.
-    repeated: u64,
     constructs: Vec<flow::Open>,
     /// The shared and local areas in use.
     areas: FxHashMap<String, VarId>,
@@ -80,7 +81,13 @@ impl<'a> Unit<'a> {
             outline,
             slots: FxHashMap::default(),
             unsupported: FxHashMap::default(),
+            repeated: 0,
         }
+    }
+
+    /// Whether expanding calls has gone past a limit, after which nothing more can be lowered.
+    pub fn is_exhausted(&self) -> bool {
+        self.repeated == u64::MAX
     }
 
     pub fn program(&mut self, program: &'a Program<'a>) -> Lowered {
@@ -133,7 +140,6 @@ impl<'u, 'a> Context<'u, 'a> {
             scope: 0,
             calls: Vec::new(),
             seen: FxHashSet::default(),
-            repeated: 0,
             constructs: Vec::new(),
             areas: FxHashMap::default(),
             errors: Vec::new(),
@@ -212,7 +218,7 @@ impl<'u, 'a> Context<'u, 'a> {
     }
 
     fn has_given_up(&self) -> bool {
-        self.errors.len() >= MOST_ERRORS || self.repeated == u64::MAX
+        self.errors.len() >= MOST_ERRORS || self.unit.is_exhausted()
     }
 
     /// Stands for an instruction that stops the thread that reaches it.

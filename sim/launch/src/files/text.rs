@@ -2,16 +2,14 @@
 
 use std::io::{self, BufRead, Read};
 
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use warpstep_uop::limits;
 
-/// The text of UTF-8, of UTF-16 with a byte-order mark, or else of Latin-1. Its lines end in `\n`.
+/// The text of UTF-16 with a byte-order mark, or else of UTF-8 and Latin-1. Its lines end in `\n`.
 pub(crate) fn decode(bytes: Vec<u8>) -> String {
-    let mut text = match String::from_utf8(bytes) {
-        Ok(text) => text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text),
-        // A byte-order mark overrides the encoding that is asked for.
-        Err(error) => encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned(),
-    };
+    let text = String::from_utf8(bytes).unwrap_or_else(|error| transcode(error.as_bytes()));
+    let mut text = text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text);
     // NVRTC counts a NUL as part of its text, and whatever saved that may have ended the line.
     let end = text.trim_end_matches(['\0', '\r', '\n']).len();
     if let Some(at) = text[end..].find('\0') {
@@ -26,6 +24,19 @@ pub(crate) fn decode(bytes: Vec<u8>) -> String {
             lines.join("\n")
         }
     }
+}
+
+/// A comment in Latin-1 may have been pasted into UTF-8, so each line is judged alone.
+fn transcode(bytes: &[u8]) -> String {
+    if let Some((encoding, _)) = Encoding::for_bom(bytes).filter(|it| it.0 != UTF_8) {
+        return encoding.decode(bytes).0.into_owned();
+    }
+    let line = |line| match str::from_utf8(line) {
+        Ok(text) => text.into(),
+        Err(_) => WINDOWS_1252.decode_without_bom_handling(line).0,
+    };
+    let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    unmarked.split_inclusive(|&byte| byte == b'\n').map(line).collect()
 }
 
 /// A stream that is too long to hold, as UTF-8 with no byte-order mark.
@@ -52,6 +63,11 @@ pub fn lines(mut stream: impl BufRead) -> impl Iterator<Item = io::Result<String
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_of_latin_1_leaves_the_others_as_utf_8() {
+        assert_eq!(decode(b"\xef\xbb\xbf// \xe9\n\xc3\xa9".into()), "// é\né");
+    }
 
     #[test]
     fn every_way_to_save_a_text_gives_the_same_lines() {

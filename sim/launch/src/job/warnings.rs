@@ -23,13 +23,14 @@ impl Job {
     fn undecoded_files(&self) -> impl Iterator<Item = Diagnostic> {
         self.spec.parts.buffers.iter().filter_map(|(name, data)| {
             let Data::File(path, _) = &data.value else { return None };
-            ["png", "tsv", "xlsx", "pkl", "pt", "mat"]
+            ["png", "tsv", "txt", "xlsx", "pkl", "pt", "mat"]
                 .iter()
                 .any(|end| has_extension(path, end))
                 .then(|| {
                     let message =
                         format!("`{}` holds the bytes of this file, undecoded", name.value);
-                    let help = "to pass its values, save them as a NumPy .npy file".to_owned();
+                    let help =
+                        "to pass its values, save them as a NumPy .npy file or a .csv".to_owned();
                     Diagnostic::warning(data.span, message).with_help(help)
                 })
         })

@@ -21,13 +21,14 @@ pub(super) fn read(text: &str, ty: Option<ElementType>) -> Result<(Layout, Vec<u
     while records.read_record(&mut record).map_err(|error| error.to_string())? {
         let mut cells: Vec<_> = record.iter().map(str::trim).collect();
         cells.retain(|cell| separator != b' ' || !cell.is_empty());
+        let width = cells.len();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
         let start = record.position().map_or(0, |position| position.byte() as usize);
         if record.len() == 1 && record[0].is_empty() {
             first_missing.get_or_insert(start);
         }
         if cells.first().is_some_and(|first| !is_comment(first)) {
-            table.add(&cells, start).map_err(|why| on_line(text, start, &why))?;
+            table.add(&cells, width, start).map_err(|why| on_line(text, start, &why))?;
         }
     }
     if table.rows == 0 {
@@ -36,7 +37,7 @@ pub(super) fn read(text: &str, ty: Option<ElementType>) -> Result<(Layout, Vec<u
     if let Some(start) = first_missing.filter(|_| table.columns == 1) {
         return Err(on_line(text, start, "a cell is empty"));
     }
-    if let Some((start, why)) = table.doubt.take() {
+    if let Some((start, why)) = table.doubt.take().or(table.grouped.take()) {
         return Err(on_line(text, start, &why));
     }
     if ty.is_none() && !table.has_floats {
@@ -83,6 +84,8 @@ struct Table {
     has_floats: bool,
     /// Another way to read the table that no row has ruled out, and where it arose.
     doubt: Option<(usize, String)>,
+    /// Likewise, that commas between thousands have made more columns than the header has.
+    grouped: Option<(usize, String)>,
 }
 
 impl Table {
@@ -97,25 +100,34 @@ impl Table {
         decimal_mark: None,
         has_floats: false,
         doubt: None,
+        grouped: None,
     };
 
-    fn add(&mut self, cells: &[&str], start: usize) -> Result<(), String> {
+    /// The row's `width` counts the empty cells at its end.
+    fn add(&mut self, cells: &[&str], width: usize, start: usize) -> Result<(), String> {
         if self.rows == 0 {
             if self.is_heading(cells) {
                 self.header = cells.iter().map(|&cell| cell.into()).collect();
                 return Ok(());
             }
+            if cells.len() < width && self.header.len() == width {
+                return Err("a cell is empty".into());
+            }
             self.columns = cells.len();
             self.check_first(cells, start)?;
         }
-        // pandas heads unnamed columns with 0, 1, 2 and so on, and writes a point in every float.
-        if self.rows == 1 && self.starts_by_counting && cells.iter().all(|it| it.contains('.')) {
+        // pandas heads unnamed columns with 0, 1, 2 and so on, and spells no float as an integer.
+        let is_float = |cell: &&str| matches!(parse(cell), Some(Number::Float(_)));
+        if self.rows == 1 && self.starts_by_counting && cells.iter().any(is_float) {
             return Err("the row above may be data or the columns' numbers; \
                         save it with `header=False`, or write its 0 as 0.0"
                 .into());
         }
         if !self.may_be_one_number(cells) && self.decimal_mark.is_none() {
             self.doubt = None;
+        }
+        if !self.may_be_grouped(cells) {
+            self.grouped = None;
         }
         for cell in cells {
             let bits = self.number(cell, start)?;
@@ -133,8 +145,15 @@ impl Table {
 
     /// Whether a row is a title or a header, and not data with a mistake in it.
     fn is_heading(&self, cells: &[&str]) -> bool {
-        let is_number = |text: &str| Number::parse(&text.replace(',', ".")).is_some();
-        let is_word = |cell: &&str| cell.contains(char::is_alphabetic) && !is_number(cell);
+        let is_number = |text: &str| parse(text).is_some();
+        // Such as `1.5f`, or Fortran's `1.5D+00`.
+        let is_misspelt = |cell: &str| {
+            let parts = cell.trim_start_matches('-').split_once('.');
+            parts.is_some_and(|(whole, _)| is_digits(whole)) && !cell.contains(' ')
+        };
+        let is_word = |cell: &&str| {
+            cell.contains(char::is_alphabetic) && !is_number(cell) && !is_misspelt(cell)
+        };
         let is_missing = |cell: &&str| {
             MISSING.contains(&&*cell.to_lowercase())
                 || *cell == "#N/A"
@@ -173,7 +192,27 @@ impl Table {
             );
             self.doubt = Some((start, why));
         }
+        if self.may_be_grouped(cells) {
+            let why = format!(
+                "the commas of `{}` may set thousands apart; \
+                 name every column, or save it without thousands separators",
+                cells.join(",")
+            );
+            self.grouped = Some((start, why));
+        }
         Ok(())
+    }
+
+    /// Whether the row would fit the header if some of its commas were between thousands.
+    fn may_be_grouped(&self, cells: &[&str]) -> bool {
+        let is_group = |pair: &&[&str]| {
+            let whole = pair[1].split('.').next().unwrap_or_default();
+            is_digits(pair[0].trim_start_matches('-')) && whole.len() == 3 && is_digits(whole)
+        };
+        let fewest = || cells.len() - cells.windows(2).filter(is_group).count();
+        self.separator == b','
+            && (1..cells.len()).contains(&self.header.len())
+            && fewest() <= self.header.len()
     }
 
     fn may_be_one_number(&self, cells: &[&str]) -> bool {
@@ -232,6 +271,10 @@ impl Table {
         }
         Ok(())
     }
+}
+
+fn parse(cell: &str) -> Option<Number> {
+    Number::parse(&cell.replace(',', "."))
 }
 
 fn is_digits(text: &str) -> bool {

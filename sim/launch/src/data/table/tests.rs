@@ -22,6 +22,7 @@ fn a_type_or_a_header_settles_what_whole_numbers_mean() {
     assert_eq!(shape("1,5\n2,25", I32), [2, 2]);
     assert_eq!(shape("x,y\n1,5\n2,25", F32), [2, 2]);
     assert_eq!(shape("1,5\n2,-25", F32), [2, 2]);
+    assert_eq!(shape("Run 7\n1,500\n2,50", I32), [2, 2]);
     assert_eq!(shape("x\n1\n2", F32), [2]);
     assert_eq!(read("1.2e+01", Some(I32)).unwrap().1, [12, 0, 0, 0]);
 }
@@ -48,6 +49,14 @@ fn what_is_wrong_or_ambiguous_is_named() {
         ("(3)\n2.5", None, "`(3)` is not a number"),
         (",x\n0,1.5", None, "`index=False`"),
         (",0\n0,1.5", None, "`index=False`"),
+        ("0,1\n5,2.5", None, "`header=False`"),
+        ("0,1\n1e-05,inf", None, "`header=False`"),
+        ("0;1\n1,5;2,5", None, "`header=False`"),
+        ("a\n1,500\n2,500", Some(I32), "on line 2, the commas of `1,500` may set thousands"),
+        ("a,b\n1,000,2,000.5", None, "may set thousands apart"),
+        ("a,b\n1.5,\n2.5,", None, "on line 2, a cell is empty"),
+        ("1.5f\n2.5", None, "`1.5f` is not a number"),
+        ("1.5D+00,2.5D+00\n1.5,2.5", None, "`1.5D+00` is not a number"),
         ("0,1,2\n1.5,2.0,3.0", None, "`header=False`"),
     ] {
         let why = read(text, ty).unwrap_err();

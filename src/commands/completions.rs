@@ -11,6 +11,7 @@ use crate::terminal::Output;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  mkdir -p ~/.local/share/bash-completion/completions
   warpstep completions bash > ~/.local/share/bash-completion/completions/warpstep
   warpstep completions fish > ~/.config/fish/completions/warpstep.fish")]
 pub struct Args {

@@ -55,7 +55,9 @@ fn find<'a>(root: &'a Command, name: &str) -> Result<&'a Command> {
 }
 
 fn page(command: &Command, out: &mut dyn Write) -> io::Result<()> {
-    let man = Man::new(command.clone()).source(concat!("warpstep ", env!("CARGO_PKG_VERSION")));
+    // A flag that is hidden from `-h` would have no text here.
+    let whole = command.clone().mut_args(|flag| flag.hide_short_help(false));
+    let man = Man::new(whole).source(concat!("warpstep ", env!("CARGO_PKG_VERSION")));
     man.render_title(out)?;
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;

@@ -1,10 +1,10 @@
 //! `warpstep verify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use warpstep_launch::program::Wanted;
 use warpstep_launch::{Error, counted, program};
-use warpstep_uop::FunctionKind;
+use warpstep_uop::{FunctionKind, Module};
 
 use crate::failure::{Result, Status};
 use crate::options::Libraries;
@@ -24,7 +24,7 @@ pub struct Args {
 pub fn execute(args: &Args, out: &mut Output) -> Result {
     let mut status = Status::Success;
     for path in &args.programs {
-        let module = match program::load(path, &args.libraries.macros, Wanted::Everything) {
+        let module = match load(path, &args.libraries) {
             Ok(module) => module,
             Err(error) => {
                 terminal::report(&error);
@@ -61,4 +61,14 @@ pub fn execute(args: &Args, out: &mut Output) -> Result {
         }
     }
     Ok(status)
+}
+
+fn load(path: &Path, libraries: &Libraries) -> std::result::Result<Module, Error> {
+    let module = program::load(path, &libraries.macros, Wanted::Everything)?;
+    let diagnostics = program::oversized(&module);
+    if diagnostics.is_empty() {
+        Ok(module)
+    } else {
+        Err(Error { source: module.source, diagnostics })
+    }
 }

@@ -134,6 +134,7 @@ fn il_past_a_limit() {
         (limits::LOCAL_BYTES, il("dcl_indexed_temp_array x0[4000000000]", "")),
         (limits::BLOCK_THREADS, il("dcl_num_thread_per_group 1000, 1000, 1000", "")),
         (limits::REPEATED_INSTRUCTIONS, il("call 0", &(funcs + "func 60\nendfunc"))),
+        (limits::REPEATED_INSTRUCTIONS, macros.clone() + "mdef(60)_out(0)_in(0)\nmend"),
         (limits::REPEATED_INSTRUCTIONS, il("mcall(0)", &(macros + "mdef(60)_out(0)_in(0)\nmend"))),
     ];
     assert_refused("k.il", &cases);
@@ -172,12 +173,49 @@ fn launches_past_a_limit() {
         |field| launch(&format!("buffers: {{\"x\": Iota(U8, 1000000000)}}, {field}"));
     let cases = [
         (limits::GLOBAL_BYTES, launch(&format!("buffers: {{\"x\": Iota(U8, {PETA})}}"))),
+        (
+            limits::GLOBAL_BYTES,
+            after_buffer(format!("expect: [Equal(buffer: \"x\", to: Iota(U8, {PETA}))]")),
+        ),
         (limits::HEAP_BYTES, after_buffer(format!("heap_bytes: {PETA}"))),
         (limits::SHARED_BYTES, after_buffer(format!("shared_bytes: {TERA}"))),
         (limits::BLOCK_THREADS, after_buffer("block: [1000000000]".into())),
         (limits::GRID_BLOCKS, after_buffer("grid: [2000000000, 2000000000]".into())),
     ];
     assert_refused("k.ron", &cases);
+}
+
+#[test]
+fn verify_refuses_a_kernel_that_no_launch_could_run() {
+    let halves = ".shared .b8 a[200000], b[200000]; st.shared.b8 [a], 1; st.shared.b8 [b], 1;";
+    let sandbox = Sandbox::new();
+    for (limit, text) in [
+        (limits::SHARED_BYTES, ptx("", halves)),
+        (
+            limits::BLOCK_THREADS,
+            ptx("", "").replace("k()", "k() .reqntid 4194304, 4194304, 1048576"),
+        ),
+    ] {
+        sandbox.write("k.ptx", text);
+        let message = capped(&sandbox, 2, "verify k.ptx");
+        assert!(message.contains(limit.name) && message.contains("--> k.ptx:5"), "{message}");
+    }
+}
+
+#[test]
+fn a_huge_broken_text_is_not_sketched() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", llvm("", &"{\n".repeat(MILLION)));
+    assert!(capped(&sandbox, 2, "cfg k.ll").contains(limits::NESTING.name));
+}
+
+#[test]
+fn every_command_that_runs_alone_takes_a_timeout() {
+    let sandbox = Sandbox::new();
+    for command in ["run", "check", "profile", "trace --memory"] {
+        let line = format!("{command} stops.ptx --kernel forever --timeout 0.05");
+        assert!(capped(&sandbox, 1, &line).contains("has not finished after"), "{line}");
+    }
 }
 
 #[test]
@@ -225,7 +263,8 @@ fn endless_recursion_is_a_fault_with_a_backtrace() {
             limits::CALL_DEPTH,
             llvm("define void @f() {\ncall void @f()\nret void\n}", "call void @f()"),
         ),
-        (limits::LOCAL_BYTES, recurse(".local .b8 v[4096]; st.local.b8 [v], 1;", "")),
+        (limits::LOCAL_BYTES, recurse(".local .b8 v[40000]; st.local.b8 [v], 1;", "")),
+        (limits::DEEP_LOCAL_BYTES, recurse(".local .b8 v[400]; st.local.b8 [v], 1;", "")),
         (limits::CALL_BYTES, recurse(&format!(".reg .b64 %r<500>;\n{loads}"), &stores)),
     ];
     let sandbox = Sandbox::new();

@@ -102,7 +102,11 @@ impl Driver {
             Ok((socket, File::options().read(true).write(true).open(&device.arena)?, device))
         };
         let (socket, arena, device) = reach().map_err(|error| {
-            tell(&format!("cannot reach the simulator ({error}); start the program with `warpstep exec -- COMMAND`"));
+            let help = match env::var_os(protocol::SOCKET_VARIABLE) {
+                Some(_) => "",
+                None => "; start the program with `warpstep exec -- COMMAND`",
+            };
+            tell(&format!("cannot reach the simulator ({error}){help}"));
             Error::NO_DEVICE
         })?;
         let base = system::map(&arena, device.arena_bytes)?;

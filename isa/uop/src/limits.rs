@@ -80,6 +80,7 @@ limits! {
     HEAP_BYTES = 1 << 36, "bytes in the heap";
     CALL_DEPTH = 1 << 12, "nested calls";
     CALL_BYTES = 1 << 27, "bytes of registers in a block's deep calls";
+    DEEP_LOCAL_BYTES = 1 << 26, "bytes of local memory in a block with deep calls";
     BLOCK_THREADS = 1024, "threads in a block";
     GRID_SIDE = (1 << 31) - 1, "blocks along one side of a grid";
     GRID_BLOCKS = 1 << 48, "blocks in a grid";

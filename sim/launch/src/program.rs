@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 pub use warpstep_amdil::Wanted;
+use warpstep_engine::{Launch, static_shared_bytes};
 pub use warpstep_spirv::Constant;
 pub use warpstep_ssa::paste::sketch;
 use warpstep_uop::{
@@ -192,6 +193,19 @@ pub fn refusals(module: &Module) -> Vec<Diagnostic> {
         })
     });
     named.collect()
+}
+
+/// An error for each kernel that declares more than any launch may have. The rest can still run.
+pub fn oversized(module: &Module) -> Vec<Diagnostic> {
+    let error = |(id, function): (FuncId, &Function)| {
+        let launch = Launch {
+            shared_bytes: static_shared_bytes(module, id),
+            ..Launch::new(id, [1; 3], function.block_size.unwrap_or([1; 3]))
+        };
+        Some(Diagnostic::error(function.span, launch.check_limits().err()?.to_string()))
+    };
+    let kernels = module.functions.iter().filter(|(_, it)| it.kind == FunctionKind::Kernel);
+    kernels.filter_map(error).collect()
 }
 
 /// The function with this symbol or C++ name or, with no name, the program's one entry point.

@@ -27,6 +27,9 @@ pub struct Args {
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
+    /// Stop a launch after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = crate::options::seconds)]
+    timeout: Option<std::time::Duration>,
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -44,7 +47,7 @@ enum Format {
 pub fn execute(args: Args, out: &mut Output) -> Result {
     let mut job = args.launch.prepare()?;
     job.warnings().iter().for_each(terminal::report);
-    let profile = profile(&mut job, &args.engine.options(1, None))?;
+    let profile = profile(&mut job, &args.engine.options(1, args.timeout))?;
     let listing = Listing::new(&job.module);
     match if args.json { Format::Json } else { args.format } {
         Format::Text => text::write(out, &job, &listing, &profile)?,

@@ -30,6 +30,9 @@ pub struct Args {
     /// Write to this file [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Stop a launch after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = crate::options::seconds)]
+    timeout: Option<std::time::Duration>,
     #[command(flatten)]
     engine: EngineArgs,
     #[command(flatten)]
@@ -96,7 +99,7 @@ pub fn execute(mut args: Args) -> Result {
     filter.check(&job).map_err(Failure::Message)?;
     job.warnings().iter().for_each(terminal::report);
 
-    let (options, mut outcome) = (args.engine.options(1, None), None);
+    let (options, mut outcome) = (args.engine.options(1, args.timeout), None);
     deliver(args.output.as_deref(), |out| {
         outcome = write(&mut job, &options, &filter, args.format, out)?;
         Ok(())

@@ -30,8 +30,13 @@ struct Block<'a> {
 }
 
 /// A module that is only for drawing: its branches decide nothing, and its instructions do nothing.
-/// One with no text stands for missing lines. `None` if there are no blocks of LLVM IR or SPIR-V.
+/// One with no text stands for missing lines. `None` if there are no blocks of LLVM IR or SPIR-V,
+/// or far more lines than anyone pastes.
 pub fn sketch(pasted: &Source) -> Option<Module> {
+    const MOST_LINES: usize = 100_000;
+    if pasted.text().lines().nth(MOST_LINES).is_some() {
+        return None;
+    }
     let repaired = repair(pasted);
     let (source, gaps) = repaired.as_ref().map_or((pasted, &[][..]), |it| (&it.source, &it.gaps));
     let text = Arc::new(Source::new(source.name(), source.text()));

@@ -188,7 +188,12 @@ impl<O: Watch> Runner<'_, O> {
         }
         let stack_base = caller.stack_top.next_multiple_of(callee.stack_frame.align);
         let depth = limits::CALL_DEPTH.check(u64::from(caller.depth) + 1);
-        let size = limits::LOCAL_BYTES.check(u64::from(stack_base + callee.stack_frame.bytes));
+        let stack_top = u64::from(stack_base + callee.stack_frame.bytes);
+        let mut size = limits::LOCAL_BYTES.check(stack_top);
+        if caller.depth >= SHALLOW {
+            let threads = u64::from(self.setup.shape.threads);
+            size = size.and(limits::DEEP_LOCAL_BYTES.check(stack_top * threads));
+        }
         *call_bytes += self.deep_bytes(id, caller.depth + 1);
         depth
             .and(size)

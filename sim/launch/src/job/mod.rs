@@ -24,8 +24,9 @@ pub use verdict::{Check, Verdict, table as table_of_differences};
 use warpstep_engine::{BufferId, Launch, LaunchError, MAX_LANES, Memory, Options, Outcome};
 use warpstep_uop::{Diagnostic, FuncId, Module, Target, limits};
 
+use crate::data::{Data, Reader};
 use crate::program::Wanted;
-use crate::spec::{Arg, Bound, Expectation, Parts, Program, Spanned};
+use crate::spec::{Arg, Bound, Contents, Expectation, Parts, Program, Spanned};
 use crate::{Array, Error, Spec, files, program};
 
 /// A decoded program, its launch, and its buffers with their first contents.
@@ -186,6 +187,14 @@ fn lay_out(
     parts: &Parts,
     memory: &mut Memory,
 ) -> Result<(Launch, Buffers), Diagnostic> {
+    // An expected size is held to the limit first. A file is not: it may be yet to record.
+    for expectation in &parts.expect {
+        if let Expectation::Contents(Contents { to, .. }) = &expectation.value
+            && matches!(to.value, Data::Generated(..))
+        {
+            Reader::open(to).map_err(|why| buffers::unreadable(to, &why))?;
+        }
+    }
     let buffers = Buffers::allocate(&parts.buffers, &parts.addresses, memory)?;
     for expectation in &parts.expect {
         if let Expectation::Contents(contents) = &expectation.value {

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 
@@ -56,19 +56,23 @@ impl Terminal {
     #[track_caller]
     fn press(&mut self, keys: &str, awaited: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
+        let start = Instant::now();
         while !self.text().contains(awaited) {
-            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
-                panic!("expected\n{awaited}\nbut the screen is\n{}", self.text());
-            };
-            self.parser.process(&bytes);
+            assert!(self.receive(start), "expected\n{awaited}\nbut the screen is\n{}", self.text());
         }
+    }
+
+    /// False at the end of the output, or once patience has run out, even if the screen is busy.
+    fn receive(&mut self, start: Instant) -> bool {
+        let left = PATIENCE.checked_sub(start.elapsed());
+        let bytes = left.and_then(|left| self.output.recv_timeout(left).ok());
+        bytes.map(|bytes| self.parser.process(&bytes)).is_some()
     }
 
     /// Waits for the end, checks that the terminal is as it was, and says whether all went well.
     fn finish(mut self) -> bool {
-        while let Ok(bytes) = self.output.recv_timeout(PATIENCE) {
-            self.parser.process(&bytes);
-        }
+        let start = Instant::now();
+        while self.receive(start) {}
         let screen = self.parser.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
@@ -102,6 +106,15 @@ fn a_long_run_survives_a_resize_and_is_interrupted() {
     terminal.master.resize(PtySize { rows: 40, cols: 120, ..PtySize::default() }).unwrap();
     terminal.press("\x03", "Interrupted");
     terminal.press("", "Tab pane");
+    terminal.press("q", "");
+    assert!(terminal.finish());
+}
+
+#[test]
+fn a_key_behind_a_flood_of_input_is_not_lost() {
+    let mut terminal = Terminal::open(&Sandbox::new(), "demo", 120, 40);
+    let mouse_moves = "\x1b[<35;1;1M".repeat(300);
+    terminal.press(&format!("{mouse_moves}G"), "The kernel has finished");
     terminal.press("q", "");
     assert!(terminal.finish());
 }

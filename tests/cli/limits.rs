@@ -87,6 +87,9 @@ fn assert_refused(file: &str, cases: &[(Limit, String)]) {
 
 #[test]
 fn ptx_past_a_limit() {
+    let short_rows = |at, _| format!(".global .b8 v{at}[2][10000000] = {{{{1}}, {{1}}}};");
+    let large_param = |at, _| format!(".extern .func f{at}(.param .b8 p[65536]);");
+    let passed = ".param .b8 p[65536]; st.param.b8 [p], 1;";
     let cases = [
         (limits::REGISTERS, ptx("", ".reg .b32 %r<2000000000>;")),
         (limits::NESTING, ptx("", &nest("{", "", "}"))),
@@ -97,6 +100,13 @@ fn ptx_past_a_limit() {
         (limits::PARAM_BYTES, ptx("", &format!(".param .b8 v[{TERA}];"))),
         (limits::CONST_BYTES, ptx(&format!(".const .b8 v[{TERA}];"), "")),
         (limits::GLOBAL_BYTES, ptx(&format!(".global .b8 v[{PETA}];"), "")),
+        (limits::SKIPPED_BYTES, ptx(&lines(99, short_rows), "")),
+        (limits::LARGE_PARAM_BYTES, ptx(&lines(2000, large_param), "")),
+        (limits::LARGE_PARAM_BYTES, ptx("", &format!("{{ {passed} }}").repeat(2000))),
+        (
+            limits::LARGE_PARAM_BYTES,
+            ptx(&large_param(0, 0), &(passed.to_owned() + &"call f0, (p);".repeat(9000))),
+        ),
         (limits::BLOCK_THREADS, ptx("", "").replace("k()", "k() .reqntid 1000, 1000, 1000")),
     ];
     assert_refused("k.ptx", &cases);
@@ -109,7 +119,19 @@ fn llvm_past_a_limit() {
         llvm(&item, &format!("load i8, ptr addrspace({space}) @v"))
     };
     let named = lines(1000, |at, next| format!("%t{at} = type {{ %t{next} }}"));
+    let aliases = |of: &str| {
+        let alias = |at, next| format!("%t{next} = type {}", of.replace('T', &format!("%t{at}")));
+        llvm(&("%t0 = type i8\n".to_owned() + &lines(50, alias)), "")
+    };
+    let zeros = "[1000000000 x i8]";
     let cases = [
+        (limits::ALIAS_TYPES, aliases("[1 x {T, T}]")),
+        (limits::ALIAS_TYPES, aliases("void (T, T)*")),
+        (
+            limits::SKIPPED_BYTES,
+            llvm(&format!("@v = global {{{zeros}, i8}} {{{zeros} undef, i8 1}}"), ""),
+        ),
+        (limits::LLVM_SCALARS, llvm("@v = global <4096 x i8> splat (i8 1)", "")),
         (limits::NESTING, llvm("", &format!("alloca {}", nest("{", "i8", "}")))),
         (limits::NESTING, llvm("", &format!("alloca {}", nest("[1 x ", "i8", "]")))),
         (limits::NESTING, llvm("", &format!("add i8 1, {}", nest("add (i8 1, i8 ", "1", ")")))),
@@ -207,6 +229,21 @@ fn a_huge_broken_text_is_not_sketched() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", llvm("", &"{\n".repeat(MILLION)));
     assert!(capped(&sandbox, 2, "cfg k.ll").contains(limits::NESTING.name));
+}
+
+/// Each would take hours if its parts were searched from every start.
+#[test]
+fn a_very_long_word_is_one_error() {
+    let sandbox = Sandbox::new();
+    for (file, text, cause) in [
+        ("k.ll", llvm(&".".repeat(MILLION), ""), "found `..."),
+        ("k.ll", llvm(&"-1".repeat(MILLION), ""), "found `-1-1"),
+        ("k.il", il(&"q_".repeat(MILLION), ""), "unknown instruction `q_"),
+        ("k.il", il(&format!("fence{}", "_lds".repeat(MILLION)), ""), "unknown instruction"),
+    ] {
+        sandbox.write(file, text);
+        assert!(capped(&sandbox, 2, &format!("verify {file}")).contains(cause), "{cause}");
+    }
 }
 
 #[test]

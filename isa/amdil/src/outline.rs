@@ -1,6 +1,6 @@
 //! Cuts listings into programs, functions and macros, by the first word of each line alone.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_uop::{Diagnostic, Span};
 
 use crate::container::{Listing, code};
@@ -11,8 +11,9 @@ use crate::{Outcome, error, metadata};
 pub struct Outline<'a> {
     pub programs: Vec<Program<'a>>,
     /// The macros of the file that stand in no program, then those of the libraries.
-    loose: Vec<Routine<'a>>,
+    loose: Macros<'a>,
     own_loose: usize,
+    program_names: FxHashSet<String>,
 }
 
 pub struct Program<'a> {
@@ -21,7 +22,14 @@ pub struct Program<'a> {
     /// Its heading is the `il_cs_2_0` line.
     pub main: Routine<'a>,
     pub functions: FxHashMap<u32, Routine<'a>>,
-    macros: Vec<Routine<'a>>,
+    macros: Macros<'a>,
+}
+
+#[derive(Default)]
+struct Macros<'a> {
+    all: Vec<Routine<'a>>,
+    /// The index of the first with each number.
+    numbers: FxHashMap<u32, usize>,
 }
 
 /// Main, a function or a macro.
@@ -40,8 +48,12 @@ impl<'a> Outline<'a> {
         let (mut outline, mut errors) = (Self::default(), Vec::new());
         for listing in listings {
             let is_library = listing.span(&listing.lowercase[..0]).start >= libraries;
-            let mut cutter =
-                Cutter { listing, main: None, functions: FxHashMap::default(), macros: Vec::new() };
+            let mut cutter = Cutter {
+                listing,
+                main: None,
+                functions: FxHashMap::default(),
+                macros: Macros::default(),
+            };
             let mut lines = lines(listing).peekable();
             while let Some(line) = lines.next().filter(|line| line.text != "end") {
                 if let Err(error) = cutter.top_level(line, &mut lines) {
@@ -57,22 +69,18 @@ impl<'a> Outline<'a> {
     fn add(&mut self, cutter: Cutter<'a>, is_library: bool) {
         let Cutter { listing, main, functions, mut macros } = cutter;
         let Some(main) = main.filter(|_| !is_library) else {
-            if let ([only], Some(name)) = (&mut macros[..], &listing.name) {
+            if let ([only], Some(name)) = (&mut macros.all[..], &listing.name) {
                 only.name.clone_from(name);
             }
-            self.own_loose += if is_library { 0 } else { macros.len() };
-            return self.loose.append(&mut macros);
+            self.own_loose += if is_library { 0 } else { macros.all.len() };
+            return macros.all.into_iter().for_each(|routine| self.loose.add(routine));
         };
         let name = metadata::kernel_name(listing).or(listing.name.as_deref()).unwrap_or("main");
-        let is_taken = self.programs.iter().any(|program| program.name == name);
+        let is_taken = self.program_names.contains(name);
         let suffix = if is_taken { format!("_{}", self.programs.len() + 1) } else { String::new() };
-        self.programs.push(Program {
-            name: format!("{name}{suffix}"),
-            listing,
-            main,
-            functions,
-            macros,
-        });
+        let name = format!("{name}{suffix}");
+        self.program_names.insert(name.clone());
+        self.programs.push(Program { name, listing, main, functions, macros });
     }
 
     /// The file's own macros, each with the program that it stands in.
@@ -80,21 +88,32 @@ impl<'a> Outline<'a> {
         let hosted = self
             .programs
             .iter()
-            .flat_map(|host| host.macros.iter().map(move |it| (Some(host), it)));
-        hosted.chain(self.loose[..self.own_loose].iter().map(|routine| (None, routine)))
+            .flat_map(|host| host.macros.all.iter().map(move |it| (Some(host), it)));
+        hosted.chain(self.loose.all[..self.own_loose].iter().map(|routine| (None, routine)))
     }
 
     pub fn macro_names(&self) -> impl Iterator<Item = &String> {
         self.macros().map(|(_, routine)| &routine.name)
     }
 
-    /// The macros that code in `host` can call, by number. Its own come before any other.
-    pub fn callable<'o>(
+    /// The macro that code in `host` calls by this number. Its own come before any other.
+    pub fn find_macro<'o>(
         &'o self,
         host: Option<&'o Program<'a>>,
-    ) -> FxHashMap<u32, &'o Routine<'a>> {
-        let all = host.into_iter().flat_map(|host| &host.macros).chain(&self.loose);
-        all.rev().map(|routine| (routine.number, routine)).collect()
+        number: u32,
+    ) -> Option<&'o Routine<'a>> {
+        host.and_then(|host| host.macros.find(number)).or_else(|| self.loose.find(number))
+    }
+}
+
+impl<'a> Macros<'a> {
+    fn add(&mut self, routine: Routine<'a>) {
+        self.numbers.entry(routine.number).or_insert(self.all.len());
+        self.all.push(routine);
+    }
+
+    fn find(&self, number: u32) -> Option<&Routine<'a>> {
+        self.numbers.get(&number).map(|&index| &self.all[index])
     }
 }
 
@@ -108,7 +127,7 @@ struct Cutter<'a> {
     listing: &'a Listing,
     main: Option<Routine<'a>>,
     functions: FxHashMap<u32, Routine<'a>>,
-    macros: Vec<Routine<'a>>,
+    macros: Macros<'a>,
 }
 
 type Lines<I> = std::iter::Peekable<I>;
@@ -124,10 +143,10 @@ impl<'a> Cutter<'a> {
             "mdef" => {
                 let number = line.between('(', ')')?.number()?;
                 let routine = routine(format!("macro{number}"), number, line, rest, "mend");
-                if self.macros.iter().any(|other| other.number == number) {
+                if self.macros.find(number).is_some() {
                     return twice(&format!("a macro {number}"));
                 }
-                self.macros.push(routine);
+                self.macros.add(routine);
             }
             "func" => {
                 let number = line.after("func".len()).number()?;

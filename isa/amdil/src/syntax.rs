@@ -8,6 +8,9 @@ use warpstep_uop::{Diagnostic, Span, did_you_mean};
 use crate::container::Listing;
 use crate::{Outcome, error};
 
+/// No opcode has this many parts, nor any instruction this many controls.
+const MOST_PARTS: usize = 32;
+
 /// A piece of a listing, in lower case.
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
@@ -102,13 +105,13 @@ impl<'a> Inst<'a> {
     /// Takes the longest opcode that `find` knows.
     pub fn parse<T>(line: Token<'a>, find: impl Fn(&str) -> Option<T>) -> Option<(Self, T)> {
         let word = line.first_word();
-        let ends = word.match_indices('_').map(|(at, _)| at).chain([word.len()]);
-        let (length, found) = ends.rev().find_map(|end| Some((end, find(&word[..end])?)))?;
+        let (length, found) = stems(word).find_map(|stem| Some((stem.len(), find(stem)?)))?;
         let (controls, rest) = line.text[length..].split_at(controls_length(&line.text[length..]));
         let mut controls = line.part(controls).split('_');
         controls.retain(|control| !control.text.is_empty());
         let (opcode, rest) = (&word[..length], line.part(rest));
-        Some((Self { line, opcode, controls, offered: Vec::new(), rest }, found))
+        let inst = Self { line, opcode, controls, offered: Vec::new(), rest };
+        (inst.controls.len() <= MOST_PARTS).then_some((inst, found))
     }
 
     /// Whether it has this control, which takes no argument.
@@ -199,6 +202,12 @@ impl<'a> Inst<'a> {
         let index = self.controls.iter().position(|control| is_it(control.text))?;
         Some(self.controls.remove(index))
     }
+}
+
+/// The starts of a word that could be its opcode, the longest first.
+pub fn stems(word: &str) -> impl Iterator<Item = &str> {
+    let last = word.match_indices('_').nth(MOST_PARTS).map_or(word, |(at, _)| &word[..at]);
+    std::iter::successors(Some(last), |stem| Some(stem.rsplit_once('_')?.0))
 }
 
 /// How much of the text after an opcode is controls. Each has at most one argument, so the

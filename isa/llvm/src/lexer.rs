@@ -38,6 +38,8 @@ pub enum Token {
     #[token("...")]
     #[regex(r"[,=*|:()\[\]{}<>]")]
     Mark,
+    /// What starts as a label and is none is one token, or each part of it would be a new search.
+    #[regex(r"[-0-9$.][-a-zA-Z0-9$._]*", priority = 1)]
     Invalid,
     End,
 }

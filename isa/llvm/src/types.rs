@@ -134,6 +134,20 @@ impl Type {
         }
     }
 
+    /// How many types its text names. A named struct is one, but an alias is all that it stands for,
+    /// so aliases of aliases can double this with every line.
+    pub fn written_out(&self) -> u64 {
+        let sum = |types: &[Self]| types.iter().map(Self::written_out).sum::<u64>();
+        1 + match self {
+            Self::Vector(_, it) | Self::Array(_, it) | Self::Pointer(_, Pointee(Some(it))) => {
+                it.written_out()
+            }
+            Self::Struct(it) if it.name.is_none() => sum(&it.fields),
+            Self::Function(it) => it.result.written_out() + sum(&it.params),
+            _ => 0,
+        }
+    }
+
     /// A vector's element, or any other type itself.
     pub fn scalar(&self) -> &Self {
         if let Self::Vector(_, element) = self { element } else { self }

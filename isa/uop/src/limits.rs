@@ -27,6 +27,26 @@ impl Limit {
     }
 }
 
+/// A limit on a sum, for what a short text could otherwise ask for again and again.
+#[derive(Debug)]
+pub struct Budget {
+    limit: Limit,
+    spent: u64,
+}
+
+impl Budget {
+    pub fn new(limit: Limit) -> Self {
+        Self { limit, spent: 0 }
+    }
+
+    /// # Errors
+    /// When that would take the sum beyond the limit. Then nothing is spent.
+    pub fn spend(&mut self, amount: u64) -> Result<(), Exceeded> {
+        let sum = self.spent.saturating_add(amount);
+        self.limit.check(sum).map(|()| self.spent = sum)
+    }
+}
+
 /// The limit on the size of a variable in a space.
 pub fn of_space(space: Space) -> Limit {
     match space {
@@ -68,10 +88,13 @@ limits! {
     REGISTERS = 1 << 24, "registers in a function";
     LIVE_REGISTERS = 1 << 20, "registers and constants in use at once";
     LLVM_SCALARS = 1024, "scalars in a value of LLVM IR";
+    ALIAS_TYPES = 1024, "types within an alias of LLVM IR";
     VALUE_SCALARS = 1 << 16, "scalars in a value of a shader";
     SHADER_SCALARS = 1 << 22, "scalars that a shader's instructions take and give";
     DESCRIPTORS = 1024, "descriptors in an array";
     PARAM_BYTES = 1 << 16, "bytes in a parameter";
+    LARGE_PARAM_BYTES = 1 << 23, "bytes in the large parameters of a program's calls";
+    SKIPPED_BYTES = 1 << 26, "bytes that a program's initialisers skip";
     ALIGNMENT = 1 << 16, "bytes of alignment";
     CONST_BYTES = 1 << 24, "bytes of constant memory";
     SHARED_BYTES = 1 << 18, "bytes of shared memory in a block";

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::limits::{Budget, Exceeded};
 use crate::{
     Axis, Diagnostic, Format, FuncId, Function, FunctionKind, IdVec, ImageKind, Inst, Op, OriginId,
     Source, Space, Span, Symbol, Type, VarId, Width,
@@ -237,6 +238,22 @@ impl Variable {
             alias: None,
             fields: Vec::new(),
         }
+    }
+
+    /// Gives it first contents at an offset beyond those so far, with zeros in between.
+    ///
+    /// # Errors
+    /// When those zeros are more than `skipped` has left.
+    pub fn initialise(
+        &mut self,
+        offset: u64,
+        bytes: &[u8],
+        skipped: &mut Budget,
+    ) -> Result<(), Exceeded> {
+        skipped.spend(offset.saturating_sub(self.init.len() as u64))?;
+        self.init.resize(offset as usize, 0);
+        self.init.extend(bytes);
+        Ok(())
     }
 
     /// Whether it means nothing until a launch binds it.

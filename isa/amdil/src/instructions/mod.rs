@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use warpstep_uop::{Op, Operand, did_you_mean};
 
 use crate::lower::{Context, Kind, Value, single};
-use crate::syntax::{Inst, Token};
+use crate::syntax::{Inst, Token, stems};
 use crate::{Outcome, tree};
 
 type Lower = for<'a> fn(&mut Context<'_, 'a>, &mut Inst<'a>) -> Outcome;
@@ -47,9 +47,7 @@ pub fn lower<'a>(cx: &mut Context<'_, 'a>, line: Token<'a>) -> Outcome {
         return Err(line.error("expected an instruction"));
     }
     let known = || BY_NAME.keys().chain(tree::WORDS);
-    let mut stems =
-        std::iter::once(word).chain(word.rmatch_indices('_').map(|(at, _)| &word[..at]));
-    let help = stems.find_map(|stem| did_you_mean(stem, known()));
+    let help = stems(word).find_map(|stem| did_you_mean(stem, known()));
     Err(line.part(word).error(format!("unknown instruction `{word:.60}`")).with_help(help).into())
 }
 

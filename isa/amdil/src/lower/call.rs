@@ -143,9 +143,8 @@ impl<'a> Context<'_, 'a> {
         })
     }
 
-    fn find_macro(&mut self, number: Token) -> Outcome<&'a Routine<'a>> {
-        let macros = self.macros.get_or_insert_with(|| self.unit.outline.callable(self.program));
-        macros.get(&number.number()?).copied().ok_or_else(|| {
+    fn find_macro(&self, number: Token) -> Outcome<&'a Routine<'a>> {
+        self.unit.outline.find_macro(self.program, number.number()?).ok_or_else(|| {
             let help = "if it is in a library, name that with `--link`, or `link` in a launch file";
             number
                 .error(format!("there is no macro {}", number.text))

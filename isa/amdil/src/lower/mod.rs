@@ -49,7 +49,6 @@ pub struct Context<'u, 'a> {
     pub declared: Declarations,
     id: FuncId,
     program: Option<&'a Program<'a>>,
-    macros: Option<FxHashMap<u32, &'a Routine<'a>>>,
     /// The program's, then that of each macro being written out. Functions use the first.
     scopes: Vec<Scope>,
     /// The index of the scope in force.
@@ -135,7 +134,6 @@ impl<'u, 'a> Context<'u, 'a> {
             unit,
             declared: Declarations::default(),
             program,
-            macros: None,
             scopes: vec![Scope::default()],
             scope: 0,
             calls: Vec::new(),

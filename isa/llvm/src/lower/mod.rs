@@ -65,6 +65,7 @@ pub struct Unit<'a> {
     provided: FxHashMap<&'static str, VarId>,
     /// Tables of distances, which hold addresses instead.
     pub relative_tables: Vec<VarId>,
+    skipped: limits::Budget,
     errors: Vec<Diagnostic>,
 }
 
@@ -88,6 +89,7 @@ pub fn lower(syntax: &syntax::Module, source: Arc<Source>) -> Result<Module, Vec
         globals,
         provided,
         relative_tables,
+        skipped: limits::Budget::new(limits::SKIPPED_BYTES),
         errors,
     };
     let mut definitions = Vec::new();

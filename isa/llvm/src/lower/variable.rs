@@ -102,7 +102,9 @@ impl<'a> Unit<'a> {
         match value {
             Value::Aggregate(members) => (0..).zip(members).try_for_each(|(at, it)| member(at, it)),
             Value::Splat(element) => {
-                (0..ty.members().unwrap_or(0)).try_for_each(|at| member(at, element))
+                let count = ty.members().unwrap_or(0);
+                limits::LLVM_SCALARS.check(count)?;
+                (0..count).try_for_each(|at| member(at, element))
             }
             Value::Bytes(bytes) => self.write(id, offset, bytes),
             Value::Global(_) | Value::Expression(_) => self.relocate(id, offset, constant),
@@ -115,11 +117,7 @@ impl<'a> Unit<'a> {
     }
 
     fn write(&mut self, id: VarId, offset: u64, bytes: &[u8]) -> Lowered {
-        limits::PROGRAM_BYTES.check(offset)?;
-        let contents = &mut self.module.variables[id].init;
-        contents.resize(offset as usize, 0);
-        contents.extend(bytes);
-        Ok(())
+        Ok(self.module.variables[id].initialise(offset, bytes, &mut self.skipped)?)
     }
 
     fn relocate(&mut self, id: VarId, offset: u64, address: &Operand) -> Lowered {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use warpstep_uop::did_you_mean;
+use warpstep_uop::{did_you_mean, limits};
 
 use super::{NamedType, Parser};
 use crate::lexer::Token;
@@ -139,7 +139,10 @@ impl Parser<'_> {
         let ty = match (self.peek().text, self.ahead(1).text) {
             ("{", _) | ("<", "{") => self.structure(Some(name.text.clone())),
             ("opaque", _) => Ok(opaque),
-            _ => self.ty(),
+            _ => self.ty().and_then(|ty| {
+                let fits = limits::ALIAS_TYPES.check(ty.written_out());
+                fits.map(|()| ty).map_err(|why| invalid(name.span, why.to_string()))
+            }),
         };
         self.at = resume;
         self.named_types.insert(name.text, NamedType::Read(ty.clone()?));

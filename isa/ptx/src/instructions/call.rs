@@ -33,6 +33,9 @@ pub fn call(cx: &mut Context, inst: &mut Inst) -> Outcome {
     }
     check_count("results", results.len(), signature.results.len(), callee.span)?;
     check_count("arguments", arguments.len(), signature.params.len(), callee.span)?;
+    for &shape in signature.results.iter().chain(&signature.params) {
+        cx.unit.afford(shape, callee.span)?;
+    }
 
     let mut sources = Values::from_slice(&[target]);
     for (operand, &formal) in arguments.iter().zip(&signature.params) {

@@ -158,7 +158,9 @@ impl<'u, 'a> Context<'u, 'a> {
     }
 
     /// Makes the registers of a name, and gives the first.
-    pub(super) fn allocate(&mut self, name: &str, meaning: &Meaning, shape: Shape) -> Reg {
+    pub(super) fn allocate(&mut self, name: Word, meaning: &Meaning, shape: Shape) -> Outcome<Reg> {
+        self.unit.afford(shape, name.span)?;
+        let name = name.text;
         let first = Reg(self.builder.function.registers.len() as u32);
         let is_vector = matches!(meaning, Meaning::Register(_)) && shape.count == shape.lanes;
         for index in 0..shape.count {
@@ -169,6 +171,6 @@ impl<'u, 'a> Context<'u, 'a> {
             };
             self.builder.register(shape.width, name);
         }
-        first
+        Ok(first)
     }
 }

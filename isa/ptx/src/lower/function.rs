@@ -142,7 +142,7 @@ impl<'a> Context<'_, 'a> {
         let shape = Shape::of(declaration)?;
         let is_param = element.storage != Storage::Register;
         let meaning = if is_param { Meaning::Param(shape) } else { Meaning::Register(shape) };
-        let first = self.allocate(name.text, &meaning, shape);
+        let first = self.allocate(name, &meaning, shape)?;
         let mut spill = None;
         if is_param && self.survey.addressed.contains(name.text) {
             let size = shape.count * shape.width.bytes();

@@ -19,7 +19,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpstep_uop::limits::Limit;
+use warpstep_uop::limits::{self, Budget, Limit};
 use warpstep_uop::{
     Diagnostic, FuncId, IdVec, Module, Source, Space, Span, Symbol, Target, VarId, Width,
     did_you_mean,
@@ -87,6 +87,8 @@ pub struct Unit<'a> {
     architecture: Option<u32>,
     address_size: Option<Width>,
     uses_wide_addresses: bool,
+    skipped: Budget,
+    large_params: Budget,
 }
 
 impl<'a> Unit<'a> {
@@ -106,6 +108,8 @@ impl<'a> Unit<'a> {
             architecture: None,
             address_size: None,
             uses_wide_addresses: false,
+            skipped: Budget::new(limits::SKIPPED_BYTES),
+            large_params: Budget::new(limits::LARGE_PARAM_BYTES),
         }
     }
 

@@ -37,11 +37,14 @@ impl Context<'_, '_> {
                 return Err(Refusal::NotSimulated(what.into()));
             }
             Meaning::Register(shape) | Meaning::Param(shape) => {
-                let first = self.registers.get(&found.identity).copied().unwrap_or_else(|| {
-                    let first = self.allocate(word.text, &found.meaning, shape);
-                    self.registers.insert(found.identity, first);
-                    first
-                });
+                let first = match self.registers.get(&found.identity) {
+                    Some(&first) => first,
+                    None => {
+                        let first = self.allocate(word, &found.meaning, shape)?;
+                        self.registers.insert(found.identity, first);
+                        first
+                    }
+                };
                 match found.meaning {
                     Meaning::Param(_) => Named::Param(first, shape),
                     _ => Named::Register(first, shape),

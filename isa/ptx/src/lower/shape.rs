@@ -1,10 +1,13 @@
 //! How a `.reg` or `.param` is spread over registers.
 
-use warpstep_uop::{Reg, Width, limits};
+use warpstep_uop::{Reg, Span, Width, limits};
 
-use super::{Outcome, invalid, within};
+use super::{Outcome, Unit, invalid, within};
 use crate::syntax::{self, Declaration, Storage};
 use crate::types::Ty;
+
+/// The bytes beyond which a parameter is large.
+const SMALL_PARAM_BYTES: u32 = 256;
 
 /// A value in `count` neighbouring registers of one width.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +48,14 @@ impl Shape {
 
     pub fn registers(self, first: Reg) -> impl Iterator<Item = Reg> {
         (first.0..first.0 + self.count).map(Reg)
+    }
+}
+
+impl Unit<'_> {
+    /// Accounts for the registers of a parameter, of which one word of text can ask for thousands.
+    pub fn afford(&mut self, shape: Shape, span: Span) -> Outcome {
+        let bytes = if shape.size > SMALL_PARAM_BYTES { shape.size } else { 0 };
+        self.large_params.spend(bytes.into()).map_err(|why| invalid(span, why.to_string()))
     }
 }
 

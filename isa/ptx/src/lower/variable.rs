@@ -7,13 +7,6 @@ use super::{Meaning, Outcome, Unit, invalid, within};
 use crate::syntax::{Constant, Declaration, InitialAddress, Initializer};
 use crate::types::{Class, Ty};
 
-/// The first contents of a variable so far.
-#[derive(Default)]
-struct Contents {
-    bytes: Vec<u8>,
-    relocations: Vec<Relocation>,
-}
-
 impl<'a> Unit<'a> {
     pub(super) fn variable(
         &mut self,
@@ -38,11 +31,7 @@ impl<'a> Unit<'a> {
             return Err(invalid(name.span, "a family of variables cannot be initialised"));
         }
         extents.extend((element.lanes > 1).then_some(u64::from(element.lanes)));
-        let mut contents = Contents::default();
-        self.initialise(&mut contents, initializer, element.ty, &extents, 0)?;
-        let variable = &mut self.module.variables[id];
-        (variable.init, variable.relocations) = (contents.bytes, contents.relocations);
-        Ok(())
+        self.initialise(id, initializer, element.ty, &extents, 0)
     }
 
     /// Adds a variable to the module, under the declaration's name.
@@ -78,7 +67,7 @@ impl<'a> Unit<'a> {
     /// Fills an array with these extents, or one element if there are none, from `offset` on.
     fn initialise(
         &mut self,
-        contents: &mut Contents,
+        id: VarId,
         initializer: &Initializer,
         ty: Ty,
         extents: &[u64],
@@ -92,15 +81,20 @@ impl<'a> Unit<'a> {
                 }
                 let stride = inner.iter().product::<u64>() * u64::from(ty.bytes());
                 (0..).zip(items).try_for_each(|(index, item)| {
-                    self.initialise(contents, item, ty, inner, offset + index * stride)
+                    self.initialise(id, item, ty, inner, offset + index * stride)
                 })
             }
             (Initializer::List(_, span), []) => Err(invalid(*span, "expected a single value")),
             (Initializer::Constant(constant, span), []) => {
-                contents.write(offset, initial_bits(*constant, ty, *span)?, ty, *span)
+                let bytes = initial_bits(*constant, ty, *span)?.to_le_bytes();
+                let bytes = &bytes[..ty.width().bytes() as usize];
+                let written =
+                    self.module.variables[id].initialise(offset, bytes, &mut self.skipped);
+                written.map_err(|exceeded| invalid(*span, exceeded.to_string()))
             }
             (Initializer::Address(address), []) => {
-                contents.relocations.push(self.relocation(address, ty, offset)?);
+                let relocation = self.relocation(address, ty, offset)?;
+                self.module.variables[id].relocations.push(relocation);
                 Ok(())
             }
             (Initializer::Constant(_, span), _) => Err(invalid(*span, "expected a list in braces")),
@@ -133,18 +127,6 @@ impl<'a> Unit<'a> {
         let size = if byte.is_some() { 1 } else { ty.width().bytes() as u8 };
         let generic = generic && matches!(symbol, Symbol::Variable(_));
         Ok(Relocation { offset, size, shift: 8 * byte.unwrap_or(0), symbol, addend, generic })
-    }
-}
-
-impl Contents {
-    fn write(&mut self, offset: u64, bits: u64, ty: Ty, span: Span) -> Outcome {
-        // Short rows of a huge array would otherwise let a small text fill the host's memory.
-        if offset > limits::PROGRAM_BYTES.max {
-            return Err(invalid(span, "only the first GiB of a variable can be initialised"));
-        }
-        self.bytes.resize(offset as usize, 0);
-        self.bytes.extend(&bits.to_le_bytes()[..ty.width().bytes() as usize]);
-        Ok(())
     }
 }
 

@@ -231,15 +231,18 @@ fn a_huge_broken_text_is_not_sketched() {
     assert!(capped(&sandbox, 2, "cfg k.ll").contains(limits::NESTING.name));
 }
 
-/// Each would take hours if its parts were searched from every start.
+/// Each would take minutes if its parts were searched from every start.
 #[test]
 fn a_very_long_word_is_one_error() {
+    let long = |part: &str| part.repeat(MILLION / 4);
+    let listing = include_str!("../fixtures/shader/gain.txt").replace("TypeVoid", "TypeVoyd");
     let sandbox = Sandbox::new();
     for (file, text, cause) in [
-        ("k.ll", llvm(&".".repeat(MILLION), ""), "found `..."),
-        ("k.ll", llvm(&"-1".repeat(MILLION), ""), "found `-1-1"),
-        ("k.il", il(&"q_".repeat(MILLION), ""), "unknown instruction `q_"),
-        ("k.il", il(&format!("fence{}", "_lds".repeat(MILLION)), ""), "unknown instruction"),
+        ("k.ll", llvm(&long("."), ""), "found `..."),
+        ("k.ll", llvm(&long("-1"), ""), "found `-1-1"),
+        ("k.il", il(&long("q_"), ""), "unknown instruction `q_"),
+        ("k.il", il(&format!("fence{}", long("_lds")), ""), "unknown instruction"),
+        ("k.txt", listing.replace("Name 5 ", &format!("Name 5 {}", long("\"x"))), "`TypeVoyd`"),
     ] {
         sandbox.write(file, text);
         assert!(capped(&sandbox, 2, &format!("verify {file}")).contains(cause), "{cause}");

@@ -268,8 +268,9 @@ fn starts_listed_line(text: &str) -> bool {
     let is_instruction = |word: &str| {
         word.starts_with(is_numeric) && word.contains(':') || GRAMMAR.contains_key(word)
     };
-    let (rest, next) = text.split_once('\n').unwrap_or((text, ""));
-    rest.trim().is_empty() && next.split_whitespace().next().is_none_or(is_instruction)
+    let rest = text.trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
+    let ends_line = rest.is_empty() || rest.starts_with('\n');
+    ends_line && rest.split_whitespace().next().is_none_or(is_instruction)
 }
 
 impl<'a> Token<'a> {

@@ -6,6 +6,7 @@ use crate::ffi::{In, Out, require};
 use crate::{VERSION, last_error, registry};
 
 const MAP_HOST: u32 = 8;
+const LINEAR_TEXTURE_WIDTH: u32 = 69;
 const PEER_NOT_ENABLED: Error = Error(705);
 
 api! {
@@ -56,7 +57,7 @@ entered! {
     fn cudaCtxResetPersistingL2Cache() { Ok(()) }
 
     fn cudaDeviceGetTexture1DLinearMaxWidth(texels: Out<usize>, _channels: Pointer, ordinal: i32) {
-        texels.set(get!(cuDeviceGetAttribute(69u32, ordinal) -> u32)? as usize)
+        texels.set(get!(cuDeviceGetAttribute(LINEAR_TEXTURE_WIDTH, ordinal) -> u32)? as usize)
     }
 }
 

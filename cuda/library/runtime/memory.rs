@@ -29,6 +29,9 @@ pub const ON_DEVICE: u32 = 1;
 const ON_HOST: u32 = 2;
 const MANAGED: u32 = 3;
 
+/// The `CUpointer_attribute` of each field of [`Attributes`], and that for being managed.
+const QUESTIONS: [u32; 5] = [2, 9, 3, 4, 8];
+
 entered! {
     fn cudaMalloc(address: Out<u64>, bytes: usize) { allocate(address, bytes, || call!(cuMemAlloc_v2(address, bytes))) }
     fn cudaMallocHost(address: Out<u64>, bytes: usize) { pin(address, bytes, 0) }
@@ -58,7 +61,6 @@ entered! {
 
     fn cudaPointerGetAttributes(attributes: Out<Attributes>, address: u64) {
         let (mut it, mut is_managed) = (Attributes::default(), 0u32);
-        let which = [2u32, 9, 3, 4, 8];
         let values: [*mut u8; 5] = [
             (&raw mut it.kind).cast(),
             (&raw mut it.ordinal).cast(),
@@ -66,7 +68,7 @@ entered! {
             (&raw mut it.on_host).cast(),
             (&raw mut is_managed).cast(),
         ];
-        call!(cuPointerGetAttributes(5u32, which.as_ptr(), values.as_ptr(), address))?;
+        call!(cuPointerGetAttributes(5u32, QUESTIONS.as_ptr(), values.as_ptr(), address))?;
         attributes.set(match it.kind {
             0 => Attributes { kind: 0, ordinal: -2, on_device: 0, on_host: address },
             _ if is_managed != 0 => Attributes { kind: MANAGED, ..it },

@@ -120,7 +120,7 @@ pub enum FunctionKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Param {
     pub name: String,
-    /// In the source's own words, as in ".u64" or ".b8[40]".
+    /// In the source's own words, as in `.u64` or `.b8[40]`.
     pub type_name: String,
     /// `None` for an aggregate. Unsigned where the source gives only a width.
     pub scalar: Option<Type>,
@@ -156,7 +156,7 @@ pub struct SlotArgument {
 /// Where a parameter's bytes are.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Passing {
-    /// In a variable of [`Space::Param`]. Only for kernels.
+    /// In a variable of [`Space::Param`](crate::Space::Param). Only for kernels.
     Memory(VarId),
     /// Spread over these registers in order, little-endian; the last may have room to spare.
     Registers(Vec<Reg>),

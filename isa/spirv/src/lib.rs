@@ -44,7 +44,7 @@ fn error(span: Span, message: impl Into<String>) -> Box<Diagnostic> {
 }
 
 fn within(limit: Limit, value: usize, span: Span) -> Outcome {
-    limit.check(value as u64).map_err(|why| error(span, why.to_string()))
+    limit.check(value as u64).map_err(|why| why.at(span).into())
 }
 
 /// Whether a text is SPIR-V, as `spirv-dis` or glslang writes it.

@@ -210,8 +210,7 @@ impl<'a> Lexer<'a> {
         let comment = if self.dialect == Dialect::Assembly { ";" } else { "//" };
         let mut words = Vec::new();
         loop {
-            let rest =
-                self.text[self.at..].trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
+            let rest = after_blanks(&self.text[self.at..]);
             let start = self.text.len() - rest.len();
             if rest.is_empty() || rest.starts_with('\n') || rest.starts_with(comment) {
                 self.at = rest.find('\n').map_or(self.text.len(), |end| start + end + 1);
@@ -263,12 +262,17 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// Skips white space, but not the end of the line.
+fn after_blanks(text: &str) -> &str {
+    text.trim_start_matches(|c: char| c != '\n' && c.is_whitespace())
+}
+
 /// Whether a text is the end of a line, and then an instruction of a listing or nothing.
 fn starts_listed_line(text: &str) -> bool {
     let is_instruction = |word: &str| {
         word.starts_with(is_numeric) && word.contains(':') || GRAMMAR.contains_key(word)
     };
-    let rest = text.trim_start_matches(|c: char| c != '\n' && c.is_whitespace());
+    let rest = after_blanks(text);
     let ends_line = rest.is_empty() || rest.starts_with('\n');
     ends_line && rest.split_whitespace().next().is_none_or(is_instruction)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Space;
+use crate::{Diagnostic, Space, Span};
 
 /// The most that is allowed of something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,13 @@ pub fn of_space(space: Space) -> Limit {
         Space::Const => CONST_BYTES,
         Space::Param => PARAM_BYTES,
         Space::Global | Space::Generic => GLOBAL_BYTES,
+    }
+}
+
+impl Exceeded {
+    /// As an error in the program text that asks for too much.
+    pub fn at(self, span: Span) -> Diagnostic {
+        Diagnostic::error(span, self.to_string())
     }
 }
 

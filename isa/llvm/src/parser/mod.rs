@@ -66,7 +66,7 @@ fn tokens(text: &str) -> Outcome<Vec<(Token, Span)>> {
             "=" => 0,
             _ => depth,
         };
-        limits::NESTING.check(depth).map_err(|why| invalid(span, why.to_string()))?;
+        limits::NESTING.check(depth).map_err(|why| why.at(span))?;
         tokens.push((token, span));
     }
     let end = tokens.last().map_or(0, |last| last.1.end);
@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
     }
 
     fn check_depth(&self, depth: u64) -> Outcome {
-        limits::NESTING.check(depth).map_err(|why| invalid(self.peek().span, why.to_string()))
+        limits::NESTING.check(depth).map_err(|why| why.at(self.peek().span).into())
     }
 
     /// Passes a token or, if that is an opening bracket, all up to its partner.

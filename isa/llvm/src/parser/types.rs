@@ -140,8 +140,8 @@ impl Parser<'_> {
             ("{", _) | ("<", "{") => self.structure(Some(name.text.clone())),
             ("opaque", _) => Ok(opaque),
             _ => self.ty().and_then(|ty| {
-                let fits = limits::ALIAS_TYPES.check(ty.written_out());
-                fits.map(|()| ty).map_err(|why| invalid(name.span, why.to_string()))
+                limits::ALIAS_TYPES.check(ty.written_out()).map_err(|why| why.at(name.span))?;
+                Ok(ty)
             }),
         };
         self.at = resume;

@@ -64,7 +64,7 @@ pub fn invalid(span: Span, message: impl Into<String>) -> Refusal {
 }
 
 fn within(limit: Limit, value: u64, span: Span) -> Outcome {
-    limit.check(value).map_err(|exceeded| invalid(span, exceeded.to_string()))
+    limit.check(value).map_err(|why| why.at(span).into())
 }
 
 /// A module in the making.

@@ -55,7 +55,7 @@ impl Unit<'_> {
     /// Accounts for the registers of a parameter, of which one word of text can ask for thousands.
     pub fn afford(&mut self, shape: Shape, span: Span) -> Outcome {
         let bytes = if shape.size > SMALL_PARAM_BYTES { shape.size } else { 0 };
-        self.large_params.spend(bytes.into()).map_err(|why| invalid(span, why.to_string()))
+        self.large_params.spend(bytes.into()).map_err(|why| why.at(span).into())
     }
 }
 

@@ -90,7 +90,7 @@ impl<'a> Unit<'a> {
                 let bytes = &bytes[..ty.width().bytes() as usize];
                 let written =
                     self.module.variables[id].initialise(offset, bytes, &mut self.skipped);
-                written.map_err(|exceeded| invalid(*span, exceeded.to_string()))
+                written.map_err(|why| why.at(*span).into())
             }
             (Initializer::Address(address), []) => {
                 let relocation = self.relocation(address, ty, offset)?;

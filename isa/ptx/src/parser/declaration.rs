@@ -97,8 +97,7 @@ impl<'a> Parser<'a> {
         if !align.is_power_of_two() {
             return Err(error(self.previous, "an alignment must be a power of two"));
         }
-        let within = limits::ALIGNMENT.check(align.into());
-        within.map_err(|exceeded| error(self.previous, exceeded.to_string()))?;
+        limits::ALIGNMENT.check(align.into()).map_err(|why| why.at(self.previous))?;
         Ok(Some(align))
     }
 

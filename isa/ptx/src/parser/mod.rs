@@ -115,7 +115,7 @@ impl<'a> Parser<'a> {
     /// Parses something that can hold its own kind, within the limit on nesting.
     fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if let Err(exceeded) = limits::NESTING.check(self.depth + 1) {
-            return Err(self.stop(error(self.span, exceeded.to_string())));
+            return Err(self.stop(exceeded.at(self.span).into()));
         }
         self.depth += 1;
         let result = inner(self);
